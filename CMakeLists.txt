@@ -1,0 +1,77 @@
+# pip builds through this file. Run by hand where there is no TensorFlow, it builds _native alone.
+cmake_minimum_required(VERSION 3.24)
+project(tf_csr_ops CXX)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS build_config.bzl tools/probe.py)
+execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/probe.py
+                OUTPUT_VARIABLE probe COMMAND_ERROR_IS_FATAL ANY)
+
+# Each member of the probe's JSON becomes a variable.
+string(JSON count LENGTH "${probe}")
+math(EXPR last "${count} - 1")
+foreach(index RANGE ${last})
+  string(JSON name MEMBER "${probe}" ${index})
+  string(JSON ${name} GET "${probe}" ${name})
+  string(JSON type TYPE "${probe}" ${name})
+  if(type STREQUAL ARRAY)
+    string(REGEX MATCHALL "\"[^\"]*\"" ${name} "${${name}}")
+    string(REPLACE "\"" "" ${name} "${${name}}")
+  endif()
+endforeach()
+
+file(CONFIGURE OUTPUT generated/tf_csr_ops/cc/build_info.h CONTENT "${BUILD_INFO_HEADER}")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+add_compile_options(${COPTS})
+link_libraries(${LINKOPTS})
+if(TENSORFLOW_INCLUDE)
+  include_directories(SYSTEM ${TENSORFLOW_INCLUDE})  # The core takes only Eigen from it.
+endif()
+
+add_library(core STATIC ${CORE_SRCS})
+
+if(NVCC)
+  # CMake's own CUDA support would choose other flags than Bazel's build.
+  foreach(source ${CUDA_SRCS})
+    cmake_path(GET source FILENAME name)
+    add_custom_command(
+      OUTPUT ${name}.o DEPENDS ${source} DEPFILE ${name}.d VERBATIM
+      COMMAND ${NVCC} ${NVCC_OPTS} -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d
+              -c ${PROJECT_SOURCE_DIR}/${source} -o ${name}.o)
+    list(APPEND cuda_objects ${PROJECT_BINARY_DIR}/${name}.o)
+  endforeach()
+  add_library(core_cuda STATIC ${cuda_objects})
+  set_target_properties(core_cuda PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(core_cuda PUBLIC core ${CUDART})
+else()
+  message(STATUS "Building without the GPU kernels")
+  add_library(core_cuda STATIC ${NO_CUDA_SRCS})
+  target_link_libraries(core_cuda PUBLIC core)
+endif()
+
+Python_add_library(_native MODULE WITH_SOABI ${NATIVE_SRCS})
+target_include_directories(_native SYSTEM PRIVATE ${PYBIND_INCLUDE})
+target_link_libraries(_native PRIVATE core_cuda)
+install(TARGETS _native DESTINATION tf_csr_ops)
+
+if(NOT TENSORFLOW_INCLUDE)
+  if(SKBUILD)
+    message(FATAL_ERROR "TensorFlow is not installed for ${Python_EXECUTABLE}")
+  endif()
+  return()
+endif()
+
+add_library(kernels OBJECT ${KERNEL_SRCS})
+
+function(add_plugin name sources library)
+  add_library(${name} MODULE ${sources})
+  set_target_properties(${name} PROPERTIES PREFIX "")
+  # The static CUDA runtime must come before TensorFlow's stubs.
+  target_link_libraries(${name} PRIVATE kernels ${library} ${ARGN} ${TENSORFLOW_LIBRARY})
+  target_link_options(${name} PRIVATE -Wl,-z,defs)
+  install(TARGETS ${name} DESTINATION tf_csr_ops)
+endfunction()
+
+add_plugin(_cpu_ops "${CPU_PLUGIN_SRCS}" core)
+add_plugin(_gpu_ops "${GPU_PLUGIN_SRCS}" core_cuda ${CUDART})

@@ -1,0 +1,75 @@
+"""Sources and flags for both builds. Plain assignments only: Python reads this file too."""
+
+CORE_SRCS = [
+    "tf_csr_ops/cc/core/cpu/device.cc",
+    "tf_csr_ops/cc/core/cpu/inspect.cc",
+    "tf_csr_ops/cc/core/cpu/packed_rows.cc",
+    "tf_csr_ops/cc/core/cpu/row_chunks.cc",
+    "tf_csr_ops/cc/core/cpu/short_row.cc",
+    "tf_csr_ops/cc/core/cpu/sort.cc",
+    "tf_csr_ops/cc/core/cpu/spgemm.cc",
+    "tf_csr_ops/cc/core/cpu/spgemm_eigen.cc",
+    "tf_csr_ops/cc/core/cpu/transpose.cc",
+    "tf_csr_ops/cc/core/inspect.cc",
+    "tf_csr_ops/cc/core/shape.cc",
+    "tf_csr_ops/cc/core/spgemm.cc",
+]
+
+CUDA_SRCS = [
+    "tf_csr_ops/cc/core/cuda/device.cu",
+    "tf_csr_ops/cc/core/cuda/inspect.cu",
+    "tf_csr_ops/cc/core/cuda/member_rows.cu",
+    "tf_csr_ops/cc/core/cuda/sort.cu",
+    "tf_csr_ops/cc/core/cuda/spgemm.cu",
+    "tf_csr_ops/cc/core/cuda/spgemm_count.cu",
+    "tf_csr_ops/cc/core/cuda/spgemm_cusparse.cu",
+    "tf_csr_ops/cc/core/cuda/spgemm_fill.cu",
+    "tf_csr_ops/cc/core/cuda/support.cu",
+    "tf_csr_ops/cc/core/cuda/transpose.cu",
+]
+
+# In the place of CUDA_SRCS where there is no nvcc.
+NO_CUDA_SRCS = ["tf_csr_ops/cc/core/cuda/support_without_nvcc.cc"]
+
+KERNEL_SRCS = ["tf_csr_ops/cc/kernels/variant.cc"]
+
+CPU_PLUGIN_SRCS = ["tf_csr_ops/cc/kernels/cpu_plugin.cc"]
+
+GPU_PLUGIN_SRCS = ["tf_csr_ops/cc/kernels/gpu_plugin.cc"]
+
+NATIVE_SRCS = ["tf_csr_ops/cc/pybind/native.cc"]
+
+COPTS = [
+    "-std=c++17",
+    "-O3",
+    "-DNDEBUG",
+    "-Wall",
+    "-Werror",
+    "-fvisibility=hidden",
+    # No fused multiply-adds, so that all accumulators and all processors round alike.
+    "-ffp-contract=off",
+    # As TensorFlow's wheels are built; a test compares these with tf.sysconfig.
+    "-D_GLIBCXX_USE_CXX11_ABI=1",
+    "-DEIGEN_MAX_ALIGN_BYTES=64",
+]
+
+# POPCNT and SSE4. TensorFlow itself needs AVX.
+X86_COPTS = ["-march=x86-64-v2"]
+
+NVCC_OPTS = [
+    "-std=c++17",
+    "-O3",
+    "-DNDEBUG",
+    "--extended-lambda",
+    "-Werror=all-warnings",
+    "-Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Werror",
+    "-Xfatbin=-compress-all",
+]
+
+# TensorFlow exports stubs with the CUDA runtime's names. Ours must stay bound to the static runtime.
+LINKOPTS = [
+    "-Wl,--exclude-libs,ALL",
+    "-ldl",
+    "-lrt",
+    "-pthread",
+]

@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+# Read as TensorFlow starts. Tests share the GPU with CuPy and with child processes.
+os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+os.environ.pop("TF_CSR_OPS_ALGORITHM", None)
+os.environ.pop("TF_CSR_OPS_OVERRIDE", None)
+
+import tensorflow as tf
+
+import tf_csr_ops  # noqa: F401
+
+# An op must run where the test puts it, and as written.
+tf.config.set_soft_device_placement(False)
+tf.config.optimizer.set_experimental_options({"constant_folding": False})
+
+
+@pytest.fixture
+def gpu():
+    if not tf.config.list_physical_devices("GPU"):
+        pytest.skip("no GPU")
+    return "GPU"
+
+
+@pytest.fixture(params=["CPU", "GPU"])
+def device(request):
+    return request.getfixturevalue("gpu") if request.param == "GPU" else "CPU"
+
+
+@pytest.fixture
+def run_python():
+    """Runs a script in a new process, which can import the tests' helpers, and demands success."""
+
+    def run(script, *arguments, **environment):
+        prelude = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
+        done = subprocess.run(
+            [sys.executable, "-c", prelude + textwrap.dedent(script), *arguments],
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    return run

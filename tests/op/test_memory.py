@@ -1,0 +1,52 @@
+"""Products that must not ask for much memory, or must fail cleanly, under a cap."""
+
+# The cap comes after a first product, so that it leaves out TensorFlow's own threads and libraries.
+SCRIPT = """
+    import re, resource
+    import numpy as np, pytest, tensorflow as tf
+    import tf_csr_ops
+    from oracle import Batch
+    from variants import Op
+
+    device = sys.argv[1]
+    if device == "GPU":
+        cap = tf.config.LogicalDeviceConfiguration(memory_limit=512)
+        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("GPU")[0], [cap])
+    multiply = Op(device)
+
+    def ones(*shape):
+        return Batch.of(np.ones(shape, np.float32))
+
+    assert multiply(ones(300, 300), ones(300, 300), transpose_b=True).tall.nnz == 90_000
+    if device == "CPU":
+        used = int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+        resource.setrlimit(resource.RLIMIT_DATA, (used + (512 << 20),) * 2)
+
+    # Nothing costs in proportion to a column count.
+    width = 2**31 - 1
+    three = Batch.of(np.array([[3]], np.float32))
+    wide = Batch.from_csr((1, width), [0, 1], [width - 1], np.array([2], np.float32))
+    for flags in ({}, {"transpose_a": True}, {"adjoint_a": True}):
+        product = multiply(three, wide, **flags)
+        assert product.shape == (1, width)
+        assert (product.tall.indices.tolist(), product.tall.data.tolist()) == ([width - 1], [6])
+    for flags in ({"transpose_b": True}, {"adjoint_b": True}):
+        assert multiply(wide, wide, **flags).dense() == [[4]]
+    ends = Batch.from_csr((2, width), [0, 1, 2], [width - 1, 0], np.array([2, 5], np.float32))
+    assert multiply(ones(1, 2), ends).tall.data.tolist() == [5, 2]
+
+    # Too many entries for the variant: refused before any are allocated.
+    with pytest.raises(tf.errors.InvalidArgumentError, match="2147488281 entries.*2147483647"):
+        multiply(ones(46341, 1), ones(1, 46341))
+
+    # Too large for memory, in its entries or in its rows.
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="400000000"):
+        multiply(ones(20_000, 1), ones(1, 20_000))
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="17179869184 bytes"):
+        multiply(wide, three, transpose_a=True)
+    assert multiply(ones(2, 2), ones(2, 2)).tall.data.tolist() == [2] * 4
+"""
+
+
+def test_under_a_memory_cap(run_python, device):
+    run_python(SCRIPT, device)

@@ -1,0 +1,32 @@
+"""Public matrices, from the folder that TF_CSR_OPS_TEST_MATRICES names. None is in this project."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+from oracle import Batch, assert_is_product
+from variants import Op
+
+FOLDER = os.environ.get("TF_CSR_OPS_TEST_MATRICES")
+
+
+def is_matrix(path):
+    if path.suffix != ".npz":
+        return path.suffix == ".mtx"
+    with np.load(path) as archive:
+        return "format" in archive
+
+
+PATHS = sorted(filter(is_matrix, Path(FOLDER).rglob("*"))) if FOLDER else []
+ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="no TF_CSR_OPS_TEST_MATRICES"))
+
+
+@pytest.mark.parametrize("path", PATHS or [ABSENT], ids=lambda path: path and path.stem)
+def test_square_or_gram_matrix(device, algorithm, path):
+    matrix = sp.csr_array(sp.load_npz(path) if path.suffix == ".npz" else scipy.io.mmread(path))
+    a = Batch.of(matrix if matrix.dtype.kind in "fc" else matrix.astype(np.float32))
+    flags = {} if a.shape[0] == a.shape[1] else {"adjoint_b": True}
+    assert_is_product(Op(device)(a, a, **flags), a, a, **flags)

@@ -1,0 +1,124 @@
+import gzip
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from tf_csr_ops.bench import files, generated
+from tf_csr_ops.bench.case import find_mistake
+from tf_csr_ops.bench.worker import Worker
+
+SYMMETRIC_MTX = "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 3\n"
+
+
+def command(*arguments, **environment):
+    return subprocess.run(
+        [sys.executable, "-m", "tf_csr_ops", *map(str, arguments)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("environment", "kernel"),
+    [
+        ({}, "tf_csr_ops kernel, algorithm auto"),
+        ({"TF_CSR_OPS_ALGORITHM": "eigen"}, "tf_csr_ops kernel, algorithm eigen"),
+        ({"TF_CSR_OPS_OVERRIDE": "0"}, "stock kernel (turned off by TF_CSR_OPS_OVERRIDE)"),
+    ],
+)
+def test_info_names_the_active_kernel(environment, kernel):
+    lines = command("info", **environment).stdout.splitlines()
+    assert [line.endswith(kernel) for line in lines if line.startswith("CPU:0")] == [True]
+
+
+def test_bench_times_and_checks_files_and_generated_cases(tmp_path, device):
+    (tmp_path / "symmetric.mtx").write_text(SYMMETRIC_MTX)
+    sp.save_npz(tmp_path / "wide.npz", sp.csr_array(np.ones((2, 5))))
+    np.savez(tmp_path / "labels.npz", labels=[1, 2])
+    output = tmp_path / "results.json"
+    device = device.lower()
+    options = ["--generate", "batch-3x20", "--device", device, "--seconds", 0.01, "--json", output]
+    done = command("bench", tmp_path, *options)
+
+    assert done.returncode == 0, done.stderr
+    assert "skipped: cannot read" in done.stderr and "[3/3] batch-3x20" in done.stderr
+    assert "geometric mean, singles" in done.stdout and "failed" not in done.stdout
+    symmetric, wide, batch = json.loads(output.read_text())["devices"][device]["cases"]
+    assert (symmetric["products"], symmetric["nnz"]) == (3, 3)
+    assert (wide["products"], wide["nnz"]) == (20, 4)
+    assert batch["batched"] and {"ours", "stock"} <= set(batch["measurements"])
+    assert all(cell["milliseconds"] > 0 for cell in batch["measurements"].values())
+
+
+def test_bench_reports_a_bad_file_without_a_traceback(tmp_path):
+    path = tmp_path / "cut.mtx"
+    path.write_text(SYMMETRIC_MTX[:-4])
+    done = command("bench", path)
+    assert done.returncode == 2
+    assert f"error: cannot read {path}" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_crashed_engine_is_a_result(tmp_path):
+    worker = Worker("scipy", "cpu", 0.01)
+    worker.wait_until_ready()
+    assert "crashed with status 1: FileNotFoundError" in worker.measure(tmp_path / "gone").error
+    worker.close()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("m.MTX", SYMMETRIC_MTX.replace("\n", "\r\n").encode()),
+        ("m.mtx.gz", gzip.compress(SYMMETRIC_MTX.encode())),
+    ],
+)
+def test_files_as_users_save_them(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    (case,) = files.read_cases(tmp_path / name, pytest.fail)
+    assert (case.name, case.a[0].indices.tolist()) == ("m", [1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("gone.mtx", "no file or folder"),
+        ("m.csv", "must end in .mtx"),
+        ("", "has no sparse matrix"),
+    ],
+)
+def test_paths_that_hold_no_matrix(tmp_path, name, message):
+    (tmp_path / "m.csv").write_text("1,2")
+    with pytest.raises(ValueError, match=message):
+        list(files.read_cases(tmp_path / name, pytest.fail))
+
+
+def test_a_collection_of_graphs_becomes_a_padded_batch(tmp_path):
+    sp.save_npz(tmp_path / "graphs.npz", sp.block_diag([np.ones((2, 2)), np.ones((3, 3))], "csr"))
+    np.savez(tmp_path / "graphs_meta.npz", node_offsets=[0, 2, 5])
+    (case,) = files.read_cases(tmp_path / "graphs.npz", pytest.fail)
+    assert (case.name, case.batched) == ("graphs-2", True)
+    assert [(member.shape, member.nnz) for member in case.a] == [((3, 3), 4), ((3, 3), 9)]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "longest_row"),
+    [("uniform-1k", 1000, 8), ("grid5-4", 16, 5), ("grid27-4", 64, 27), ("batch-2x99", 99, 8)],
+)
+def test_generated_cases(name, size, longest_row):
+    member = generated.generator(name)().a[-1]
+    assert (member.shape, np.diff(member.indptr).max()) == ((size, size), longest_row)
+
+
+def test_the_check_catches_each_kind_of_mistake():
+    expected = generated.generator("rmat-5")().expected()
+    assert find_mistake(expected.copy(), expected) is None
+    for part, message in [("indptr", "sizes"), ("indices", "columns"), ("data", "values")]:
+        wrong = expected.copy()
+        getattr(wrong, part)[1] += 1
+        assert message in find_mistake(wrong, expected)

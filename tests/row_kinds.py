@@ -1,0 +1,73 @@
+"""Products whose rows, between them, reach each accumulator and each team size on both devices."""
+
+import numpy as np
+import scipy.sparse as sp
+from oracle import Batch, random_batch, random_values
+
+MAX_WIDTH = 2**31 - 1
+
+
+def _ladder(width, b_row_size, longest):
+    """Rows of A from empty to `longest`, densely enough to fall on both sides of each limit."""
+
+    def make(rng, dtype):
+        inner = 4 * longest
+        sizes = np.concatenate([np.arange(40), np.geomspace(40, longest, 50).astype(int)])
+        a = random_batch(rng, (len(sizes), inner), rng.permutation(sizes), dtype)
+        b_sizes = rng.integers(2 * b_row_size + 1, size=inner)
+        return a, random_batch(rng, (inner, width), b_sizes, dtype)
+
+    return make
+
+
+def _few_columns_far_apart(rng, dtype):
+    """Many products on few entries, over a span too wide for a bitmap."""
+    a, b = _ladder(150, 20, 3000)(rng, dtype)
+    spread = np.sort(rng.choice(MAX_WIDTH, 150, replace=False))[b.tall.indices]
+    return a, Batch.from_csr((b.shape[0], MAX_WIDTH), b.tall.indptr, spread, b.tall.data)
+
+
+def _clusters_far_apart(rng, dtype):
+    """Huge rows whose density changes abruptly, out to the last column there can be."""
+    a, b = _ladder(150_000, 20, 5000)(rng, dtype)
+    starts = np.array([0, 2**30, MAX_WIDTH - 150_000])
+    cols = b.tall.indices + starts[b.tall.indices // 50_000]
+    cols[-1] = MAX_WIDTH - 1
+    return a, Batch.from_csr((b.shape[0], MAX_WIDTH), b.tall.indptr, cols, b.tall.data)
+
+
+def _hub_rows_in_b(rng, dtype):
+    sizes = np.where(np.arange(200) % 50 == 0, 120_000, 2)
+    a = random_batch(rng, (60, 200), np.arange(60), dtype)
+    return a, random_batch(rng, (200, 300_000), sizes, dtype)
+
+
+def _mostly_empty_b(rng, dtype):
+    a = random_batch(rng, (30, 100_000), np.geomspace(1, 60_000, 30).astype(int), dtype)
+    return a, random_batch(rng, (100_000, 500), 3 * (rng.random(100_000) < 0.002), dtype)
+
+
+def _band(rng, dtype):
+    band = sp.diags_array([1.0] * 41, offsets=range(-20, 21), shape=(3000, 3000), format="csr")
+    return [Batch.of(band).with_values(random_values(rng, band.nnz, dtype)) for _ in "ab"]
+
+
+def _many_short_rows(rng, dtype):
+    shape = (300_000, 300_000)
+    return [random_batch(rng, shape, rng.integers(4, size=shape[0]), dtype) for _ in "ab"]
+
+
+ROW_KINDS = {
+    "very_narrow": _ladder(12, 3, 20_000),
+    "narrow": _ladder(700, 3, 20_000),
+    "medium": _ladder(9000, 10, 6000),
+    "wide": _ladder(200_000, 10, 20_000),
+    "several_windows": _ladder(3_000_000, 30, 6000),
+    "widest": _ladder(MAX_WIDTH, 8, 12_000),
+    "few_columns_far_apart": _few_columns_far_apart,
+    "clusters_far_apart": _clusters_far_apart,
+    "hub_rows_in_b": _hub_rows_in_b,
+    "mostly_empty_b": _mostly_empty_b,
+    "band": _band,
+    "many_short_rows": _many_short_rows,
+}

@@ -1,0 +1,23 @@
+from typing import Any
+
+_Matrix = tuple[tuple[int, ...], Any, Any, Any]
+
+TENSORFLOW_SERIES: str
+COMPILER_VERSION: str
+CUDA_VERSION: str
+CUDA_ARCHS: str
+WITH_CUSPARSE: bool
+
+def why_gpu_unusable(ordinal: int) -> str: ...
+def spgemm(
+    a: _Matrix,
+    b: _Matrix,
+    *,
+    transpose_a: bool = ...,
+    transpose_b: bool = ...,
+    adjoint_a: bool = ...,
+    adjoint_b: bool = ...,
+    algorithm: str = ...,
+    deterministic: bool = ...,
+    threads: int = ...,
+) -> _Matrix: ...

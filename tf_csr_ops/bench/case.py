@@ -1,0 +1,68 @@
+"""One product to time, and its right answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+_RELATIVE_TOLERANCE = 1e-3  # Far above float32's error on long sums, far below one lost product.
+
+
+@dataclass(frozen=True)
+class Case:
+    """The members of two float32 operands. Unless `batched`, each has one."""
+
+    name: str
+    a: list[sp.csr_array]
+    b: list[sp.csr_array]
+    batched: bool
+
+    @classmethod
+    def from_patterns(cls, name: str, patterns: Sequence[sp.sparray], batched: bool) -> "Case":
+        """A·A, or A·Aᵀ if A is not square. Values are positive, so no entry can cancel."""
+        rng = np.random.default_rng(0)
+        a = [sp.csr_array(pattern, copy=True) for pattern in patterns]
+        for member in a:
+            member.sum_duplicates()
+            member.data = rng.uniform(0.5, 1.5, member.nnz).astype(np.float32)
+        rows, cols = a[0].shape
+        return cls(name, a, a if rows == cols else [m.T.tocsr() for m in a], batched)
+
+    def block_diagonal(self) -> tuple[sp.csr_array, sp.csr_array]:
+        """The operands for a library that has no batches."""
+        return block_diagonal(self.a), block_diagonal(self.b)
+
+    def products(self) -> int:
+        pairs = zip(self.a, self.b, strict=True)
+        return sum(int(np.diff(b.indptr)[a.indices].sum(dtype=np.int64)) for a, b in pairs)
+
+    def expected(self) -> sp.csr_array:
+        a, b = self.block_diagonal()
+        product = a @ b
+        product.sort_indices()
+        return product
+
+
+def block_diagonal(members: Sequence[sp.csr_array]) -> sp.csr_array:
+    """Keeps each row's stored order, and has 32-bit indices where they fit."""
+    rows, cols = members[0].shape
+    starts = np.cumsum([0, *(member.nnz for member in members)])
+    shape = (len(members) * rows, len(members) * cols)
+    index = sp.get_index_dtype(maxval=max(*shape, starts[-1]))
+    indices = [member.indices.astype(index) + index(i * cols) for i, member in enumerate(members)]
+    pointers = [member.indptr[1:] + starts[i] for i, member in enumerate(members)]
+    values = np.concatenate([member.data for member in members])
+    return sp.csr_array(
+        (values, np.concatenate(indices), np.concatenate([[0], *pointers]).astype(index)), shape
+    )
+
+
+def find_mistake(actual: sp.csr_array, expected: sp.csr_array) -> str | None:
+    if actual.shape != expected.shape or not np.array_equal(actual.indptr, expected.indptr):
+        return "wrong result: the shape or the rows' sizes differ from SciPy's"
+    if not np.array_equal(actual.indices, expected.indices):
+        return "wrong result: the columns differ from SciPy's, or are not sorted"
+    if not np.allclose(actual.data, expected.data, rtol=_RELATIVE_TOLERANCE, atol=0):
+        return "wrong result: the values differ from SciPy's"
+    return None

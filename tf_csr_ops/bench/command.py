@@ -1,0 +1,91 @@
+"""The arguments of `python -m tf_csr_ops bench`, and what they set off."""
+
+import argparse
+import functools
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import tensorflow as tf
+
+from tf_csr_ops.bench import files, generated, report, runner
+from tf_csr_ops.bench.case import Case
+from tf_csr_ops.bench.engines import ENGINES, OURS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="FILE_OR_FOLDER",
+        help=".mtx, .mtx.gz or .npz matrices, whose patterns are used (default: generated ones)",
+    )
+    parser.add_argument(
+        "--generate", nargs="+", default=[], metavar="NAME", help=f"add {generated.NAME_FORMS}"
+    )
+    parser.add_argument("--device", choices=["cpu", "gpu"], help="default: each that is present")
+    parser.add_argument(
+        "--against",
+        nargs="+",
+        choices=[name for name in ENGINES if name != OURS],
+        help="default: stock TensorFlow and each other library that is installed",
+    )
+    parser.add_argument(
+        "--seconds", type=float, default=1.0, help="how long to time each cell (default: 1)"
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+
+
+def _progress(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _cases(paths: list[Path], names: list[str]) -> list[Callable[[], Case]]:
+    """Files are read now, so that a bad one is reported before any time is spent."""
+    generators = list(
+        map(generated.generator, names if paths or names else generated.DEFAULT_NAMES)
+    )
+    read = [
+        functools.partial(lambda case: case, case)
+        for path in paths
+        for case in files.read_cases(path, lambda reason: _progress(f"skipped: {reason}"))
+    ]
+    return [*read, *generators]
+
+
+def _devices(wanted: str | None) -> list[str]:
+    present = ["cpu", *(["gpu"] if tf.config.list_physical_devices("GPU") else [])]
+    if wanted and wanted not in present:
+        raise ValueError("TensorFlow sees no GPU")
+    return [wanted] if wanted else present
+
+
+def _peers(wanted: list[str] | None, devices: list[str]) -> list[str]:
+    if wanted is None:
+        return [n for n, e in ENGINES.items() if n != OURS and e.by_default and e.installed]
+    for name in wanted:
+        if not ENGINES[name].installed:
+            raise ValueError(f"{name} is not installed; the extras [bench] and [bench-gpu] have it")
+        if not set(ENGINES[name].devices) & set(devices):
+            raise ValueError(f"{name} does not run on the {devices[0].upper()}")
+    return list(dict.fromkeys(wanted))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Returns the exit status: 1 if our kernel failed a case. Raises ValueError on bad input."""
+    if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
+        raise ValueError(f"cannot write {arguments.json}: it must be a file in an existing folder")
+    devices = _devices(arguments.device)
+    peers = _peers(arguments.against, devices)
+    cases = _cases(arguments.paths, arguments.generate)
+
+    results = {}
+    for device in devices:
+        engines = [OURS, *(name for name in peers if device in ENGINES[name].devices)]
+        results[device] = runner.run(cases, engines, device, arguments.seconds, _progress)
+        print(report.table(device, results[device]), flush=True)
+    if arguments.json:
+        arguments.json.write_text(json.dumps(report.as_json(results), indent=2) + "\n")
+    return any(row.measurements[OURS].error for rows in results.values() for row in rows)

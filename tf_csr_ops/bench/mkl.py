@@ -1,0 +1,73 @@
+"""MKL's sparse product, called directly so that no conversion is timed with it."""
+
+import ctypes
+import functools
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+_ZERO_BASED = 0
+_NO_TRANSPOSE = 10
+
+
+def library_path() -> str | None:
+    for distribution in metadata.distributions(name="mkl"):
+        for file in distribution.files or []:
+            if file.name.startswith("libmkl_rt.so"):
+                return str(file.locate())
+    return None
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(library_path())
+
+
+def _call(name: str, *arguments: Any) -> None:
+    if status := getattr(_library(), name)(*arguments):
+        raise RuntimeError(f"{name} returned status {status}")
+
+
+class Matrix:
+    """A float32 CSR matrix behind an MKL handle."""
+
+    def __init__(self, source: sp.csr_array | None = None) -> None:
+        self._handle = ctypes.c_void_p()
+        self._source = source  # MKL reads its arrays in place.
+
+    def __del__(self) -> None:
+        _library().mkl_sparse_destroy(self._handle)
+
+    @classmethod
+    def from_scipy(cls, source: sp.csr_array) -> "Matrix":
+        if source.indices.dtype != np.int32:
+            raise ValueError("the matrix is too large for MKL's 32-bit interface")
+        matrix = cls(source)
+        arrays = (source.indptr, source.indptr[1:], source.indices, source.data)
+        _call(
+            "mkl_sparse_s_create_csr",
+            ctypes.byref(matrix._handle),
+            _ZERO_BASED,
+            *map(int, source.shape),
+            *(ctypes.c_void_p(array.ctypes.data) for array in arrays),
+        )
+        return matrix
+
+    def sorted_product(self, other: "Matrix") -> "Matrix":
+        product = Matrix()
+        handle = product._handle
+        _call("mkl_sparse_spmm", _NO_TRANSPOSE, self._handle, other._handle, ctypes.byref(handle))
+        _call("mkl_sparse_order", handle)
+        return product
+
+    def to_scipy(self) -> sp.csr_array:
+        base, rows, cols = (ctypes.c_int() for _ in range(3))
+        begins, ends, indices = (ctypes.POINTER(ctypes.c_int)() for _ in range(3))
+        values = ctypes.POINTER(ctypes.c_float)()
+        outputs = (base, rows, cols, begins, ends, indices, values)
+        _call("mkl_sparse_s_export_csr", self._handle, *map(ctypes.byref, outputs))
+        pointers = np.append(0, np.ctypeslib.as_array(ends, (rows.value,)))
+        entries = (np.ctypeslib.as_array(array, (pointers[-1],)) for array in (values, indices))
+        return sp.csr_array((*entries, pointers), (rows.value, cols.value), copy=True)

@@ -1,0 +1,119 @@
+"""Times one engine in a process of its own.
+
+The stock kernel needs a process in which ours is not registered. It also keeps thread pools and
+memory counts apart, and a library that crashes costs one cell of the table.
+"""
+
+import contextlib
+import json
+import os
+import pickle
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tf_csr_ops.bench.case import find_mistake
+from tf_csr_ops.bench.engines import ENGINES, Multiplier
+
+_WARM_UP_SHARE = 0.25  # Of the timed seconds. It also outlasts another engine's spinning threads.
+_MIN_CALLS = 3
+_MAX_CALLS = 1000
+
+
+@dataclass(frozen=True)
+class Measurement:
+    milliseconds: float | None = None
+    calls: int = 0
+    peak_bytes: int | None = None
+    error: str | None = None
+
+
+def _time_calls(multiplier: Multiplier, seconds: float, min_calls: int) -> list[float]:
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while len(times) < min_calls or (time.perf_counter() < deadline and len(times) < _MAX_CALLS):
+        start = time.perf_counter()
+        product = multiplier.multiply()
+        times.append(time.perf_counter() - start)
+        del product
+    return times
+
+
+def _measure(engine: str, device: str, seconds: float, case_file: Path) -> Measurement:
+    with case_file.open("rb") as file:
+        case, expected = pickle.load(file)
+    try:
+        multiplier = ENGINES[engine].multiplier(case, device)
+        if mistake := find_mistake(multiplier.to_scipy(multiplier.multiply()), expected):
+            return Measurement(error=mistake)
+        _time_calls(multiplier, _WARM_UP_SHARE * seconds, min_calls=0)
+        times = _time_calls(multiplier, seconds, _MIN_CALLS)
+        return Measurement(1000 * statistics.median(times), len(times), multiplier.peak_bytes())
+    except Exception as error:  # Any library's failure is a result to report.
+        return Measurement(error=" ".join(f"{type(error).__name__}: {error}".split()))
+
+
+def _serve(engine: str, device: str, seconds: float) -> None:
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # What libraries print must not mix with the replies.
+    print("ready", file=replies)
+    for line in sys.stdin:
+        measurement = _measure(engine, device, seconds, Path(line.rstrip("\n")))
+        print(json.dumps(asdict(measurement)), file=replies)
+
+
+class Worker:
+    """The parent's end."""
+
+    def __init__(self, engine: str, device: str, seconds: float) -> None:
+        self._command = [sys.executable, "-m", __name__, engine, device, str(seconds)]
+        self._environment = os.environ | ENGINES[engine].environment
+        self._environment["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # The workers share the GPU.
+        if device == "cpu":
+            self._environment["CUDA_VISIBLE_DEVICES"] = ""
+        self._start()
+
+    def _start(self) -> None:
+        self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self._process = subprocess.Popen(
+            self._command,
+            env=self._environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            text=True,
+            bufsize=1,
+        )
+
+    def wait_until_ready(self) -> None:
+        assert self._process.stdout
+        for line in self._process.stdout:
+            if line == "ready\n":
+                break
+
+    def measure(self, case_file: Path) -> Measurement:
+        """`case_file` holds a pickled Case and its expected product."""
+        assert self._process.stdin and self._process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            print(case_file, file=self._process.stdin)
+        if reply := self._process.stdout.readline():
+            return Measurement(**json.loads(reply))
+        status = self._process.wait()
+        self._log.seek(0)
+        last_words = self._log.read().strip().rpartition("\n")[2]
+        self.close()
+        self._start()
+        self.wait_until_ready()
+        return Measurement(error=f"crashed with status {status}: {last_words}")
+
+    def close(self) -> None:
+        with contextlib.suppress(BrokenPipeError), self._log, self._process:
+            self._process.kill()
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1], sys.argv[2], float(sys.argv[3]))

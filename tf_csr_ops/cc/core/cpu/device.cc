@@ -1,0 +1,104 @@
+#include "tf_csr_ops/cc/core/cpu/device.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <numeric>
+#include <vector>
+
+namespace tf_csr_ops::cpu {
+namespace {
+
+// Less work than this takes no longer than waking a thread.
+constexpr int64_t kMinTaskWork = 1 << 15;
+// Enough tasks to even out wrong estimates and threads that start late.
+constexpr int64_t kTasksPerThread = 16;
+
+// Shared with the helpers, which may start after the caller has returned.
+class TaskQueue {
+ public:
+  TaskQueue(int64_t count, const std::function<void(int64_t, int)>& run)
+      : count_(count), run_(run), unfinished_(count) {}
+
+  void Work(int worker) {
+    int64_t finished = 0;
+    for (int64_t task; (task = next_++) < count_; ++finished) {
+      try {
+        if (!failed_) run_(task, worker);
+      } catch (...) {
+        if (!failed_.exchange(true)) error_ = std::current_exception();
+      }
+    }
+    const std::lock_guard lock(mutex_);
+    unfinished_ -= finished;
+    if (unfinished_ == 0) all_finished_.notify_one();
+  }
+
+  void Wait() {
+    std::unique_lock lock(mutex_);
+    all_finished_.wait(lock, [&] { return unfinished_ == 0; });
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  }
+
+ private:
+  const int64_t count_;
+  const std::function<void(int64_t, int)>& run_;
+  std::atomic<int64_t> next_{0};
+  std::atomic<bool> failed_{false};
+  std::exception_ptr error_;
+  std::mutex mutex_;
+  std::condition_variable all_finished_;
+  int64_t unfinished_;
+};
+
+}  // namespace
+
+void Device::RunTasks(int64_t count, const std::function<void(int64_t, int)>& run) const {
+  if (count == 1) return run(0, 0);
+  const auto queue = std::make_shared<TaskQueue>(count, run);
+  for (int worker = 1; worker < std::min<int64_t>(threads_, count); ++worker) {
+    scheduler_([queue, worker] { queue->Work(worker); });
+  }
+  queue->Work(0);
+  queue->Wait();
+}
+
+int64_t Device::TaskCount(int64_t work) const {
+  if (threads_ == 1) return 1;
+  return std::clamp<int64_t>(work / kMinTaskWork, 1, threads_ * kTasksPerThread);
+}
+
+void ForEachRange(const Device& device, int64_t count,
+                  const std::function<void(int64_t, int64_t)>& visit) {
+  const int64_t parts = device.TaskCount(count);
+  device.RunTasks(parts, [&](int64_t part, int) {
+    visit(PartStart(count, part, parts), PartStart(count, part + 1, parts));
+  });
+}
+
+void PrefixSum(const Device& device, int64_t* values, int64_t count) {
+  // In parallel it takes two passes, which pays only on long arrays.
+  const int64_t parts = device.TaskCount(count / 8);
+  const auto start = [&](int64_t part) { return values + PartStart(count, part, parts); };
+  std::vector<int64_t> carries(parts, 0);
+  device.RunTasks(parts - 1, [&](int64_t part, int) {
+    carries[part + 1] = std::accumulate(start(part), start(part + 1), int64_t{0});
+  });
+  std::partial_sum(carries.begin(), carries.end(), carries.begin());
+  device.RunTasks(parts, [&](int64_t part, int) {
+    std::inclusive_scan(start(part), start(part + 1), start(part), std::plus(), carries[part]);
+  });
+}
+
+void PreferHugePages(void* block, size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  if (!std::align(kHugePage, kHugePage, block, bytes)) return;
+  madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // A hint: failure is harmless.
+}
+
+}  // namespace tf_csr_ops::cpu

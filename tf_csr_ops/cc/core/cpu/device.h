@@ -1,0 +1,65 @@
+// The host as the kernels see it: the caller's memory and the caller's threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+#include "tf_csr_ops/cc/core/memory.h"
+
+namespace tf_csr_ops::cpu {
+
+class Device {
+ public:
+  // Runs a closure on another thread, at any later time.
+  using Scheduler = std::function<void(std::function<void()>)>;
+
+  // `threads` includes the calling thread.
+  Device(Allocator allocator, int threads, Scheduler scheduler)
+      : allocator_(std::move(allocator)), threads_(threads), scheduler_(std::move(scheduler)) {}
+
+  const Allocator& allocator() const { return allocator_; }
+  int threads() const { return threads_; }
+
+  // Runs tasks [0, count), each on the next free worker in [0, threads), and rethrows the first
+  // exception. The caller works too and waits only for tasks under way, so a pool that is busy, or
+  // that the caller belongs to, cannot deadlock it.
+  void RunTasks(int64_t count, const std::function<void(int64_t task, int worker)>& run) const;
+
+  // How many tasks to cut `work` into, in units of about a nanosecond or two.
+  int64_t TaskCount(int64_t work) const;
+
+ private:
+  Allocator allocator_;
+  int threads_;
+  Scheduler scheduler_;
+};
+
+// Where the given one of `parts` equal parts of [0, count) starts.
+inline int64_t PartStart(int64_t count, int64_t part, int64_t parts) {
+  return count / parts * part + count % parts * part / parts;
+}
+
+// Calls visit(begin, end) on ranges that cover [0, count), for loops of a few operations a step.
+void ForEachRange(const Device& device, int64_t count,
+                  const std::function<void(int64_t begin, int64_t end)>& visit);
+
+template <typename Visit>
+void ForEach(const Device& device, int64_t count, Visit visit) {
+  ForEachRange(device, count, [&](int64_t begin, int64_t end) {
+    const Visit local = visit;  // So that stores through its pointers cannot alias its captures.
+    for (int64_t i = begin; i < end; ++i) local(i);
+  });
+}
+
+// Inclusive, in place.
+void PrefixSum(const Device& device, int64_t* values, int64_t count);
+
+inline int64_t ReadOnHost(const Device&, const int64_t* value) { return *value; }
+
+// Asks for huge pages under a large block that is about to be written for the first time: faulting
+// it in 4 KB at a time can cost more than computing its contents.
+void PreferHugePages(void* block, size_t bytes);
+
+}  // namespace tf_csr_ops::cpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tf_csr_ops/cc/core/cpu/device.h"
+#include "tf_csr_ops/cc/core/spgemm.h"
+
+namespace tf_csr_ops::cpu {
+
+// The result is bit-identical for any number of threads.
+void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+            const SpgemmOptions& options, const SpgemmResult& result);
+
+}  // namespace tf_csr_ops::cpu

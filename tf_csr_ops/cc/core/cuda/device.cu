@@ -1,0 +1,38 @@
+#include <cub/device/device_scan.cuh>
+#include <string>
+#include <utility>
+
+#include "tf_csr_ops/cc/core/cuda/device.h"
+#include "tf_csr_ops/cc/core/cuda/launch.cuh"
+
+namespace tf_csr_ops::cuda {
+Device::Device(Allocator allocator, Stream stream)
+    : allocator_(std::move(allocator)), stream_(stream) {
+  Check(cudaGetDevice(&ordinal_));
+  multiprocessors_ = Attribute(cudaDevAttrMultiProcessorCount, ordinal_);
+  max_shared_bytes_ = Attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal_);
+}
+
+void Device::Zero(void* block, size_t bytes) const {
+  Check(cudaMemsetAsync(block, 0, bytes, stream_));
+}
+
+void Device::CopyFromHost(void* to, const void* from, size_t bytes) const {
+  // CUDA stages pageable memory before it returns, but would read pinned memory later.
+  const std::string pageable(static_cast<const char*>(from), bytes);
+  Check(cudaMemcpyAsync(to, pageable.data(), bytes, cudaMemcpyHostToDevice, stream_));
+}
+
+void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
+  Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
+  Check(cudaStreamSynchronize(stream_));
+}
+
+void PrefixSum(const Device& device, int64_t* values, int64_t count) {
+  if (count == 0) return;
+  RunCub(device, [&](void* workspace, size_t& bytes) {
+    return cub::DeviceScan::InclusiveSum(workspace, bytes, values, values, count, device.stream());
+  });
+}
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,47 @@
+// The current GPU as the kernels see it: the caller's memory and the caller's stream.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/memory.h"
+
+struct CUstream_st;
+
+namespace tf_csr_ops::cuda {
+
+using Stream = CUstream_st*;  // cudaStream_t, without CUDA's headers.
+
+class Device {
+ public:
+  Device(Allocator allocator, Stream stream);
+
+  const Allocator& allocator() const { return allocator_; }
+  Stream stream() const { return stream_; }
+  int ordinal() const { return ordinal_; }
+  int multiprocessors() const { return multiprocessors_; }
+  int max_shared_bytes() const { return max_shared_bytes_; }  // For one block.
+
+  void Zero(void* block, size_t bytes) const;
+  // `from` may be reused at once.
+  void CopyFromHost(void* to, const void* from, size_t bytes) const;
+  // Waits for the stream.
+  void CopyToHost(void* to, const void* from, size_t bytes) const;
+
+ private:
+  Allocator allocator_;
+  Stream stream_;
+  int ordinal_, multiprocessors_, max_shared_bytes_;
+};
+
+template <typename T>
+T ReadOnHost(const Device& device, const T* value) {
+  T copy;
+  device.CopyToHost(&copy, value, sizeof(T));
+  return copy;
+}
+
+// Inclusive, in place.
+void PrefixSum(const Device& device, int64_t* values, int64_t count);
+
+}  // namespace tf_csr_ops::cuda

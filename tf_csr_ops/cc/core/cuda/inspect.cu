@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <cub/block/block_reduce.cuh>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/cuda/inspect.h"
+#include "tf_csr_ops/cc/core/cuda/launch.cuh"
+
+namespace tf_csr_ops::cuda {
+namespace {
+
+constexpr const char* kNames[] = {"a", "b"};
+
+__device__ void AddOverBlock(int64_t* total, int64_t value) {
+  using Reduce = cub::BlockReduce<int64_t, kBlockSize>;
+  __shared__ Reduce::TempStorage storage;
+  if (!__syncthreads_or(value != 0)) return;
+  value = Reduce(storage).Sum(value);
+  if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(total), value);
+}
+
+__device__ void InspectOperand(const Inspector& inspector, Findings* total) {
+  Findings findings{};
+  for (int64_t row = GridThread(); row < inspector.rows(); row += GridSize()) {
+    inspector.CheckRow(row, findings);
+  }
+#pragma unroll 4
+  for (int64_t entry = GridThread(); entry < inspector.entries(); entry += GridSize()) {
+    findings.faults += inspector.IsOutOfRange(entry);
+    findings.disorder += entry > 0 && inspector.Descends(entry);
+  }
+  AddOverBlock(&total->faults, findings.faults);
+  AddOverBlock(&total->disorder, findings.disorder);
+}
+
+__global__ void __launch_bounds__(kBlockSize)
+    InspectKernel(const Inspector a, const Inspector b, Findings* findings) {
+  InspectOperand(a, findings);
+  InspectOperand(b, findings + 1);
+}
+
+template <typename T>
+std::vector<T> CopyToHost(const Device& device, const T* elements, int64_t count) {
+  std::vector<T> copy(count);
+  device.CopyToHost(copy.data(), elements, count * sizeof(T));
+  return copy;
+}
+
+[[noreturn]] void RejectOnHost(const Device& device, CsrInput input, std::string_view name) {
+  const std::vector<int32_t> cols = CopyToHost(device, input.cols, input.nnz);
+  input.cols = cols.data();
+  const int64_t rows = input.shape.tall_rows();
+  if (auto* members = std::get_if<MemberRowPointers>(&input.row_pointers)) {
+    const auto pointers = CopyToHost(device, members->row_pointers, rows + input.shape.members());
+    members->row_pointers = pointers.data();
+    RejectMalformed(input, name);
+  }
+  const auto pointers = CopyToHost(device, std::get<const int64_t*>(input.row_pointers), rows + 1);
+  input.row_pointers = pointers.data();
+  RejectMalformed(input, name);
+}
+
+}  // namespace
+
+Inspection::Inspection(const Device& device, const CsrInput& a, const CsrInput& b)
+    : device_(device), inputs_{&a, &b}, findings_(Allocate<Findings>(device.allocator(), 2)) {
+  std::vector<Inspector> inspectors;
+  Array<int32_t> batch_pointers[2];
+  int64_t longest = 0;
+  for (int i = 0; i < 2; ++i) {
+    const CsrInput& input = *inputs_[i];
+    CheckHostFields(input, kNames[i]);
+    const int64_t rows = input.shape.tall_rows(), members = input.shape.members();
+    const auto* per_member = std::get_if<MemberRowPointers>(&input.row_pointers);
+    Array<int64_t> joined;
+    if (per_member || rows == 0) joined = Allocate<int64_t>(device.allocator(), rows + 1);
+    if (rows == 0) device.Zero(joined.get(), sizeof(int64_t));
+    if (per_member && members > 1) {
+      batch_pointers[i] = Allocate<int32_t>(device.allocator(), members + 1);
+      device.CopyFromHost(batch_pointers[i].get(), per_member->batch_pointers,
+                          (members + 1) * sizeof(int32_t));
+    }
+    inspectors.emplace_back(input, batch_pointers[i].get(), joined.get());
+    matrices_.push_back(AsCsr(input, joined));
+    longest = std::max({longest, rows, input.nnz});
+  }
+  device.Zero(findings_.get(), 2 * sizeof(Findings));
+  Launch(device, InspectKernel, StridedGrid(device, longest), inspectors[0], inspectors[1],
+         findings_.get());
+}
+
+std::array<InspectedCsr, 2> Inspection::Finish() const {
+  const std::vector<Findings> findings = CopyToHost(device_, findings_.get(), 2);
+  const auto finish = [&](int i) {
+    if (findings[i].faults > 0) RejectOnHost(device_, *inputs_[i], kNames[i]);
+    return InspectedCsr{matrices_[i], findings[i].disorder == 0};
+  };
+  return {finish(0), finish(1)};
+}
+
+}  // namespace tf_csr_ops::cuda

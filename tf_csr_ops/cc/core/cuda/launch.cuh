@@ -1,0 +1,77 @@
+// Launching kernels, and checking what CUDA answers.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/cuda/device.h"
+#include "tf_csr_ops/cc/core/error.h"
+#include "tf_csr_ops/cc/core/host_device.h"
+
+namespace tf_csr_ops::cuda {
+
+inline constexpr int kBlockSize = 256;
+
+inline void Check(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Or the next launch would report it again.
+  Fail(status == cudaErrorMemoryAllocation ? ErrorCode::kResourceExhausted : ErrorCode::kInternal,
+       "CUDA failed: ", cudaGetErrorString(status));
+}
+
+inline int Attribute(cudaDeviceAttr attribute, int ordinal) {
+  int value;
+  Check(cudaDeviceGetAttribute(&value, attribute, ordinal));
+  return value;
+}
+
+struct Grid {
+  int64_t blocks;
+  int threads = kBlockSize;
+  int shared_bytes = 0;
+};
+
+template <typename... Parameters, typename... Arguments>
+void Launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
+            const Arguments&... arguments) {
+  constexpr int kDefaultSharedBytes = 48 << 10;
+  if (grid.blocks == 0) return;
+  if (grid.shared_bytes > kDefaultSharedBytes) {
+    Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               grid.shared_bytes));
+  }
+  kernel<<<grid.blocks, grid.threads, grid.shared_bytes, device.stream()>>>(arguments...);
+  Check(cudaGetLastError());
+}
+
+// For a grid-stride loop over `count` elements.
+inline Grid StridedGrid(const Device& device, int64_t count) {
+  constexpr int kBlocksPerMultiprocessor = 8;
+  return {std::min<int64_t>(CeilDiv<int64_t>(count, kBlockSize),
+                            device.multiprocessors() * kBlocksPerMultiprocessor)};
+}
+
+__device__ inline int64_t GridThread() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline int64_t GridSize() { return int64_t{gridDim.x} * blockDim.x; }
+
+template <typename Visit>
+__global__ void ForEachKernel(int64_t count, Visit visit) {
+  for (int64_t i = GridThread(); i < count; i += GridSize()) visit(i);
+}
+
+template <typename Visit>
+void ForEach(const Device& device, int64_t count, Visit visit) {
+  Launch(device, ForEachKernel<Visit>, StridedGrid(device, count), count, visit);
+}
+
+// Runs a device-wide CUB algorithm: once to learn its workspace, then with it.
+template <typename Algorithm>
+void RunCub(const Device& device, Algorithm algorithm) {
+  size_t bytes = 0;
+  Check(algorithm(nullptr, bytes));
+  Check(algorithm(Allocate<std::byte>(device.allocator(), bytes).get(), bytes));
+}
+
+}  // namespace tf_csr_ops::cuda

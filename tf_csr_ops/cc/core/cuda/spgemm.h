@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tf_csr_ops/cc/core/cuda/device.h"
+#include "tf_csr_ops/cc/core/spgemm.h"
+
+namespace tf_csr_ops::cuda {
+
+// Returns once the last kernel is enqueued. On canonical operands with no transposes it waits for
+// the stream once, to learn the result's size.
+void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+            const SpgemmOptions& options, const SpgemmResult& result);
+
+}  // namespace tf_csr_ops::cuda

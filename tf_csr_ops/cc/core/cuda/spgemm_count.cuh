@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "tf_csr_ops/cc/core/cuda/device.h"
+#include "tf_csr_ops/cc/core/cuda/tiers.cuh"
+#include "tf_csr_ops/cc/core/inspect.h"
+#include "tf_csr_ops/cc/core/product.h"
+
+namespace tf_csr_ops::cuda {
+
+// A product whose rows are counted, and sorted into tiers for filling.
+struct CountedRows {
+  int64_t nnz;
+  TierSizes sizes;
+  TierLists lists;
+  Array<std::byte> storage;  // Under `lists`.
+};
+
+// Writes the result's row pointers, and waits for the stream once.
+//
+// The operands' inspection may still be under way: `pending` then points to its two Findings on the
+// GPU. Unless they turn out clean, no index is followed and nothing is returned.
+std::optional<CountedRows> CountRows(const Device& device, const Product& product,
+                                     const Findings* pending, int64_t* row_pointers);
+
+}  // namespace tf_csr_ops::cuda

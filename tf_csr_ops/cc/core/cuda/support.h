@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace tf_csr_ops::cuda {
+
+// Why this build's kernels cannot run on the GPU with this CUDA ordinal; empty if they can.
+std::string WhyUnusable(int ordinal);
+
+}  // namespace tf_csr_ops::cuda

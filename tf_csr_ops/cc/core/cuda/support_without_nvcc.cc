@@ -1,0 +1,5 @@
+#include "tf_csr_ops/cc/core/cuda/support.h"
+
+std::string tf_csr_ops::cuda::WhyUnusable(int) {
+  return "tf_csr_ops was built without its GPU kernels; rebuild it with nvcc on the PATH";
+}

@@ -1,0 +1,39 @@
+// Small algorithms that both the host and the GPU run.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define TF_CSR_HOST_DEVICE __host__ __device__
+#else
+#define TF_CSR_HOST_DEVICE
+#endif
+
+namespace tf_csr_ops {
+
+template <typename Int>
+TF_CSR_HOST_DEVICE constexpr Int CeilDiv(Int value, Int divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+// The first index in [begin, end) at which `before` is false, or `end`.
+template <typename Int, typename Predicate>
+TF_CSR_HOST_DEVICE Int PartitionPoint(Int begin, Int end, Predicate before) {
+  while (begin < end) {
+    const Int middle = begin + (end - begin) / 2;
+    if (before(middle)) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin;
+}
+
+// The first index in [begin, end) whose column is at least `col`, or `end`.
+TF_CSR_HOST_DEVICE inline int64_t LowerBound(const int32_t* cols, int64_t begin, int64_t end,
+                                             int32_t col) {
+  return PartitionPoint(begin, end, [=](int64_t entry) { return cols[entry] < col; });
+}
+
+}  // namespace tf_csr_ops

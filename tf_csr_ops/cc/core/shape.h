@@ -1,0 +1,74 @@
+// Shapes of batched matrices, and the rules by which they combine.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <ostream>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/host_device.h"
+
+namespace tf_csr_ops {
+
+// Bounds each dimension, the number of batch members, and the rows of all members together.
+inline constexpr int64_t kMaxDimension = std::numeric_limits<int32_t>::max();
+inline constexpr int kMaxBatchAxes = 8;
+
+// A batch is stored as one tall matrix: its members, in row-major order, one below the other.
+class Shape {
+ public:
+  // Rejects dimensions that are negative or beyond the limits above.
+  explicit Shape(std::vector<int64_t> dims);
+  Shape(std::vector<int64_t> batch_dims, int64_t rows, int64_t cols);
+
+  const std::vector<int64_t>& dims() const { return dims_; }
+  std::vector<int64_t> batch_dims() const { return {dims_.begin(), dims_.end() - 2}; }
+  int32_t members() const { return members_; }
+  int32_t rows() const { return dims_[dims_.size() - 2]; }
+  int32_t cols() const { return dims_.back(); }
+  int32_t tall_rows() const { return members_ * rows(); }
+
+  Shape Transposed() const { return Shape(batch_dims(), cols(), rows()); }
+
+ private:
+  std::vector<int64_t> dims_;
+  int32_t members_;
+};
+
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+// Batch axes broadcast as in numpy.matmul. Rejects shapes that do not multiply.
+Shape ProductShape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b);
+
+// Maps a member of a product to the members of the two operands that it comes from.
+class Broadcast {
+ public:
+  struct Members {
+    int32_t a, b;
+  };
+
+  // The batch axes must be compatible.
+  Broadcast(const Shape& a, const Shape& b);
+
+  TF_CSR_HOST_DEVICE Members operator()(int32_t member) const {
+    Members source{0, 0};
+    for (int i = 0; i < outermost_; ++i) {
+      const int32_t index = member % axes_[i].size;
+      member /= axes_[i].size;
+      source.a += index * axes_[i].a_stride;
+      source.b += index * axes_[i].b_stride;
+    }
+    return {source.a + member * axes_[outermost_].a_stride,
+            source.b + member * axes_[outermost_].b_stride};
+  }
+
+ private:
+  struct Axis {
+    int32_t size, a_stride, b_stride;
+  };
+
+  Axis axes_[kMaxBatchAxes] = {};  // Innermost first.
+  int outermost_ = 0;
+};
+
+}  // namespace tf_csr_ops

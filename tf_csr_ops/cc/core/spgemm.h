@@ -1,0 +1,47 @@
+// The sparse-sparse product: what a caller passes to cpu::Spgemm or cuda::Spgemm.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+#include "tf_csr_ops/cc/core/csr.h"
+
+namespace tf_csr_ops {
+
+enum class Transform { kNone, kTranspose, kAdjoint };
+
+// A vendor's library applies on its own device; on the other it means kAuto.
+enum class Algorithm { kAuto, kEigen, kCusparse };
+
+struct SpgemmOptions {
+  Transform transform_a = Transform::kNone;
+  Transform transform_b = Transform::kNone;
+  Algorithm algorithm = Algorithm::kAuto;
+  // Sum in a fixed order on the GPU. The CPU always does.
+  bool deterministic = false;
+};
+
+struct ResultEntries {
+  int32_t* cols;
+  void* values;
+};
+
+// The result is canonical, and holds an entry wherever a pair of stored entries meets.
+struct SpgemmResult {
+  // Room for the running offsets of the tall rows of SpgemmShape, and one more.
+  int64_t* row_pointers;
+  // Called once, when `row_pointers` is final. It may throw.
+  std::function<ResultEntries(int64_t nnz)> allocate_entries;
+};
+
+// Rejects operands whose shapes or dtypes do not multiply.
+Shape SpgemmShape(const CsrInput& a, const CsrInput& b, const SpgemmOptions& options);
+
+// `operand` is "a" or "b", for the message when both flags are set.
+Transform TransformFromFlags(bool transpose, bool adjoint, std::string_view operand);
+
+// `setting` tells where the name came from, for the message when it is unknown.
+Algorithm AlgorithmFromName(std::string_view name, std::string_view setting);
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,54 @@
+// An op's errors and memory, in the core's terms.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <new>
+
+#include "absl/status/status.h"
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tf_csr_ops/cc/core/error.h"
+#include "tf_csr_ops/cc/core/memory.h"
+
+namespace tf_csr_ops {
+
+inline void ThrowIfError(const absl::Status& status) {
+  if (!status.ok()) throw status;
+}
+
+// TensorFlow has no exceptions, so every call into the core goes through here.
+template <typename Body>
+absl::Status CatchErrors(Body body) {
+  try {
+    body();
+    return absl::OkStatus();
+  } catch (const absl::Status& status) {
+    return status;
+  } catch (const Error& error) {
+    switch (error.code()) {
+      case ErrorCode::kInvalidArgument:
+        return absl::InvalidArgumentError(error.what());
+      case ErrorCode::kResourceExhausted:
+        return absl::ResourceExhaustedError(error.what());
+      case ErrorCode::kUnavailable:  // TensorFlow takes UNAVAILABLE for a network fault.
+        return absl::FailedPreconditionError(error.what());
+      case ErrorCode::kInternal:
+        break;
+    }
+    return absl::InternalError(error.what());
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of host memory");
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  }
+}
+
+inline Allocator DeviceAllocator(tensorflow::OpKernelContext* context) {
+  return [allocator = context->get_allocator({})](size_t bytes) -> std::shared_ptr<void> {
+    void* block = allocator->AllocateRaw(tensorflow::Allocator::kAllocatorAlignment, bytes);
+    if (!block) return nullptr;
+    return {block, [allocator](void* block) { allocator->DeallocateRaw(block); }};
+  };
+}
+
+}  // namespace tf_csr_ops

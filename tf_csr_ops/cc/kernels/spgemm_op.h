@@ -1,0 +1,70 @@
+// SparseMatrixSparseMatMul for either device.
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/util/determinism.h"
+#include "tf_csr_ops/cc/core/spgemm.h"
+#include "tf_csr_ops/cc/kernels/context.h"
+#include "tf_csr_ops/cc/kernels/variant.h"
+
+namespace tf_csr_ops {
+
+// `make_device` gives the core's Device, whose namespace has Spgemm and ToMemberRowPointers.
+template <auto make_device>
+class SpgemmOp : public tensorflow::OpKernel {
+ public:
+  explicit SpgemmOp(tensorflow::OpKernelConstruction* construction) : OpKernel(construction) {
+    const auto flag = [&](const char* name) {
+      bool value;
+      ThrowIfError(construction->GetAttr(name, &value));
+      return value;
+    };
+    const absl::Status status = CatchErrors([&] {
+      ThrowIfError(construction->GetAttr("type", &dtype_));
+      transform_a_ = TransformFromFlags(flag("transpose_a"), flag("adjoint_a"), "a");
+      transform_b_ = TransformFromFlags(flag("transpose_b"), flag("adjoint_b"), "b");
+    });
+    OP_REQUIRES_OK(construction, status);
+  }
+
+  void Compute(tensorflow::OpKernelContext* context) override {
+    OP_REQUIRES_OK(context, CatchErrors([&] { Multiply(context); }));
+  }
+
+ private:
+  // Read at each call: TensorFlow caches kernels, which would pin the first value seen.
+  static Algorithm AlgorithmFromEnvironment() {
+    constexpr const char* kVariable = "TF_CSR_OPS_ALGORITHM";
+    const char* name = std::getenv(kVariable);
+    return name && *name ? AlgorithmFromName(name, kVariable) : Algorithm::kAuto;
+  }
+
+  void Multiply(tensorflow::OpKernelContext* context) const {
+    const SpgemmOptions options{transform_a_, transform_b_, AlgorithmFromEnvironment(),
+                                tensorflow::OpDeterminismRequired()};
+    const CsrInput a = ReadVariant(context->input(0), dtype_, "a");
+    const CsrInput b = ReadVariant(context->input(1), dtype_, "b");
+    const Shape shape = SpgemmShape(a, b, options);
+
+    const auto device = make_device(context);
+    const auto running = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
+    std::optional<VariantWriter> writer;
+    const auto allocate_entries = [&](int64_t nnz) {
+      writer.emplace(context, shape, dtype_, nnz);
+      ToMemberRowPointers(device, shape, running.get(), writer->row_pointers(),
+                          writer->missing_batch_pointers());
+      return writer->entries();
+    };
+    Spgemm(device, a, b, options, {running.get(), allocate_entries});
+    writer->SetOutput(0);
+  }
+
+  tensorflow::DataType dtype_;
+  Transform transform_a_, transform_b_;
+};
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,81 @@
+// NumPy and CuPy arrays, through what their interfaces have in common.
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/csr.h"
+#include "tf_csr_ops/cc/core/error.h"
+
+namespace tf_csr_ops {
+
+namespace py = pybind11;
+
+class ArrayLibrary {
+ public:
+  // The library that `sample` comes from.
+  explicit ArrayLibrary(py::handle sample)
+      : on_gpu_(py::hasattr(sample, "__cuda_array_interface__")),
+        module_(py::module_::import(on_gpu_ ? "cupy" : "numpy")) {}
+
+  bool on_gpu() const { return on_gpu_; }
+
+  py::object Empty(int64_t count, py::handle dtype) const {
+    return module_.attr("empty")(count, dtype);
+  }
+
+  void* Data(py::handle array) const {
+    const py::object address =
+        on_gpu_ ? array.attr("data").attr("ptr") : array.attr("ctypes").attr("data");
+    return reinterpret_cast<void*>(address.cast<uintptr_t>());
+  }
+
+  uintptr_t CurrentStream() const {
+    return module_.attr("cuda").attr("get_current_stream")().attr("ptr").cast<uintptr_t>();
+  }
+
+  // `matrix` is (shape, row_pointers, cols, values). The result points into its arrays.
+  CsrInput ReadMatrix(const py::tuple& matrix, std::string_view name) const {
+    const Shape shape(matrix[0].cast<std::vector<int64_t>>());
+    const py::object values = matrix[3];
+    const DType dtype = DTypeNamed(DTypeName(values));
+    const int64_t nnz = py::len(values);
+    const auto vector = [&](py::handle array, const char* part, std::string_view type,
+                            int64_t size) {
+      if (!py::isinstance(array, module_.attr("ndarray")) || DTypeName(array) != type ||
+          array.attr("shape").cast<std::vector<int64_t>>() != std::vector{size} ||
+          !array.attr("flags").attr("c_contiguous").cast<bool>()) {
+        Reject("the ", part, " of ", name, " must be a contiguous ", on_gpu_ ? "CuPy" : "NumPy",
+               " vector of ", size, " ", type);
+      }
+      return Data(array);
+    };
+    const int64_t pointer_count = shape.tall_rows() + int64_t{1};
+    return {shape,
+            dtype,
+            nnz,
+            static_cast<const int64_t*>(vector(matrix[1], "row pointers", "int64", pointer_count)),
+            static_cast<const int32_t*>(vector(matrix[2], "columns", "int32", nnz)),
+            vector(values, "values", NameOf(dtype), nnz)};
+  }
+
+ private:
+  static std::string DTypeName(py::handle array) { return py::str(array.attr("dtype")); }
+
+  static DType DTypeNamed(const std::string& name) {
+    for (const DType dtype : kDTypes) {
+      if (name == NameOf(dtype)) return dtype;
+    }
+    Reject("values cannot have dtype ", name);
+  }
+
+  bool on_gpu_;
+  py::module_ module_;
+};
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,72 @@
+"""What was built, and which kernels run on this machine's devices."""
+
+import os
+import platform
+from typing import Any
+
+import tensorflow as tf
+
+import tf_csr_ops
+from tf_csr_ops.python import tf_private
+from tf_csr_ops.python.loader import library_paths, native
+
+_OP = "SparseMatrixSparseMatMul"
+_VENDORS = {"CPU": "eigen", "GPU": "cusparse"}
+
+
+def build_info() -> dict[str, Any]:
+    """How this copy was built. `cuda_version` is None if it has no GPU kernels."""
+    return {
+        "version": tf_csr_ops.__version__,
+        "tensorflow_version": native.TENSORFLOW_SERIES,
+        "compiler_version": native.COMPILER_VERSION,
+        "cuda_version": native.CUDA_VERSION or None,
+        "cuda_archs": [int(arch) for arch in native.CUDA_ARCHS.split(",") if arch],
+        "algorithms": ["auto", "eigen", *(["cusparse"] if native.WITH_CUSPARSE else [])],
+    }
+
+
+def why_stock(device_type: str, ordinal: int = 0) -> str:
+    """Why a device runs the stock kernel; empty if it runs ours."""
+    if device_type not in tf_private.overridden_device_types(_OP):
+        return "turned off by TF_CSR_OPS_OVERRIDE"
+    return native.why_gpu_unusable(ordinal) if device_type == "GPU" else ""
+
+
+def describe_device(device_type: str, ordinal: int = 0) -> str:
+    if device_type == "GPU":
+        gpu = tf.config.list_physical_devices("GPU")[ordinal]
+        return str(tf.config.experimental.get_device_details(gpu).get("device_name", "GPU"))
+    return f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+
+
+def _describe_kernel(device_type: str, ordinal: int) -> str:
+    if reason := why_stock(device_type, ordinal):
+        return f"stock kernel ({reason})"
+    algorithm = os.environ.get("TF_CSR_OPS_ALGORITHM") or "auto"
+    if algorithm not in ("auto", *_VENDORS.values()):
+        return f"fails: TF_CSR_OPS_ALGORITHM={algorithm} is not auto, eigen or cusparse"
+    active = algorithm if algorithm == _VENDORS[device_type] else "auto"
+    return f"tf_csr_ops kernel, algorithm {active}"
+
+
+def report() -> str:
+    built = build_info()
+    archs = ", ".join(f"sm_{arch}" for arch in built["cuda_archs"])
+    rows = {
+        "tf_csr_ops": built["version"],
+        "TensorFlow": f"{tf.__version__} (built for {built['tensorflow_version']})",
+        "Python": platform.python_version(),
+        "C++ compiler": built["compiler_version"],
+        "GPU kernels": f"CUDA {built['cuda_version']} for {archs}" if archs else "not built",
+        "algorithms": ", ".join(built["algorithms"]),
+        "libraries": " ".join(library_paths()),
+    }
+    for device_type in _VENDORS:
+        devices = tf.config.list_physical_devices(device_type)
+        for ordinal in range(len(devices)):
+            name = describe_device(device_type, ordinal)
+            rows[f"{device_type}:{ordinal}"] = f"{name}: {_describe_kernel(device_type, ordinal)}"
+        if not devices:
+            rows[device_type] = "none visible to TensorFlow"
+    return "\n".join(f"{name:<14}{value}" for name, value in rows.items())

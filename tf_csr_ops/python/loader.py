@@ -1,0 +1,39 @@
+"""Finds the compiled libraries and loads them into TensorFlow."""
+
+from pathlib import Path
+
+import tensorflow as tf
+
+from tf_csr_ops.python import tf_private
+
+try:
+    import tf_csr_ops._native as native
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"{Path(__file__).parents[1]} is the source of tf_csr_ops, without its compiled libraries. "
+        "To use an installed copy, run Python from another folder; "
+        "to work on the source, install it with `pip install -e .`."
+    ) from error
+
+__all__ = ["library_paths", "load", "native"]
+
+
+def library_paths() -> list[str]:
+    """The files to give `tf.load_op_library`, in order, in a program that does not import us."""
+    # An editable install keeps compiled files apart from the Python source.
+    folder = Path(native.__file__).parent
+    return [str(folder / name) for name in ("_cpu_ops.so", "_gpu_ops.so")]
+
+
+def load() -> None:
+    # Checked first: a library built for another version may crash as it loads.
+    if not tf.__version__.startswith(f"{native.TENSORFLOW_SERIES}."):
+        raise ImportError(
+            f"tf_csr_ops was built for TensorFlow {native.TENSORFLOW_SERIES}, but this is "
+            f"TensorFlow {tf.__version__}. Rebuild it in this environment: in its source folder, "
+            "run `pip install --force-reinstall --no-deps --no-cache-dir .`"
+        )
+    for path in library_paths():
+        tf.load_op_library(path)
+    # An op that has already run would keep its stock kernel.
+    tf_private.clear_kernel_cache()

@@ -1,0 +1,42 @@
+"""Finds the TensorFlow to build against, and pins the package to it.
+
+The last three functions are scikit-build-core's hooks for dynamic metadata.
+"""
+
+import site
+import sys
+import sysconfig
+from importlib import metadata
+from typing import Any
+
+_ANY_SUPPORTED = "tensorflow>=2.20,<2.23"
+
+
+def find() -> metadata.Distribution | None:
+    """The TensorFlow of the environment being installed into, or else of the build's own."""
+    # pip's build isolation takes the target's folders off sys.path, but not out of sysconfig.
+    user_site = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    for folder in [*user_site, sysconfig.get_path("platlib"), *sys.path]:
+        for name in ("tensorflow", "tensorflow_cpu"):
+            for distribution in metadata.distributions(name=name, path=[folder]):
+                return distribution
+    return None
+
+
+def series(distribution: metadata.Distribution) -> str:
+    """The major and minor version, within which TensorFlow keeps its C++ ABI."""
+    return ".".join(distribution.version.split(".")[:2])
+
+
+def get_requires_for_dynamic_metadata(settings: Any) -> list[str]:
+    return [] if find() else [_ANY_SUPPORTED]
+
+
+def dynamic_metadata(settings: Any, project: Any) -> dict[str, list[str]]:
+    found = find()
+    pin = f"{found.name}=={series(found)}.*" if found else _ANY_SUPPORTED
+    return {"dependencies": [pin, "numpy", "scipy>=1.13"]}
+
+
+def dynamic_wheel(settings: Any) -> dict[str, bool]:
+    return {"dependencies": True}
