@@ -131,11 +131,16 @@ def assert_is_product(actual, a, b, dtype=None, **flags):
     assert actual.shape == (*a_members.shape, rows, cols)
     assert actual.tall.dtype == a.tall.dtype
     tolerance = _TOLERANCES.get(np.dtype(dtype or a.tall.dtype).name, 1e-13)
+    # TensorFlow's CPU threads flush subnormal operands and products to zero.
+    underflow = 2**-24 if dtype == np.float16 else 1e-30
     for index, (i, j) in enumerate(zip(a_members.flat, b_members.flat, strict=True)):
         sizes, columns, values, scale = _member_product(a.member(i), b.member(j), flags)
         member = actual.member(index)
         np.testing.assert_array_equal(np.diff(member.indptr), sizes)
         np.testing.assert_array_equal(member.indices, columns)
-        floor = 2**-24 if dtype == np.float16 else 0  # Its subnormal spacing.
-        wrong = ~(np.abs(member.data - values) <= tolerance * scale + floor)
-        assert not wrong.any(), f"member {index}: {member.data[wrong]} != {values[wrong]}"
+        with np.errstate(invalid="ignore"):
+            close = np.isfinite(values) & (
+                abs(member.data - values) <= tolerance * scale + underflow
+            )
+        right = close | (member.data == values) | (np.isnan(member.data) & np.isnan(values))
+        assert right.all(), f"member {index}: {member.data[~right]} != {values[~right]}"

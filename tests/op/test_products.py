@@ -86,21 +86,22 @@ def test_stock_ops_take_the_result(multiply, dtype):
 
 
 def test_the_stock_gradient_still_works(device):
-    rng = np.random.default_rng(6)
-    a, b = (rng.uniform(1, 2, (4, 4)) for _ in "ab")
-    weights = rng.uniform(1, 2, (4, 4))
+    a, b, weights = np.random.default_rng(6).uniform(1, 2, (3, 4, 4))
+    everywhere = np.argwhere(a)
 
     @tf.function(autograph=False)
-    def gradient(x):
+    def gradient(a_values):
         with tf.GradientTape() as tape:
-            tape.watch(x)
+            tape.watch(a_values)
             operands = (
-                tf.raw_ops.DenseToCSRSparseMatrix(dense_input=m, indices=tf.where(m != 0))
-                for m in (x, tf.constant(b))
+                tf.raw_ops.SparseTensorToCSRSparseMatrix(
+                    indices=everywhere, values=values, dense_shape=tf.constant([4, 4], tf.int64)
+                )
+                for values in (a_values, b.ravel())
             )
             product = Op(device).on_variants(*operands, tf.float64)
-            dense = tf.raw_ops.CSRSparseMatrixToDense(sparse_input=product, type=tf.float64)
-            loss = tf.reduce_sum(tf.ensure_shape(dense, (4, 4)) * weights)
-        return tape.gradient(loss, x)
+            coo = tf.raw_ops.CSRSparseMatrixToSparseTensor(sparse_matrix=product, type=tf.float64)
+            loss = tf.reduce_sum(coo.values * weights.ravel())
+        return tape.gradient(loss, a_values)
 
-    np.testing.assert_allclose(gradient(tf.constant(a)), weights @ b.T)
+    np.testing.assert_allclose(gradient(tf.constant(a.ravel())), (weights @ b.T).ravel())

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/platform/denormal.h"
 #include "tensorflow/core/util/determinism.h"
 #include "tf_csr_ops/cc/core/spgemm.h"
 #include "tf_csr_ops/cc/kernels/context.h"
@@ -32,6 +33,8 @@ class SpgemmOp : public tensorflow::OpKernel {
   }
 
   void Compute(tensorflow::OpKernelContext* context) override {
+    // As in the pool's threads, so that a sum does not depend on the thread that forms it.
+    const tensorflow::port::ScopedFlushDenormal flush;
     OP_REQUIRES_OK(context, CatchErrors([&] { Multiply(context); }));
   }
 

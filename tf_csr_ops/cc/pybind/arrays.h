@@ -65,7 +65,9 @@ class ArrayLibrary {
   }
 
  private:
-  static std::string DTypeName(py::handle array) { return py::str(array.attr("dtype")); }
+  static std::string DTypeName(py::handle array) {
+    return py::str(array.attr("dtype").attr("type").attr("__name__"));
+  }
 
   static DType DTypeNamed(const std::string& name) {
     for (const DType dtype : kDTypes) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/cuda/row_walk.cuh"
+#include "tf_csr_ops/cc/core/cuda/sum_products.cuh"
 
 namespace tf_csr_ops::cuda {
 

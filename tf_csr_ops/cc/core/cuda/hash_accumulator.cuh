@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/cuda/row_walk.cuh"
+#include "tf_csr_ops/cc/core/cuda/sum_products.cuh"
 #include "tf_csr_ops/cc/core/cuda/team_sort.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -14,7 +15,7 @@ class ColumnTable {
  public:
   // Empty once the team has synchronised.
   __device__ ColumnTable(const RowTask& task, int entries) : keys_(task.table<int32_t>()) {
-    shift_ = __clz(min(max(kSlotsPerEntry * entries, 4), task.budget.hash_slots()) - 1);
+    shift_ = __clz(min(max(Tuning::kSlotsPerEntry * entries, 4), task.budget.hash_slots()) - 1);
     slots_ = 1 << (32 - shift_);
     Team::Fill(keys_, slots_, kNoColumn);
   }
@@ -39,24 +40,30 @@ class ColumnTable {
   // Writes the columns in any order, and returns their number.
   __device__ int List(int32_t* cols) const {
     int mine = 0;
-    for (int slot = Team::rank(); slot < slots_; slot += Team::kSize)
-      mine += keys_[slot] != kNoColumn;
+    ForEachOwnColumn([&](int32_t) { ++mine; });
     const ScanResult scan = Team::Scan(mine);
     cols += scan.before;
-    for (int slot = Team::rank(); slot < slots_; slot += Team::kSize) {
-      if (const int32_t key = keys_[slot]; key != kNoColumn) *cols++ = key;
-    }
+    ForEachOwnColumn([&](int32_t col) { *cols++ = col; });
     Team::Sync();
     return scan.total;
   }
 
  private:
-  // A warp probes as long as its unluckiest lane, so the table is kept emptier where there is room.
-  static constexpr int kSlotsPerEntry = 2;
   static constexpr uint32_t kGoldenRatio = 0x9e3779b1;
 
   __device__ int Home(int32_t col) const { return col * kGoldenRatio >> shift_; }
   __device__ int Next(int slot) const { return (slot + 1) & (slots_ - 1); }
+
+  template <typename Visit>
+  __device__ void ForEachOwnColumn(Visit visit) const {
+    for (int i = Team::rank(); i < slots_ / 4; i += Team::kSize) {
+      const int4 keys = reinterpret_cast<const int4*>(keys_)[i];
+      if (keys.x != kNoColumn) visit(keys.x);
+      if (keys.y != kNoColumn) visit(keys.y);
+      if (keys.z != kNoColumn) visit(keys.z);
+      if (keys.w != kNoColumn) visit(keys.w);
+    }
+  }
 
   int32_t* keys_;
   int slots_, shift_;

@@ -3,7 +3,8 @@
 
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/cuda/row_walk.cuh"
+#include "tf_csr_ops/cc/core/cuda/row_task.cuh"
+#include "tf_csr_ops/cc/core/cuda/team.cuh"
 
 namespace tf_csr_ops::cuda {
 

@@ -17,6 +17,17 @@ __device__ inline int WarpSum(int value) {
 #endif
 }
 
+__device__ inline int WarpMax(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(kAllLanes, value);
+#else
+  for (int step = 1; step < kWarpSize; step *= 2) {
+    value = max(value, __shfl_xor_sync(kAllLanes, value, step));
+  }
+  return value;
+#endif
+}
+
 struct ScanResult {
   int before, total;
 };

@@ -27,14 +27,17 @@ struct Tuning {
   static constexpr int kOctetSize = 8;
   static constexpr int kHugeSize = 1024;
   // An odd number of words staggers the teams of a warp over the banks.
-  static constexpr int kSharedBytesPerThread = 164;
+  static constexpr int kSharedBytesPerThread = 188;
   static constexpr int kBlocksPerMultiprocessor = 4;
 
   // The most work that each team takes, as products plus entries of A.
   static constexpr int kThreadWork = 40;
   static constexpr int kOctetWork = 160;
-  static constexpr int kWarpWork = 2048;
-  static constexpr int kBlockWork = 32768;
+  static constexpr int kWarpWork = 4096;
+  static constexpr int kBlockWork = 16384;
+
+  // A warp probes for as long as its unluckiest lane, so a table is kept this empty if it fits.
+  static constexpr int kSlotsPerEntry = 4;
 
   // A bitmap is worth clearing and scanning up to this many words per product.
   static constexpr int kWordsPerProduct = 2;
