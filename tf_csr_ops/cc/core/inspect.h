@@ -35,14 +35,13 @@ class Inspector {
   TF_CSR_HOST_DEVICE int64_t rows() const { return tall_rows_; }
   TF_CSR_HOST_DEVICE int64_t entries() const { return nnz_; }
 
-  TF_CSR_HOST_DEVICE void CheckRow(int32_t tall_row, Findings& findings) const {
-    int32_t member = 0, row = tall_row;
+  // Running row pointers are checked as one tall member.
+  TF_CSR_HOST_DEVICE int32_t member_rows() const { return member_rows_; }
+
+  TF_CSR_HOST_DEVICE void CheckRow(int32_t member, int32_t row, Findings& findings) const {
+    const int32_t tall_row = member * member_rows_ + row;
     EntryRange bounds{0, nnz_};
-    if (batch_pointers_) {
-      member = tall_row / member_rows_;
-      row = tall_row % member_rows_;
-      bounds = {batch_pointers_[member], batch_pointers_[member + 1]};
-    }
+    if (batch_pointers_) bounds = {batch_pointers_[member], batch_pointers_[member + 1]};
     EntryRange range;
     if (running_) {
       range = {running_[row], running_[row + 1]};

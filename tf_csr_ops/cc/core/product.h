@@ -59,9 +59,18 @@ class ProductPattern {
   TF_CSR_HOST_DEVICE int32_t tall_rows() const { return tall_rows_; }
 
   TF_CSR_HOST_DEVICE RowFactors Factors(int32_t tall_row) const {
-    if (tall_row < rows_) return {ARow(tall_row), 0};  // Spares single matrices the division.
-    const Broadcast::Members source = broadcast_(tall_row / rows_);
-    return {ARow(source.a * rows_ + tall_row % rows_), source.b * inner_};
+    if (tall_row < rows_) return Factors({0, 0}, tall_row);  // Spares single matrices the division.
+    return Factors(broadcast_(tall_row / rows_), tall_row % rows_);
+  }
+
+  // Calls visit(tall_row, factors) on the tall rows [begin, end).
+  template <typename Visit>
+  void ForEachRow(int32_t begin, int32_t end, Visit visit) const {
+    ForEachMemberRun(begin, end, rows_, [&](int32_t member, int32_t first_row, int32_t end_row) {
+      const Broadcast::Members source = broadcast_(member);
+      const int32_t offset = member * rows_;
+      for (int32_t row = first_row; row < end_row; ++row) visit(offset + row, Factors(source, row));
+    });
   }
 
   TF_CSR_HOST_DEVICE int64_t BRowIndex(const RowFactors& row, int64_t a_entry) const {
@@ -89,8 +98,9 @@ class ProductPattern {
   int64_t a_nnz, b_nnz;
 
  private:
-  TF_CSR_HOST_DEVICE EntryRange ARow(int32_t tall_row) const {
-    return {a_row_pointers_[tall_row], a_row_pointers_[tall_row + 1]};
+  TF_CSR_HOST_DEVICE RowFactors Factors(Broadcast::Members source, int32_t row) const {
+    const int64_t* pointers = a_row_pointers_ + source.a * rows_ + row;
+    return {{pointers[0], pointers[1]}, source.b * inner_};
   }
 
   const int64_t* a_row_pointers_;

@@ -1,6 +1,7 @@
 // Shapes of batched matrices, and the rules by which they combine.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <ostream>
@@ -36,6 +37,16 @@ class Shape {
 };
 
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+// Calls visit(member, first_row, end_row) on each member's share of the tall rows [begin, end), so
+// that a loop over rows need not divide to find its member.
+template <typename Visit>
+void ForEachMemberRun(int32_t begin, int32_t end, int32_t rows, Visit visit) {
+  if (begin == end) return;
+  for (int32_t member = begin / rows; member * rows < end; ++member) {
+    visit(member, std::max(begin - member * rows, 0), std::min(end - member * rows, rows));
+  }
+}
 
 // Batch axes broadcast as in numpy.matmul. Rejects shapes that do not multiply.
 Shape ProductShape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b);

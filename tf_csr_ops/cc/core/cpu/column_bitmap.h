@@ -97,7 +97,8 @@ class ColumnBitmap {
 
   // Whether looking at every word is cheaper than keeping track of those in use.
   static bool IsCrowded(const RowSummary& summary, uint32_t word_count) {
-    return summary.products >= word_count;
+    constexpr int kWordsPerProduct = 2;
+    return summary.products * kWordsPerProduct >= word_count;
   }
 
   static int TakeCount(uint64_t& word) { return __builtin_popcountll(std::exchange(word, 0)); }

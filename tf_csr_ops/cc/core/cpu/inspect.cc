@@ -8,10 +8,12 @@ namespace {
 
 Findings InspectPart(const Inspector inspector, int64_t part, int64_t parts) {
   Findings findings{};
-  const int64_t end_row = PartStart(inspector.rows(), part + 1, parts);
-  for (int64_t row = PartStart(inspector.rows(), part, parts); row < end_row; ++row) {
-    inspector.CheckRow(row, findings);
-  }
+  ForEachMemberRun(PartStart(inspector.rows(), part, parts),
+                   PartStart(inspector.rows(), part + 1, parts), inspector.member_rows(),
+                   [&](int32_t member, int32_t first_row, int32_t end_row) {
+                     for (int32_t row = first_row; row < end_row; ++row)
+                       inspector.CheckRow(member, row, findings);
+                   });
   const int64_t begin = PartStart(inspector.entries(), part, parts);
   const int64_t end = PartStart(inspector.entries(), part + 1, parts);
   for (int64_t entry = begin; entry < end; ++entry) {

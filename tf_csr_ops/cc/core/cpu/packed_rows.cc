@@ -25,7 +25,7 @@ void ForEachRow(const Device& device, const Csr& m, Visit visit) {
 }  // namespace
 
 std::optional<PackedRows> PackRows(const Device& device, const Csr& m, int64_t work) {
-  if (m.nnz == 0 || work < kMinWorkPerEntry * m.nnz) return std::nullopt;
+  if (m.nnz == 0 || work < kMinWorkPerEntry * (m.nnz + m.shape.tall_rows())) return std::nullopt;
   const int32_t rows = m.shape.tall_rows();
   const int32_t* cols = m.cols.get();
 

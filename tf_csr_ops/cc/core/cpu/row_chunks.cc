@@ -19,13 +19,12 @@ RowChunks::RowChunks(const Device& device, const Product& product, int64_t* scra
   int64_t* work_before = scratch;
   work_before[0] = 0;
   device.RunTasks(parts, [&](int64_t part, int) {
-    const int32_t end = PartStart(rows, part + 1, parts);
-    for (int32_t r = PartStart(rows, part, parts); r < end; ++r) {
-      const RowFactors row = pattern.Factors(r);
+    const int32_t begin = PartStart(rows, part, parts), end = PartStart(rows, part + 1, parts);
+    pattern.ForEachRow(begin, end, [&](int32_t r, const RowFactors row) {
       int64_t work = kWorkPerRow + kWorkPerAEntry * row.a.size();
       for (int64_t e = row.a.begin; e < row.a.end; ++e) work += pattern.BRow(row, e).size();
       work_before[r + 1] = work;
-    }
+    });
   });
   PrefixSum(device, work_before + 1, rows);
   work_ = work_before[rows];

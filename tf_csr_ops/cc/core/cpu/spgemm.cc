@@ -54,9 +54,9 @@ class RowPolicy {
   // Beyond this, scanning the bitmap's upper level costs more than hashing and sorting.
   static constexpr int64_t kColumnsPerProduct = 1 << 15;
   // Sums by column are scattered over the span, so they must stay in cache.
-  static constexpr size_t kMaxSumBytes = 512 << 10;
+  static constexpr size_t kMaxSumBytes = 1 << 20;
   // They make each product cheaper and each entry dearer than sums by rank.
-  static constexpr int64_t kMinProductsPerSum = 3;
+  static constexpr int64_t kMinProductsPerSum = 2;
 
   int64_t max_bitmap_span_;
 };
@@ -131,19 +131,19 @@ class RowFiller {
   HashAccumulator<T> hash_;
 };
 
-// Calls visit(worker, row) on every row, with one Worker per thread.
+// Calls visit(worker, tall_row, factors) on every row, with one Worker per thread.
 template <typename Worker, typename Visit>
-void ForEachRow(const Device& device, const Plan& plan, Visit visit) {
+void ForEachRow(const Device& device, const ProductPattern& pattern, const Plan& plan,
+                Visit visit) {
   struct alignas(128) Isolated {  // Threads must not share cache lines.
     Worker worker;
   };
   std::vector<Isolated> workers(std::min<int64_t>(device.threads(), plan.chunks.count()),
                                 {Worker(device.allocator(), plan)});
   device.RunTasks(plan.chunks.count(), [&](int64_t chunk, int thread) {
-    const int32_t end = plan.chunks.end(chunk);
-    for (int32_t row = plan.chunks.begin(chunk); row < end; ++row) {
-      visit(workers[thread].worker, row);
-    }
+    Worker& worker = workers[thread].worker;
+    pattern.ForEachRow(plan.chunks.begin(chunk), plan.chunks.end(chunk),
+                       [&](int32_t row, const RowFactors factors) { visit(worker, row, factors); });
   });
 }
 
@@ -152,8 +152,8 @@ int64_t CountRows(const Device& device, const Product& product, const Plan& plan
                   int64_t* row_pointers) {
   const ProductPattern pattern(product);
   row_pointers[0] = 0;
-  ForEachRow<RowCounter>(device, plan, [&](RowCounter& counter, int32_t row) {
-    row_pointers[row + 1] = counter.Count(pattern, pattern.Factors(row));
+  ForEachRow<RowCounter>(device, pattern, plan, [&](auto& counter, int32_t row, auto factors) {
+    row_pointers[row + 1] = factors.a.size() > 0 ? counter.Count(pattern, factors) : 0;
   });
   PrefixSum(device, row_pointers + 1, pattern.tall_rows());
   return row_pointers[pattern.tall_rows()];
@@ -163,8 +163,8 @@ template <typename T>
 void FillRows(const Device& device, const Product& product, const Plan& plan,
               const ResultView<T>& result) {
   const ProductView<T> view(product);
-  ForEachRow<RowFiller<T>>(device, plan, [&](RowFiller<T>& filler, int32_t row) {
-    filler.Fill(view, view.Factors(row), result.Row(row));
+  ForEachRow<RowFiller<T>>(device, view, plan, [&](auto& filler, int32_t row, auto factors) {
+    if (factors.a.size() > 0) filler.Fill(view, factors, result.Row(row));
   });
 }
 

@@ -21,7 +21,9 @@ __device__ void AddOverBlock(int64_t* total, int64_t value) {
 __device__ void InspectOperand(const Inspector& inspector, Findings* total) {
   Findings findings{};
   for (int64_t row = GridThread(); row < inspector.rows(); row += GridSize()) {
-    inspector.CheckRow(row, findings);
+    const auto tall_row = static_cast<int32_t>(row);
+    inspector.CheckRow(tall_row / inspector.member_rows(), tall_row % inspector.member_rows(),
+                       findings);
   }
 #pragma unroll 4
   for (int64_t entry = GridThread(); entry < inspector.entries(); entry += GridSize()) {

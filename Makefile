@@ -1,0 +1,49 @@
+# Each target sets up what it needs, in .venv, build and .bazel-env.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+CC_FILES := $(shell find tf_csr_ops tests -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+BUILD_FILES := CMakeLists.txt build_config.bzl pyproject.toml $(wildcard tools/*.py)
+BAZEL := PYTHON_BIN_PATH=$(BIN)/python micromamba run --prefix $(CURDIR)/.bazel-env bazel
+BAZEL_TESTS ?= //...
+
+.PHONY: demo test lint format bazel-test clean
+
+demo: build/installed
+	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m tf_csr_ops bench --against stock --seconds 0.5
+
+test: build/installed
+	$(BIN)/python -m pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CC_FILES)
+
+format: .venv/ready
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CC_FILES)
+
+bazel-test: .venv/ready .bazel-env/bin/bazel
+	$(BAZEL) build //...
+	$(BAZEL) test $(BAZEL_TESTS)
+
+clean:
+	rm -rf .venv .bazel-env build bazel-*
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --quiet --group dev
+	touch $@
+
+# The build folder is kept, so that only what has changed is compiled again.
+build/installed: .venv/ready $(CC_FILES) $(BUILD_FILES)
+	@echo "Compiling; the first time takes a few minutes."
+	PATH="$(BIN):$$PATH" $(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=build
+	touch $@
+
+.bazel-env/bin/bazel:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.bazel-env --channel conda-forge \
+		bazel=$(file < .bazelversion)
