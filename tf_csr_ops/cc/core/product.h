@@ -47,10 +47,10 @@ class ProductPattern {
   explicit ProductPattern(const Product& product)
       : a_cols(product.a.cols.get()),
         b_cols(product.b.cols.get()),
+        b_row_pointers(product.b.row_pointers.get()),
         a_nnz(product.a.nnz),
         b_nnz(product.b.nnz),
         a_row_pointers_(product.a.row_pointers.get()),
-        b_row_pointers_(product.b.row_pointers.get()),
         broadcast_(product.a.shape, product.b.shape),
         rows_(product.a.shape.rows()),
         inner_(product.b.shape.rows()),
@@ -78,7 +78,7 @@ class ProductPattern {
   }
 
   TF_CSR_HOST_DEVICE const int64_t* BRowPointers(const RowFactors& row, int64_t a_entry) const {
-    return b_row_pointers_ + BRowIndex(row, a_entry);
+    return b_row_pointers + BRowIndex(row, a_entry);
   }
 
   TF_CSR_HOST_DEVICE EntryRange BRow(const RowFactors& row, int64_t a_entry) const {
@@ -89,12 +89,17 @@ class ProductPattern {
   // The part of the row that one entry of A contributes.
   TF_CSR_HOST_DEVICE RowSummary Summarize(const RowFactors& row, int64_t a_entry) const {
     const EntryRange b = BRow(row, a_entry);
-    if (b.size() == 0) return {};
-    return {b.size(), {b_cols[b.begin], b_cols[b.end - 1] + 1}};
+    if (b_nnz == 0) return {};
+    // An empty row reads entry 0 and discards it: a branch here would be unpredictable.
+    const int64_t keep = -int64_t{b.size() > 0};
+    const int32_t begin = b_cols[b.begin & keep] | (kMaxDimension & ~keep);
+    const int32_t end = (b_cols[(b.end - 1) & keep] + 1) & keep;
+    return {b.size(), {begin, end}};
   }
 
   const int32_t* a_cols;
   const int32_t* b_cols;
+  const int64_t* b_row_pointers;
   int64_t a_nnz, b_nnz;
 
  private:
@@ -104,13 +109,14 @@ class ProductPattern {
   }
 
   const int64_t* a_row_pointers_;
-  const int64_t* b_row_pointers_;
   Broadcast broadcast_;
   int32_t rows_, inner_, tall_rows_;
 };
 
 template <typename T>
 struct ProductView : ProductPattern {
+  using Value = T;
+
   explicit ProductView(const Product& product)
       : ProductPattern(product),
         a_values(product.a.values_as<T>()),

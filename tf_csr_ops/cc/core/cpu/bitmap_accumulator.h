@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "tf_csr_ops/cc/core/cpu/column_bitmap.h"
-#include "tf_csr_ops/cc/core/cpu/row_walk.h"
 #include "tf_csr_ops/cc/core/cpu/scratch.h"
 
 namespace tf_csr_ops::cpu {
@@ -13,16 +12,17 @@ namespace tf_csr_ops::cpu {
 template <typename T>
 class BitmapAccumulator {
  public:
-  BitmapAccumulator(const Allocator& allocator, const PackedRows* packed)
-      : bitmap_(allocator, packed), sums_(allocator), indices_(allocator) {}
+  explicit BitmapAccumulator(const Allocator& allocator)
+      : bitmap_(allocator), sums_(allocator), indices_(allocator) {}
 
   // Sums into an array over the whole span: the least work per product.
-  [[gnu::noinline]] void FillByColumn(const ProductView<T>& view, const RowFactors row,
-                                      const RowSummary& summary, const RowOutput<T> out) {
-    const ColumnBitmap::Marks marks = bitmap_.Mark(view, row, summary);
+  template <typename Row>
+  [[gnu::noinline]] void FillByColumn(const Row& row, const RowSummary& summary,
+                                      const RowOutput<T> out) {
+    const ColumnBitmap::Marks marks = bitmap_.Mark(row, summary);
     const uint32_t origin = marks.first_word * kWordBits;
     Sum<T>* sums = sums_.Reserve(marks.word_count * kWordBits);
-    ForEachProduct(view, row, [=](uint32_t col, Sum<T> product) { sums[col - origin] += product; });
+    row.ForEachProduct([=](uint32_t col, Sum<T> product) { sums[col - origin] += product; });
 
     uint32_t* offsets = indices_.Reserve(out.size + ColumnBitmap::kBitsPerStep);
     for (uint32_t i = 0, count = 0; i < marks.occupied_count; ++i) {
@@ -39,9 +39,10 @@ class BitmapAccumulator {
 
   // Sums at each column's place in the row, which is the number of marks before it: the least work
   // per entry, and scratch of only two bits per column of the span.
-  [[gnu::noinline]] void FillByRank(const ProductView<T>& view, const RowFactors row,
-                                    const RowSummary& summary, const RowOutput<T> out) {
-    const ColumnBitmap::Marks marks = bitmap_.Mark(view, row, summary);
+  template <typename Row>
+  [[gnu::noinline]] void FillByRank(const Row& row, const RowSummary& summary,
+                                    const RowOutput<T> out) {
+    const ColumnBitmap::Marks marks = bitmap_.Mark(row, summary);
     uint32_t* ranks = indices_.Reserve(marks.word_count);
     for (uint32_t i = 0, count = 0; i < marks.occupied_count; ++i) {
       const uint32_t w = marks.occupied[i];
@@ -49,8 +50,8 @@ class BitmapAccumulator {
       count += __builtin_popcountll(marks.words[w]);
     }
     Sum<T>* sums = sums_.Reserve(out.size);
-    ForEachProduct(view, row, [=](uint32_t col, Sum<T> product) {
-      const uint32_t w = col / kWordBits - marks.first_word;
+    row.ForEachProduct([=](uint32_t col, Sum<T> product) {
+      const uint32_t w = WordOf(col) - marks.first_word;
       const uint32_t rank =
           ranks[w] + __builtin_popcountll(marks.words[w] << (~col % kWordBits)) - 1;
       out.cols[rank] = col;

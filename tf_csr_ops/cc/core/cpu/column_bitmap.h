@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "tf_csr_ops/cc/core/cpu/packed_rows.h"
-#include "tf_csr_ops/cc/core/cpu/row_walk.h"
 #include "tf_csr_ops/cc/core/cpu/scratch.h"
 #include "tf_csr_ops/cc/core/product.h"
 
@@ -22,23 +21,22 @@ class ColumnBitmap {
     uint32_t occupied_count;
   };
 
-  // `packed` holds B's rows, or is null.
-  ColumnBitmap(const Allocator& allocator, const PackedRows* packed)
-      : packed_(packed), words_(allocator), summary_(allocator), occupied_(allocator) {}
+  explicit ColumnBitmap(const Allocator& allocator)
+      : words_(allocator), summary_(allocator), occupied_(allocator) {}
 
-  [[gnu::noinline]] int32_t Count(const ProductPattern& pattern, const RowFactors row,
-                                  const RowSummary& summary) {
+  template <typename Row>
+  [[gnu::noinline]] int32_t Count(const Row& row, const RowSummary& summary) {
     const auto [first_word, word_count] = WordsOf(summary.span);
     uint64_t* words = words_.Reserve(word_count);
     int32_t count = 0;
     if (IsCrowded(summary, word_count)) {
-      ForEachMask(pattern, row, first_word, [=](uint32_t w, uint64_t mask) { words[w] |= mask; });
+      ForEachMask(row, first_word, [=](uint32_t w, uint64_t mask) { words[w] |= mask; });
       for (uint32_t w = 0; w < word_count; ++w) count += TakeCount(words[w]);
       return count;
     }
     uint32_t* touched = occupied_.Reserve(word_count + 1);
     uint32_t touched_count = 0;
-    ForEachMask(pattern, row, first_word, [&](uint32_t w, uint64_t mask) {
+    ForEachMask(row, first_word, [&](uint32_t w, uint64_t mask) {
       touched[touched_count] = w;
       touched_count += words[w] == 0;
       words[w] |= mask;
@@ -47,14 +45,14 @@ class ColumnBitmap {
     return count;
   }
 
-  [[gnu::noinline]] Marks Mark(const ProductPattern& pattern, const RowFactors row,
-                               const RowSummary& summary) {
+  template <typename Row>
+  [[gnu::noinline]] Marks Mark(const Row& row, const RowSummary& summary) {
     const auto [first_word, word_count] = WordsOf(summary.span);
     uint64_t* words = words_.Reserve(word_count);
     uint32_t* occupied = occupied_.Reserve(word_count + kBitsPerStep);
     uint32_t count = 0;
     if (IsCrowded(summary, word_count)) {
-      ForEachMask(pattern, row, first_word, [=](uint32_t w, uint64_t mask) { words[w] |= mask; });
+      ForEachMask(row, first_word, [=](uint32_t w, uint64_t mask) { words[w] |= mask; });
       for (uint32_t w = 0; w < word_count; ++w) {
         occupied[count] = w;
         count += words[w] != 0;
@@ -62,9 +60,9 @@ class ColumnBitmap {
     } else {
       const uint32_t summary_count = CeilDiv<uint32_t>(word_count, kWordBits);
       uint64_t* summary_words = summary_.Reserve(summary_count);
-      ForEachMask(pattern, row, first_word, [=](uint32_t w, uint64_t mask) {
+      ForEachMask(row, first_word, [=](uint32_t w, uint64_t mask) {
         words[w] |= mask;
-        summary_words[w / kWordBits] |= uint64_t{1} << w % kWordBits;
+        summary_words[WordOf(w)] |= MaskOf(w);
       });
       for (uint32_t s = 0; s < summary_count; ++s) {
         count += ListBits(std::exchange(summary_words[s], 0), s * kWordBits, occupied + count);
@@ -91,7 +89,7 @@ class ColumnBitmap {
 
  private:
   static std::pair<uint32_t, uint32_t> WordsOf(ColumnRange span) {
-    const uint32_t first = static_cast<uint32_t>(span.begin) / kWordBits;
+    const uint32_t first = WordOf(span.begin);
     return {first, CeilDiv<uint32_t>(span.end, kWordBits) - first};
   }
 
@@ -104,25 +102,11 @@ class ColumnBitmap {
   static int TakeCount(uint64_t& word) { return __builtin_popcountll(std::exchange(word, 0)); }
 
   // Calls visit(word - first_word, mask) on the pieces of the row's pattern.
-  template <typename Visit>
-  void ForEachMask(const ProductPattern& pattern, const RowFactors row, uint32_t first_word,
-                   Visit visit) const {
-    if (!packed_) {
-      return ForEachColumn(pattern, row, [&](uint32_t col) {
-        visit(col / kWordBits - first_word, uint64_t{1} << col % kWordBits);
-      });
-    }
-    const uint32_t* words = packed_->words.get();
-    const uint64_t* masks = packed_->masks.get();
-    for (int64_t e = row.a.begin; e < row.a.end; ++e) {
-      const int64_t* pointers = packed_->row_pointers.get() + pattern.BRowIndex(row, e);
-      for (int64_t i = pointers[0], end = pointers[1]; i < end; ++i) {
-        visit(words[i] - first_word, masks[i]);
-      }
-    }
+  template <typename Row, typename Visit>
+  static void ForEachMask(const Row& row, uint32_t first_word, Visit visit) {
+    row.ForEachMask([&](uint32_t word, uint64_t mask) { visit(word - first_word, mask); });
   }
 
-  const PackedRows* packed_;
   Scratch<uint64_t> words_, summary_;  // All zero between rows.
   Scratch<uint32_t> occupied_;
 };

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "tf_csr_ops/cc/core/cpu/row_walk.h"
 #include "tf_csr_ops/cc/core/cpu/scratch.h"
+#include "tf_csr_ops/cc/core/product.h"
 
 namespace tf_csr_ops::cpu {
 
@@ -31,11 +31,11 @@ class ColumnTable {
     return {slot, std::exchange(slots_[slot], col) == kEmpty};
   }
 
-  [[gnu::noinline]] int32_t Count(const ProductPattern& pattern, const RowFactors row,
-                                  const RowSummary& summary) {
+  template <typename Row>
+  [[gnu::noinline]] int32_t Count(const Row& row, const RowSummary& summary) {
     Reset(std::min<int64_t>(summary.products, summary.span.size()));
     int32_t count = 0;
-    ForEachColumn(pattern, row, [&](uint32_t col) { count += Insert(col).second; });
+    row.ForEachColumn([&](uint32_t col) { count += Insert(col).second; });
     return count;
   }
 
@@ -55,12 +55,12 @@ class HashAccumulator {
   explicit HashAccumulator(const Allocator& allocator)
       : table_(allocator), sums_(allocator), entries_(allocator) {}
 
-  [[gnu::noinline]] void Fill(const ProductView<T>& view, const RowFactors row,
-                              const RowOutput<T> out) {
+  template <typename Row>
+  [[gnu::noinline]] void Fill(const Row& row, const RowOutput<T> out) {
     Sum<T>* sums = sums_.Reserve(table_.Reset(out.size));
     uint64_t* entries = entries_.Reserve(out.size + int64_t{1});  // Column above slot.
     int32_t count = 0;
-    ForEachProduct(view, row, [&](uint32_t col, Sum<T> product) {
+    row.ForEachProduct([&](uint32_t col, Sum<T> product) {
       const auto [slot, is_new] = table_.Insert(col);
       sums[slot] += product;
       entries[count] = uint64_t{col} << 32 | slot;

@@ -7,9 +7,8 @@ namespace {
 
 // Packing an entry costs as much as marking several, so it must be used this often.
 constexpr int64_t kMinWorkPerEntry = 12;
+constexpr int64_t kMinEntriesPerRow = 2;
 constexpr double kMaxWordsPerEntry = 0.6;
-
-uint32_t WordOf(int32_t col) { return static_cast<uint32_t>(col) / kWordBits; }
 
 template <typename Visit>
 void ForEachRow(const Device& device, const Csr& m, Visit visit) {
@@ -25,7 +24,9 @@ void ForEachRow(const Device& device, const Csr& m, Visit visit) {
 }  // namespace
 
 std::optional<PackedRows> PackRows(const Device& device, const Csr& m, int64_t work) {
-  if (m.nnz == 0 || work < kMinWorkPerEntry * (m.nnz + m.shape.tall_rows())) return std::nullopt;
+  if (m.nnz <= kMinEntriesPerRow * m.shape.tall_rows() ||
+      work < kMinWorkPerEntry * (m.nnz + m.shape.tall_rows()))
+    return std::nullopt;
   const int32_t rows = m.shape.tall_rows();
   const int32_t* cols = m.cols.get();
 
@@ -54,7 +55,7 @@ std::optional<PackedRows> PackRows(const Device& device, const Csr& m, int64_t w
       const uint32_t word = WordOf(cols[e]);
       const uint64_t continues = word == previous;  // As a branch it would be unpredictable.
       place += 1 - continues;
-      mask = (mask & -continues) | uint64_t{1} << cols[e] % kWordBits;
+      mask = (mask & -continues) | MaskOf(cols[e]);
       packed.words[place] = previous = word;
       packed.masks[place] = mask;
     }

@@ -1,15 +1,21 @@
 #include "tf_csr_ops/cc/core/cpu/short_row.h"
 
+#include <cstring>
+
 namespace tf_csr_ops::cpu {
+
 namespace {
 
 using Vector = int32_t __attribute__((vector_size(32)));
 constexpr int kVectorLanes = sizeof(Vector) / sizeof(int32_t);
 
+static_assert(2 * kVectorLanes <= ExpandedRow<float>::kPadding &&
+              kMaxShortRow % (2 * kVectorLanes) == 0);
+
 #ifdef __x86_64__
 [[gnu::target_clones("avx2", "default")]]
 #endif
-uint64_t RankColumns(const int32_t* cols, int size, int32_t* ranks) {
+uint64_t Rank(const int32_t* cols, int size, int32_t* ranks) {
   for (int first = 0; first < size; first += 2 * kVectorLanes) {
     Vector low, high, low_ranks = {}, high_ranks = {};
     std::memcpy(&low, cols + first, sizeof(Vector));
@@ -28,9 +34,8 @@ uint64_t RankColumns(const int32_t* cols, int size, int32_t* ranks) {
 
 }  // namespace
 
-uint64_t ShortRow::Rank() {
-  static_assert(kLanes == 2 * kVectorLanes && kMaxProducts % kLanes == 0);
-  return RankColumns(cols_, size_, ranks_);
+uint64_t RankColumns(const int32_t* cols, int size, int32_t (&ranks)[kMaxShortRow]) {
+  return Rank(cols, size, ranks);
 }
 
 }  // namespace tf_csr_ops::cpu

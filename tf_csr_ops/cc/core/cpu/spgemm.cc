@@ -6,13 +6,10 @@
 #include <optional>
 #include <vector>
 
-#include "tf_csr_ops/cc/core/cpu/bitmap_accumulator.h"
-#include "tf_csr_ops/cc/core/cpu/column_bitmap.h"
-#include "tf_csr_ops/cc/core/cpu/hash_accumulator.h"
 #include "tf_csr_ops/cc/core/cpu/inspect.h"
 #include "tf_csr_ops/cc/core/cpu/packed_rows.h"
 #include "tf_csr_ops/cc/core/cpu/row_chunks.h"
-#include "tf_csr_ops/cc/core/cpu/short_row.h"
+#include "tf_csr_ops/cc/core/cpu/row_workers.h"
 #include "tf_csr_ops/cc/core/cpu/sort.h"
 #include "tf_csr_ops/cc/core/cpu/spgemm_eigen.h"
 #include "tf_csr_ops/cc/core/cpu/transpose.h"
@@ -21,114 +18,13 @@
 namespace tf_csr_ops::cpu {
 namespace {
 
-// Which accumulator a row takes.
-class RowPolicy {
- public:
-  explicit RowPolicy(int64_t work)
-      : max_bitmap_span_(std::min(work * kBitmapColumnsPerWork, kMaxBitmapSpan)) {}
-
-  static bool IsShortToFill(const RowSummary& row) {
-    return row.products <= ShortRow::kMaxProducts;
-  }
-
-  // Counting needs no order, so a bitmap overtakes sooner.
-  bool IsShortToCount(const RowSummary& row) const {
-    return row.products <= ShortRow::kMaxProducts / 2 || (IsShortToFill(row) && !SuitsBitmap(row));
-  }
-
-  bool SuitsBitmap(const RowSummary& row) const {
-    return row.span.size() <= std::min(max_bitmap_span_, row.products * kColumnsPerProduct);
-  }
-
-  template <typename T>
-  static bool SuitsSumsByColumn(const RowSummary& row, int32_t entries) {
-    return row.span.size() * sizeof(Sum<T>) <= kMaxSumBytes &&
-           row.products >= kMinProductsPerSum * entries;
-  }
-
- private:
-  // Keeps a thread's scratch to a few megabytes, however wide the product.
-  static constexpr int64_t kMaxBitmapSpan = 1 << 24;
-  // Zeroing the bitmap at the start must not outweigh a small product.
-  static constexpr int64_t kBitmapColumnsPerWork = 256;
-  // Beyond this, scanning the bitmap's upper level costs more than hashing and sorting.
-  static constexpr int64_t kColumnsPerProduct = 1 << 15;
-  // Sums by column are scattered over the span, so they must stay in cache.
-  static constexpr size_t kMaxSumBytes = 1 << 20;
-  // They make each product cheaper and each entry dearer than sums by rank.
-  static constexpr int64_t kMinProductsPerSum = 2;
-
-  int64_t max_bitmap_span_;
-};
-
+// What both passes share.
 struct Plan {
   Plan(const Device& device, const Product& product, int64_t* scratch)
-      : chunks(device, product, scratch),
-        policy(chunks.work()),
-        packed_b(PackRows(device, product.b, chunks.work())) {}
-
-  const PackedRows* packed() const { return packed_b ? &*packed_b : nullptr; }
+      : chunks(device, product, scratch), packed_b(PackRows(device, product.b, chunks.work())) {}
 
   RowChunks chunks;
-  RowPolicy policy;
   std::optional<PackedRows> packed_b;
-};
-
-class RowCounter {
- public:
-  RowCounter(const Allocator& allocator, const Plan& plan)
-      : policy_(plan.policy), bitmap_(allocator, plan.packed()), table_(allocator) {}
-
-  int32_t Count(const ProductPattern& pattern, const RowFactors row) {
-    const RowSummary summary = SummarizeRow(
-        pattern, row, [&](int64_t entry) { __builtin_prefetch(pattern.b_cols + entry); });
-    if (row.a.size() == 1 || summary.products == 0) return summary.products;
-    if (policy_.IsShortToCount(summary)) return short_row_.Count(pattern, row);
-    if (policy_.SuitsBitmap(summary)) return bitmap_.Count(pattern, row, summary);
-    return table_.Count(pattern, row, summary);
-  }
-
- private:
-  RowPolicy policy_;
-  ShortRow short_row_;
-  ColumnBitmap bitmap_;
-  ColumnTable table_;
-};
-
-template <typename T>
-class RowFiller {
- public:
-  RowFiller(const Allocator& allocator, const Plan& plan)
-      : policy_(plan.policy), bitmap_(allocator, plan.packed()), hash_(allocator) {}
-
-  void Fill(const ProductView<T>& view, const RowFactors row, RowOutput<T> out) {
-    if (out.size == 0) return;
-    if (row.a.size() == 1) {
-      return ForEachProduct(view, row, [&](uint32_t col, Sum<T> product) {
-        *out.cols++ = col;
-        *out.values++ = T(product);
-      });
-    }
-    const RowSummary summary = SummarizeRow(view, row, [&](int64_t entry) {
-      __builtin_prefetch(view.b_cols + entry);
-      __builtin_prefetch(view.b_values + entry);
-    });
-    if (RowPolicy::IsShortToFill(summary)) {
-      short_row_.Fill(view, row, out);
-    } else if (!policy_.SuitsBitmap(summary)) {
-      hash_.Fill(view, row, out);
-    } else if (RowPolicy::SuitsSumsByColumn<T>(summary, out.size)) {
-      bitmap_.FillByColumn(view, row, summary, out);
-    } else {
-      bitmap_.FillByRank(view, row, summary, out);
-    }
-  }
-
- private:
-  RowPolicy policy_;
-  ShortRowAccumulator<T> short_row_;
-  BitmapAccumulator<T> bitmap_;
-  HashAccumulator<T> hash_;
 };
 
 // Calls visit(worker, tall_row, factors) on every row, with one Worker per thread.
@@ -138,8 +34,9 @@ void ForEachRow(const Device& device, const ProductPattern& pattern, const Plan&
   struct alignas(128) Isolated {  // Threads must not share cache lines.
     Worker worker;
   };
-  std::vector<Isolated> workers(std::min<int64_t>(device.threads(), plan.chunks.count()),
-                                {Worker(device.allocator(), plan)});
+  const Worker fresh(device.allocator(), RowPolicy(plan.chunks.work()),
+                     plan.packed_b ? &*plan.packed_b : nullptr);
+  std::vector<Isolated> workers(std::min<int64_t>(device.threads(), plan.chunks.count()), {fresh});
   device.RunTasks(plan.chunks.count(), [&](int64_t chunk, int thread) {
     Worker& worker = workers[thread].worker;
     pattern.ForEachRow(plan.chunks.begin(chunk), plan.chunks.end(chunk),

@@ -15,7 +15,7 @@ class Strips {
     // The tables together stay no larger than the entries.
     const int64_t affordable = m.nnz / std::max<int64_t>(members * width_, 1);
     per_member_ = std::max<int64_t>(std::min(CeilDiv(wanted, members), affordable), 1);
-    tables_ = Allocate<int32_t>(device.allocator(), members * per_member_ * width_);
+    tables_ = Allocate<int32_t>(device.allocator(), m.shape.members() * per_member_ * width_);
   }
 
   // Calls visit(member, begin_row, end_row, table) on each strip, in parallel.
