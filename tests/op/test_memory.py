@@ -5,7 +5,7 @@ SCRIPT = """
     import re, resource
     import numpy as np, pytest, tensorflow as tf
     import tf_csr_ops
-    from oracle import Batch
+    from oracle import Batch, random_batch
     from variants import Op
 
     device = sys.argv[1]
@@ -34,6 +34,12 @@ SCRIPT = """
         assert multiply(wide, wide, **flags).dense() == [[4]]
     ends = Batch.from_csr((2, width), [0, 1, 2], [width - 1, 0], np.array([2, 5], np.float32))
     assert multiply(ones(1, 2), ends).tall.data.tolist() == [5, 2]
+
+    # A matrix against a large, nearly empty batch: not in proportion to both sizes either.
+    rng = np.random.default_rng(0)
+    a, b = random_batch(rng, (64, 512), 400), random_batch(rng, (4000, 1, 512), 5)
+    expected = a.dense() @ b.dense().swapaxes(1, 2)
+    np.testing.assert_allclose(multiply(a, b, transpose_b=True).dense(), expected, atol=1e-5)
 
     # Too many entries for the variant: refused before any are allocated.
     with pytest.raises(tf.errors.InvalidArgumentError, match="2147488281 entries.*2147483647"):

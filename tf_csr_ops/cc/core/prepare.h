@@ -20,27 +20,32 @@ inline bool IsHypersparse(const Csr& m) {
   return columns > 16 * (m.nnz + m.shape.tall_rows()) + (1 << 16);
 }
 
-// The columns that some matrix uses, sorted within each of its groups of rows.
-struct ColumnDictionary {
-  RowGroups groups;
-  const int32_t* cols;
-  int32_t size;
-};
-
-// Replaces each column by its position in the dictionary, or by the dictionary's size if it is not
-// there. Each group of `m` looks in the dictionary's group of the same index.
+// A matrix with a row for each group of `m`, which holds the columns that the group uses.
 template <typename Device>
-Csr Relabel(const Device& device, Csr m, RowGroups groups, ColumnDictionary dictionary) {
+Csr ColumnsInUse(const Device& device, const Csr& m, RowGroups groups) {
+  const auto row_pointers = Allocate<int64_t>(device.allocator(), groups.count() + 1);
+  int64_t* pointers = row_pointers.get();
+  ForEach(device, groups.count() + 1,
+          [=] TF_CSR_HOST_DEVICE(int64_t g) { pointers[g] = g ? groups[g - 1].end : 0; });
+  return Canonicalize(device, Csr{Shape({groups.count(), m.shape.cols()}), m.dtype, m.nnz,
+                                  row_pointers, m.cols, m.values});
+}
+
+// Replaces each column by its position in `dictionary`, or by the dictionary's nnz if it is not
+// there. Each group of `m` looks in the dictionary's row of the same index.
+template <typename Device>
+Csr Relabel(const Device& device, Csr m, RowGroups groups, const Csr& dictionary) {
   const auto labels = Allocate<int32_t>(device.allocator(), m.nnz);
-  const int32_t* from = m.cols.get();
+  const RowGroups dictionary_rows = RowGroups::Rows(dictionary);
+  const int32_t *known = dictionary.cols.get(), *from = m.cols.get();
+  const int32_t missing = dictionary.nnz;
   int32_t* to = labels.get();
   ForEach(device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
-    const EntryRange range = dictionary.groups[groups.GroupOf(entry)];
-    const int64_t place = LowerBound(dictionary.cols, range.begin, range.end, from[entry]);
-    const bool found = place < range.end && dictionary.cols[place] == from[entry];
-    to[entry] = found ? place : dictionary.size;
+    const EntryRange range = dictionary_rows[groups.GroupOf(entry)];
+    const int64_t place = LowerBound(known, range.begin, range.end, from[entry]);
+    to[entry] = place < range.end && known[place] == from[entry] ? place : missing;
   });
-  m.shape = Shape(m.shape.batch_dims(), m.shape.rows(), dictionary.size + 1);
+  m.shape = Shape(m.shape.batch_dims(), m.shape.rows(), missing + 1);
   m.cols = labels;
   return m;
 }
@@ -70,9 +75,7 @@ Product TransposeHypersparse(const Device& device, const Csr& a, const Csr& b, b
   const auto groups = paired ? RowGroups::Members : RowGroups::Whole;
   const bool labels_from_b = paired || b.nnz <= a.nnz;
   const Csr& source = labels_from_b ? b : a;
-  const SortedEntries sorted = SortByColumn(device, source, groups(source));
-  const ColumnDictionary dictionary{groups(source), sorted.cols.get(),
-                                    static_cast<int32_t>(source.nnz)};
+  const Csr dictionary = ColumnsInUse(device, source, groups(source));
 
   Csr new_a = Relabel(device, a, groups(a), dictionary);
   Csr new_b = Relabel(device, b, groups(b), dictionary);
