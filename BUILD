@@ -47,6 +47,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         ":core",
+        "@installed//:build_info",
         "@installed//:cudart",
     ],
 )
@@ -124,6 +125,7 @@ cc_test(
         data = [
             "build_config.bzl",
             "pyproject.toml",
+            "//tools:scripts",
         ],
         legacy_create_init = False,
         main = "tests/bazel_main.py",

@@ -3,15 +3,17 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 CC_FILES := $(shell find tf_csr_ops tests -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 BUILD_FILES := CMakeLists.txt build_config.bzl pyproject.toml $(wildcard tools/*.py)
-BAZEL := PYTHON_BIN_PATH=$(BIN)/python micromamba run --prefix $(CURDIR)/.bazel-env bazel
+# --batch leaves no server behind, for which `micromamba run` would wait.
+BAZEL := PYTHON_BIN_PATH=$(BIN)/python micromamba run --prefix $(CURDIR)/.bazel-env bazel --batch
 BAZEL_TESTS ?= //...
+INSTALLED := build/installed-$(TF_CSR_OPS_CUDA_ARCHS)
 
 .PHONY: demo test lint format bazel-test clean
 
-demo: build/installed
+demo: $(INSTALLED)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m tf_csr_ops bench --against stock --seconds 0.5
 
-test: build/installed
+test: $(INSTALLED)
 	$(BIN)/python -m pytest
 
 lint: .venv/ready
@@ -39,9 +41,10 @@ clean:
 	touch $@
 
 # The build folder is kept, so that only what has changed is compiled again.
-build/installed: .venv/ready $(CC_FILES) $(BUILD_FILES)
+$(INSTALLED): .venv/ready $(CC_FILES) $(BUILD_FILES)
 	@echo "Compiling; the first time takes a few minutes."
 	PATH="$(BIN):$$PATH" $(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=build
+	rm -f build/installed-*
 	touch $@
 
 .bazel-env/bin/bazel:

@@ -53,8 +53,11 @@ COPTS = [
     "-DEIGEN_MAX_ALIGN_BYTES=64",
 ]
 
-# POPCNT and SSE4. TensorFlow itself needs AVX.
-X86_COPTS = ["-march=x86-64-v2"]
+# Safe on any processor that runs TensorFlow, which needs AVX.
+X86_COPTS = [
+    "-msse4.2",
+    "-mpopcnt",
+]
 
 NVCC_OPTS = [
     "-std=c++17",

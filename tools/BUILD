@@ -1,1 +1,5 @@
-exports_files(["probe.py"])
+filegroup(
+    name = "scripts",
+    srcs = glob(["*.py"]),
+    visibility = ["//:__pkg__"],
+)

@@ -26,8 +26,8 @@ cc_library(name = "cudart", srcs = glob(["libcudart_static.a"], allow_empty = Tr
 def _installed_impl(ctx):
     python = ctx.getenv("PYTHON_BIN_PATH") or ctx.which("python3")
     probe = ctx.path(Label("//tools:probe.py"))
-    for source in [probe, ctx.path(Label("//:build_config.bzl"))]:
-        ctx.watch(source)
+    ctx.watch_tree(probe.dirname)
+    ctx.watch(Label("//:build_config.bzl"))
     result = ctx.execute([python, probe])
     if result.return_code:
         fail("{} could not run tools/probe.py:\n{}".format(python, result.stderr))

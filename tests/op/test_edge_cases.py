@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import tensorflow as tf
 from oracle import FLAG_PAIRS, Batch, assert_is_product
 from variants import Op
 
@@ -72,15 +71,12 @@ def test_nan_and_infinity_spread_through_stored_entries_only(multiply, algorithm
 
 
 def test_billions_of_products(device, algorithm):
+    """Too many for cuSPARSE's first algorithm, so this also tests its fall to the others."""
     size, reach = 100_000, 80
     ones = [1.0] * (2 * reach + 1)
     band = sp.diags_array(ones, offsets=range(-reach, reach + 1), shape=(size, size), format="csr")
     band = Batch.of(band.astype(np.float32))
-    try:
-        product = Op(device)(band, band).tall
-    except tf.errors.ResourceExhaustedError as error:
-        assert algorithm == "cusparse" and "cuSPARSE" in error.message
-        return
+    product = Op(device)(band, band).tall
 
     def within(distance, index):
         return np.maximum(index - distance, 0), np.minimum(index + distance, size - 1)

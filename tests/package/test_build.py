@@ -1,5 +1,8 @@
+import json
+import os
 import runpy
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,3 +35,28 @@ def test_build_info():
     assert tf.__version__.startswith(built["tensorflow_version"])
     assert bool(built["cuda_archs"]) == (built["cuda_version"] is not None)
     assert built["algorithms"][:2] == ["auto", "eigen"]
+
+
+def probe_with_broken_nvcc(tmp_path, archs):
+    nvcc = tmp_path / "nvcc"
+    nvcc.write_text("#!/bin/sh\necho 'unsupported GNU version' >&2; exit 1")
+    nvcc.chmod(0o755)
+    return subprocess.run(
+        [sys.executable, ROOT / "tools/probe.py"],
+        env=os.environ | {"CUDACXX": str(nvcc), "TF_CSR_OPS_CUDA_ARCHS": archs},
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_an_unusable_nvcc_gives_a_cpu_build_that_knows_why(tmp_path):
+    config = json.loads(probe_with_broken_nvcc(tmp_path, "").stdout)
+    assert (config["NVCC"], config["WHY_NO_CUDA"]) == ("", "nvcc failed: unsupported GNU version")
+
+
+@pytest.mark.parametrize(
+    ("archs", "message"), [("90", "unsupported GNU version"), ("sm_90", "must be 'none' or like")]
+)
+def test_architectures_that_cannot_be_built_stop_the_build(tmp_path, archs, message):
+    done = probe_with_broken_nvcc(tmp_path, archs)
+    assert done.returncode == 1 and message in done.stderr

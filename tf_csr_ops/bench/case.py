@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-_RELATIVE_TOLERANCE = 1e-3  # Far above float32's error on long sums, far below one lost product.
+_RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many products, in any order.
 
 
 @dataclass(frozen=True)

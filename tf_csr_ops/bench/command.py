@@ -12,6 +12,7 @@ import tensorflow as tf
 from tf_csr_ops.bench import files, generated, report, runner
 from tf_csr_ops.bench.case import Case
 from tf_csr_ops.bench.engines import ENGINES, OURS
+from tf_csr_ops.python.loader import native
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,10 +57,18 @@ def _cases(paths: list[Path], names: list[str]) -> list[Callable[[], Case]]:
 
 
 def _devices(wanted: str | None) -> list[str]:
-    present = ["cpu", *(["gpu"] if tf.config.list_physical_devices("GPU") else [])]
-    if wanted and wanted not in present:
-        raise ValueError("TensorFlow sees no GPU")
-    return [wanted] if wanted else present
+    if wanted == "cpu":
+        return ["cpu"]
+    present = bool(tf.config.list_physical_devices("GPU"))
+    # On a GPU that we cannot serve, the stock kernel would be timed under our name.
+    problem = native.why_gpu_unusable(0) if present else "TensorFlow sees none"
+    if not problem:
+        return [wanted] if wanted else ["cpu", "gpu"]
+    if wanted:
+        raise ValueError(f"cannot time the GPU: {problem}")
+    if present:
+        _progress(f"skipped the GPU: {problem}")
+    return ["cpu"]
 
 
 def _peers(wanted: list[str] | None, devices: list[str]) -> list[str]:

@@ -49,7 +49,8 @@ def _time_cell(row: Row, engine: str) -> str:
 
 def _memory_cell(row: Row) -> str:
     peak = row.measurements[OURS].peak_bytes
-    return "" if peak is None else f"{peak / row.result_bytes:.2f}x"
+    # Below a megabyte, the count of pages says little.
+    return "" if peak is None or row.result_bytes < 2**20 else f"{peak / row.result_bytes:.2f}x"
 
 
 def table(device: str, rows: Sequence[Row]) -> str:
