@@ -35,7 +35,7 @@ def get_requires_for_dynamic_metadata(settings: Any) -> list[str]:
 def dynamic_metadata(settings: Any, project: Any) -> dict[str, list[str]]:
     found = find()
     pin = f"{found.name}=={series(found)}.*" if found else _ANY_SUPPORTED
-    return {"dependencies": [pin, "numpy", "scipy>=1.13"]}
+    return {"dependencies": [pin, "numpy", "scipy>=1.15"]}
 
 
 def dynamic_wheel(settings: Any) -> dict[str, bool]:

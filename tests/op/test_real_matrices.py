@@ -26,7 +26,9 @@ ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="no TF_CSR_OPS_TEST_MA
 
 @pytest.mark.parametrize("path", PATHS or [ABSENT], ids=lambda path: path and path.stem)
 def test_square_or_gram_matrix(device, algorithm, path):
-    matrix = sp.csr_array(sp.load_npz(path) if path.suffix == ".npz" else scipy.io.mmread(path))
+    matrix = sp.csr_array(
+        sp.load_npz(path) if path.suffix == ".npz" else scipy.io.mmread(path, spmatrix=False)
+    )
     a = Batch.of(matrix if matrix.dtype.kind in "fc" else matrix.astype(np.float32))
     flags = {} if a.shape[0] == a.shape[1] else {"adjoint_b": True}
     assert_is_product(Op(device)(a, a, **flags), a, a, **flags)

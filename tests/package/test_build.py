@@ -43,7 +43,8 @@ def probe_with_broken_nvcc(tmp_path, archs):
     nvcc.chmod(0o755)
     return subprocess.run(
         [sys.executable, ROOT / "tools/probe.py"],
-        env=os.environ | {"CUDACXX": str(nvcc), "TF_CSR_OPS_CUDA_ARCHS": archs},
+        env=os.environ
+        | {"CUDACXX": str(nvcc), "TF_CSR_OPS_CUDA_ARCHS": archs, "PYTHONSAFEPATH": ""},
         capture_output=True,
         text=True,
     )

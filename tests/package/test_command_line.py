@@ -77,6 +77,7 @@ def test_a_crashed_engine_is_a_result(tmp_path):
         ("m.MTX", SYMMETRIC_MTX.replace("\n", "\r\n").encode()),
         ("m.mtx.gz", gzip.compress(SYMMETRIC_MTX.encode())),
     ],
+    ids=["windows", "gzip"],
 )
 def test_files_as_users_save_them(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)

@@ -19,7 +19,9 @@ def _suffix(path: Path) -> str | None:
 
 
 def _read_matrix(path: Path, suffix: str) -> sp.csr_array:
-    matrix = sp.csr_array(sp.load_npz(path) if suffix == ".npz" else scipy.io.mmread(path))
+    matrix = sp.csr_array(
+        sp.load_npz(path) if suffix == ".npz" else scipy.io.mmread(path, spmatrix=False)
+    )
     matrix.check_format()
     if matrix.ndim != 2:
         raise ValueError(f"its shape is {matrix.shape}")
