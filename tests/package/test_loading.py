@@ -89,15 +89,23 @@ def test_another_tensorflow_version_is_an_import_error(run_python):
     run_python(script)
 
 
-def test_an_unbuilt_source_folder_says_what_to_do(run_python, tmp_path):
+def test_a_checkout_uses_the_installed_libraries_or_says_what_to_do(run_python, tmp_path):
     source = Path(tf_csr_ops.__file__).parent
     shutil.copytree(source, tmp_path / "tf_csr_ops", ignore=shutil.ignore_patterns("*.so", "cc"))
     script = """
         import pytest
-        sys.path.insert(0, sys.argv[1])
-        # An editable install would find its own copy first.
+        checkout, library = sys.argv[1:]
+        sys.path.insert(0, checkout)
+        # An editable install would find its own source first.
         sys.meta_path[:] = [f for f in sys.meta_path if "ScikitBuild" not in type(f).__name__]
-        with pytest.raises(ImportError, match="without its compiled libraries.*another folder"):
+
+        sys.modules["tf_csr_ops._native"] = None
+        with pytest.raises(ImportError, match=f"not compiled .* `pip install {checkout}`"):
             import tf_csr_ops
+        for name in [name for name in sys.modules if name.startswith("tf_csr_ops")]:
+            del sys.modules[name]
+
+        import tf_csr_ops
+        assert tf_csr_ops.__file__.startswith(checkout) and library in tf_csr_ops.library_paths()
     """
-    run_python(script, str(tmp_path))
+    run_python(script, str(tmp_path), tf_csr_ops.library_paths()[0])

@@ -10,9 +10,7 @@ try:
     import tf_csr_ops._native as native
 except ModuleNotFoundError as error:
     raise ImportError(
-        f"{Path(__file__).parents[1]} is the source of tf_csr_ops, without its compiled libraries. "
-        "To use an installed copy, run Python from another folder; "
-        "to work on the source, install it with `pip install -e .`."
+        f"tf_csr_ops is not compiled for this Python: run `pip install {Path(__file__).parents[2]}`"
     ) from error
 
 __all__ = ["library_paths", "load", "native"]
