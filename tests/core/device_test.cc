@@ -1,5 +1,4 @@
-// What Python cannot arrange: a pool that never gets to its work, and an allocator that fails on
-// cue.
+// What Python cannot arrange: a pool that never gets to its work, and a failing allocator.
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>

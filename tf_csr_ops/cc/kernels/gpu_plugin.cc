@@ -31,8 +31,9 @@ bool CanServe(int ordinal) {
   const std::lock_guard lock(mutex);
   if (!reasons.count(ordinal)) {
     const std::string& reason = reasons[ordinal] = cuda::WhyUnusable(ordinal);
+    // As one string: TensorFlow 2.20 does not export the logger's operator for integers.
     LOG_IF(WARNING, !reason.empty())
-        << "tf_csr_ops: GPU " << ordinal << " keeps the stock " << kSpgemmOp << ": " << reason;
+        << Concat("tf_csr_ops: GPU ", ordinal, " keeps the stock ", kSpgemmOp, ": ", reason);
   }
   return reasons[ordinal].empty();
 }

@@ -3,7 +3,6 @@
 #include <cstring>
 
 namespace tf_csr_ops::cpu {
-
 namespace {
 
 using Vector = int32_t __attribute__((vector_size(32)));

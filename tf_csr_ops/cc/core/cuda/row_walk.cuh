@@ -20,7 +20,7 @@ inline constexpr int32_t kNoColumn = -1;
 //   Visit<Team, kDistinctColumns>(column, loaded, slot), which the whole team calls together, with
 //                           kNoColumn in lanes that have no product;
 //   kBatch                  how many products a lane loads before it visits them;
-//   kMayDealByRow.
+//   kMayDealByRow           whether it allows TryDealByRow.
 template <typename Team>
 class RowWalk {
  public:
