@@ -123,3 +123,15 @@ def test_the_check_catches_each_kind_of_mistake():
         wrong = expected.copy()
         getattr(wrong, part)[1] += 1
         assert message in find_mistake(wrong, expected)
+
+
+@pytest.mark.parametrize("pooled", ["0", "1"])
+def test_peak_memory_covers_the_result_whichever_allocator_tensorflow_uses(run_python, pooled):
+    script = """
+        from tf_csr_ops.bench import engines, generated
+        case = generated.generator("uniform-50k")()
+        multiplier = engines.ENGINES["ours"].multiplier(case, "cpu")
+        result_bytes = 8 * multiplier.to_scipy(multiplier.multiply()).nnz
+        assert multiplier.peak_bytes() > 0.9 * result_bytes
+    """
+    run_python(script, TF_ENABLE_ONEDNN_OPTS=pooled, CUDA_VISIBLE_DEVICES="")

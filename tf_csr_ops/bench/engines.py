@@ -74,9 +74,9 @@ class _TensorFlow(Multiplier):
         return block_diagonal(members)
 
     def peak_bytes(self) -> int | None:
-        if self._device == "gpu":
-            return memory.tensorflow_gpu_peak(self.multiply)
-        return super().peak_bytes()
+        # Memory from a pool is resident already, so only the pool can count it.
+        pooled = memory.tensorflow_peak(self.multiply, f"{self._device.upper()}:0")
+        return super().peak_bytes() if pooled is None else pooled
 
 
 class _SciPy(Multiplier):

@@ -25,8 +25,12 @@ def host_peak(call: Callable[[], object]) -> int | None:
     return _resident_bytes("VmHWM") - before
 
 
-def tensorflow_gpu_peak(call: Callable[[], object]) -> int:
-    tf.config.experimental.reset_memory_stats("GPU:0")
-    before = tf.config.experimental.get_memory_info("GPU:0")["current"]
+def tensorflow_peak(call: Callable[[], object], device: str) -> int | None:
+    """By TensorFlow's allocator. None for one that keeps no count: the CPU's, but for oneDNN."""
+    try:
+        tf.config.experimental.reset_memory_stats(device)
+    except ValueError:
+        return None
+    before = tf.config.experimental.get_memory_info(device)["current"]
     call()
-    return int(tf.config.experimental.get_memory_info("GPU:0")["peak"] - before)
+    return int(tf.config.experimental.get_memory_info(device)["peak"] - before)
