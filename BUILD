@@ -67,7 +67,7 @@ cc_library(
 
 cc_binary(
     name = "tf_csr_ops/_cpu_ops.so",
-    srcs = CPU_PLUGIN_SRCS,
+    srcs = CPU_PLUGIN_SRCS + glob(["tf_csr_ops/cc/ops/*.h"]),
     copts = COPTS,
     linkshared = True,
     deps = [":kernels"],

@@ -2,7 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
-from oracle import Batch, random_batch
+from oracle import Batch, random_batch, small_integers
 
 import tf_csr_ops as csr
 
@@ -26,6 +26,20 @@ def random_sparse(rng, shape, dtype=tf.float64, max_row=4):
     """With empty rows."""
     sizes = rng.integers(-1, max_row + 1, size=np.prod(shape[:-1], dtype=int)).clip(0)
     return representable(random_batch(rng, shape, sizes, storage_dtype(dtype)), dtype)
+
+
+def with_integers(rng, batch, dtype):
+    return batch.with_values(small_integers(rng, batch.tall.nnz, storage_dtype(dtype)))
+
+
+def integer_tensor(rng, shape, dtype):
+    return tf.constant(small_integers(rng, shape, dtype.as_numpy_dtype))
+
+
+def widened(x):
+    """A Batch or a tensor as a dense array, in which the oracle makes no rounding error."""
+    dense = x.dense() if isinstance(x, Batch) else np.asarray(x)
+    return dense.astype(complex if np.iscomplexobj(dense) else float)
 
 
 def to_matrix(batch, dtype=None):

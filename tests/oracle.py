@@ -59,6 +59,19 @@ def random_values(rng, count, dtype):
     return values.astype(dtype)
 
 
+def small_integers(rng, shape, dtype):
+    """Every type holds them, and float32 holds their sums of products, so results are exact."""
+    real, imag = rng.integers(-3, 4, size=(2, *np.atleast_1d(shape)))
+    return (real + 1j * imag if np.issubdtype(dtype, np.complexfloating) else real).astype(dtype)
+
+
+def assert_exact(actual, expected):
+    """`actual` must be `expected`, rounded once."""
+    actual = np.asarray(actual.numpy() if hasattr(actual, "numpy") else actual)
+    rounded = np.asarray(expected).astype(actual.dtype)
+    np.testing.assert_array_equal(actual.astype(complex), rounded.astype(complex), strict=True)
+
+
 def random_batch(rng, shape, row_sizes, dtype=np.float32, canonical=True):
     """Draws `row_sizes` columns for each tall row, with repeats."""
     sizes = np.broadcast_to(row_sizes if shape[-1] else 0, math.prod(shape[:-1]))

@@ -71,3 +71,17 @@ ROW_KINDS = {
     "band": _band,
     "many_short_rows": _many_short_rows,
 }
+
+
+def _sizes_around(limit):
+    return np.concatenate([np.arange(70), np.geomspace(70, limit, 60).astype(int)])
+
+
+# Row sizes for the products with a dense operand, whose work is cut in its own way.
+ROW_SIZES = {
+    "ladder": lambda rng: rng.permutation(_sizes_around(3000)),
+    "hubs_side_by_side": lambda rng: np.repeat([2, 5000, 0, 1, 5000], [50, 3, 700, 300, 1]),
+    "mostly_empty": lambda rng: 2 * (rng.random(5000) < 0.01),
+    "short": lambda rng: rng.integers(4, size=5000),
+    "one_row": lambda rng: np.array([40_000]),
+}

@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from typing import Any
 
 _Matrix = tuple[tuple[int, ...], Any, Any, Any]
@@ -7,6 +8,7 @@ COMPILER_VERSION: str
 CUDA_VERSION: str
 CUDA_ARCHS: str
 WITH_CUSPARSE: bool
+VECTOR_BYTES: int
 
 def why_gpu_unusable(ordinal: int) -> str: ...
 def spgemm(
@@ -21,3 +23,24 @@ def spgemm(
     deterministic: bool = ...,
     threads: int = ...,
 ) -> _Matrix: ...
+def prepare_spmm(
+    a: _Matrix,
+    b: Any,
+    *,
+    transpose_a: bool = ...,
+    deterministic: bool = ...,
+    threads: int = ...,
+    vector_bytes: int = ...,
+) -> Callable[[], Any]: ...
+def prepare_sddmm(
+    mask: _Matrix, x: Any, y: Any, *, threads: int = ..., vector_bytes: int = ...
+) -> Callable[[], Any]: ...
+def prepare_segment_matmul(
+    x: Any,
+    ptr: Sequence[int],
+    weights: Any,
+    *,
+    allow_tf32: bool = ...,
+    threads: int = ...,
+    vector_bytes: int = ...,
+) -> Callable[[], Any]: ...

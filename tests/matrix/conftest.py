@@ -27,12 +27,17 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.fixture
+def fixed_order():
+    tf.config.experimental.enable_op_determinism()
+    yield
+    config.disable_op_determinism()
+
+
 @pytest.fixture(params=["any_order", "fixed_order"])
 def summation(request, device):
     """The GPU has a second kernel, for `enable_op_determinism`."""
     if request.param == "fixed_order":
         if device == "CPU":
             pytest.skip("the CPU has one kernel, which always sums in a fixed order")
-        tf.config.experimental.enable_op_determinism()
-    yield
-    config.disable_op_determinism()
+        request.getfixturevalue("fixed_order")

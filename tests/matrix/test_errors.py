@@ -110,6 +110,10 @@ MISMATCHES = {
     "masked_inner": (lambda a, b: csr.matmul(a, b, mask=ones(2, 5)), (2, 3), (4, 5)),
     "mask": (lambda a, mask: csr.matmul(a, a, mask=mask), (2, 2), (2, 3)),
     "mask_batch": (lambda a, mask: csr.matmul(a, a, mask=mask), (2, 1, 1), (3, 1, 1)),
+    "dense_right": (lambda a, b: a @ b.to_dense(), (2, 3), (4, 5)),
+    "dense_batch": (lambda a, b: a @ b.to_dense(), (2, 1, 1), (3, 1, 1)),
+    "kron_batch": (csr.kron, (2, 1, 1), (3, 1, 1)),
+    "top_k": (lambda a, b: csr.matmul(a, b, top_k=1), (2, 3), (4, 5)),
     "add": (lambda a, b: a + b, (2, 3), (2, 4)),
     "add_batch": (lambda a, b: a + b, (2, 1, 1), (3, 1, 1)),
     "scale": (lambda a, b: a * b.to_dense(), (1, 3), (2, 3)),
@@ -156,6 +160,8 @@ USES = [
     lambda m: csr.matmul(m, ones(2, 2), mask=ones(2, 2)),
     lambda m: csr.matmul(ones(3, 2, 2), ones(2, 2), mask=m),
     lambda m: ones(2, 2) + m,
+    lambda m: csr.matmul(m, m, top_k=1),
+    lambda m: csr.kron(m, m),
     lambda m: m * [1, 2],
     lambda m: m.T,
     lambda m: m.indices,
@@ -177,3 +183,29 @@ def test_every_op_checks_its_indices():
     assert csr.matmul(unsorted, csr.eye(2), mask=ones(2, 2)).values.numpy().tolist() == [1, 2, 0, 0]
     with pytest.raises(Invalid, match="mask must ascend"):
         csr.matmul(csr.eye(2), csr.eye(2), mask=unsorted)
+
+
+DENSE_USES = [
+    lambda m, x: m @ x,
+    lambda m, x: csr.matmul(m, x, transpose_a=True),
+    lambda m, x: csr.matmul(x, x, transpose_b=True, mask=m).values,
+]
+
+
+@pytest.mark.parametrize("width", [1, 3, 64])
+def test_products_with_dense_operands_stay_within_bounds(device, width):
+    x = tf.ones([2, width])
+    for use in DENSE_USES:
+        if device == "GPU":  # It does not wait for a check.
+            assert np.isnan(use(forged([0, 1, 1], [2**32 - 1]), x)).any()
+            for pointers in [0, 2**40, 1], [-(2**62), 1, 1], [5, -3, 2**62]:
+                assert use(forged(pointers, [0]), x).numpy().shape in [(1,), (2, width)]
+            continue
+        with pytest.raises(Invalid, match="column 7, outside"):
+            use(forged([0, 1, 1], [7]), x)
+        with pytest.raises(Invalid, match="fall from 900 to 1"):
+            use(forged([0, 900, 1], [0]), x)
+    unsorted = forged([0, 3, 3], [1, 0, 1])
+    assert (unsorted @ tf.constant([1.0, 10.0])).numpy().tolist() == [21, 0]
+    with pytest.raises(Invalid, match="each row of a must ascend"):
+        csr.kron(unsorted, csr.eye(1))

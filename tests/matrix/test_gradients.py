@@ -85,6 +85,23 @@ def _stock_product(m, n):
     return CSRMatrix.from_variant(product, m.dtype)
 
 
+def _dense_batches(m, n):
+    """The gradients are summed over a batch, with and without a transpose."""
+    both, dense = csr.stack([m, n]), n.to_dense()
+    return m * tf.reduce_sum((both @ dense) * (dense @ both), 0)
+
+
+def _segments(m, n):
+    weights = tf.stack([n.to_dense(), m.to_dense(), n.to_dense()])
+    return n * csr.segment_matmul((m + n).to_dense(), [0, 2, 2, 3], weights)
+
+
+def _groups(m, n):
+    x, y = m.to_dense(), n.to_dense()
+    square, row, _unused = csr.grouped_matmul([x[:, :2], y[:1], x], [y[:2], x, x])
+    return m * (square + row)
+
+
 # Of two 3 x 3 matrices. None is linear, so that second derivatives are not zero.
 FUNCTIONS = {
     "product": lambda m, n: csr.matmul(m, n, adjoint_b=True) @ m,
@@ -98,6 +115,15 @@ FUNCTIONS = {
     "slices": lambda m, n: csr.block_diag([m, n])[2:5].T @ csr.stack([n, m])[1],
     "reductions": lambda m, n: m * ((m + n).diagonal() * n.sum()),
     "dense_operand": lambda m, n: m * (m @ n.to_dense()),
+    "dense_batches": _dense_batches,
+    "vectors": lambda m, n: m * (csr.matvec(m, n.sum(0), adjoint_a=True) * (m.sum(1) @ n)),
+    "sampled": lambda m, n: csr.matmul(csr.stack([m, n]).to_dense(), n.to_dense(), mask=m),
+    "mixed_mask": lambda m, n: csr.matmul(m.to_dense(), n, mask=m),
+    "outer": lambda m, n: csr.outer(m.sum(0), n.sum(1), mask=n),
+    "kron": lambda m, n: csr.kron(m, csr.stack([n, m])),
+    "segments": _segments,
+    "groups": _groups,
+    "selected": lambda m, n: csr.matmul(m, n, top_k=1) + csr.matmul(n, m, mask=n, threshold=0.01),
     "variants": _stock_product,
 }
 
@@ -130,8 +156,12 @@ def assert_matches_finite_differences(function, values):
     np.testing.assert_allclose(theoretical, numerical, atol=1e-6, rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
-@pytest.mark.parametrize("dtype", [tf.float64, tf.complex128], ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [(name, tf.float64) for name in FUNCTIONS]
+    + [(name, tf.complex128) for name in FUNCTIONS if name != "selected"],
+    ids=lambda value: getattr(value, "name", value),
+)
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("graph", [False, True], ids=["eager", "graph"])
 def test_against_finite_differences(name, dtype, order, graph, soft_placement):

@@ -1,12 +1,10 @@
-"""The unmasked product."""
+"""The unmasked product of two sparse matrices."""
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 import tensorflow as tf
 from matrices import (
-    assert_close,
-    dense_product,
     from_matrix,
     random_sparse,
     representable,
@@ -66,18 +64,3 @@ def test_cancelled_and_stored_zeros_stay():
     product = csr.CSRMatrix.from_dense([[1, -1]]) @ csr.CSRMatrix.from_dense([[1, 2], [1, 3]])
     assert product.values.numpy().tolist() == [0, -1]
     assert (product @ csr.eye(2)).nnz == 2
-
-
-def test_dense_operands(run, rng):
-    batch = random_sparse(rng, (2, 4, 4), tf.complex128)
-    m = to_matrix(batch)
-    for shape in (4,), (4, 4), (3, 1, 4, 4):
-        x = rng.normal(size=shape) + 1j
-        results = run(lambda m, t, x=x: (m @ t, t @ m, m @ x, x @ m), m, tf.constant(x))
-        for result, expected in zip(
-            results, [batch.dense() @ x, x @ batch.dense()] * 2, strict=True
-        ):
-            assert_close(result, expected)
-    flags = {"adjoint_a": True, "transpose_b": True}
-    assert_close(csr.matmul(m, x, **flags), dense_product(batch.dense(), x, flags))
-    assert_close(csr.matmul(x, x, **flags), dense_product(x, x, flags))

@@ -28,6 +28,15 @@ UNDER_A_CAP = """
             results = product_and_gradients(wide, 2 * wide, adjoint_b=True, mask=mask)
             assert results == [[8], [4], [2]]
 
+    def check_shared_weights():
+        # A gradient for each member of the batch would take 32 GB.
+        words = csr.CSRMatrix.from_csr(range(1001), [7] * 1000, [1] * 1000, [1000, 1, 10**6])
+        weights = tf.ones([10**6, 8])
+        with tf.GradientTape() as tape:
+            tape.watch(weights)
+            product = words @ weights
+        assert tf.reduce_sum(tape.gradient(product, weights)[7]) == 8000
+
     with tf.device(sys.argv[1]):
         check_wide_products()
         with pytest.raises(tf.errors.ResourceExhaustedError, match="2147488281"):
@@ -40,7 +49,23 @@ UNDER_A_CAP = """
         assert product_and_gradients(row, csr.eye(n)) == [[1] * n] * 3
         assert csr.matmul(column, row, mask=csr.eye(n)).sum() == n
 
+        # Whole, this product would take 800 MB.
+        ramp = csr.CSRMatrix.from_dense(np.arange(1, 10_001, dtype=np.float32)[None])
+        for limit in {"top_k": 2}, {"threshold": 9998}:
+            nearest = csr.matmul(ones(10_000, 1), ramp, **limit)
+            assert nearest.values.numpy().tolist() == [9999, 10_000] * 10_000
+
+        # A row of 128 numbers for each entry would take 560 MB.
+        full, features = ones(1050, 1050), tf.ones([1050, 128])
+        with tf.GradientTape() as tape:
+            tape.watch([full.values, features])
+            product = full @ features
+        by_values, by_features = tape.gradient(product, [full.values, features])
+        assert np.all(by_values == 128) and np.all(by_features == 1050)
+
+        check_shared_weights()
         tf.config.experimental.enable_op_determinism()
+        check_shared_weights()
         check_wide_products()
 """
 
@@ -67,6 +92,24 @@ DIGEST = """
             gradients = [m.values for m in tape.gradient(loss, [x, y])]
             for result in loss, masked.values, product.sum(-2), *gradients:
                 digest.update(result.numpy().tobytes())
+
+        x = tf.constant(rng.normal(size=(3000, 40)), tf.float32)
+        weights = tf.constant(rng.normal(size=(3, 40, 40)), tf.float32)
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch([a.values, x, weights])
+            results = [
+                a @ (b @ x),
+                csr.matmul(b, x, transpose_a=True),
+                csr.matvec(a, x[:, 0], transpose_a=True),
+                csr.matmul(x, x, transpose_b=True, mask=a).values,
+                csr.matmul(a, a, top_k=5).values,
+                csr.kron(a[:3], a[:300]).values,
+                csr.segment_matmul(x, [0, 10, 10, 3000], weights),
+            ]
+        for result in results:
+            gradients = tape.gradient(result, [a.values, x, weights], result, "zero")
+            for each in result, *gradients:
+                digest.update(each.numpy().tobytes())
     print(digest.hexdigest())
 """
 

@@ -43,11 +43,23 @@ def test_bench_times_and_checks_files_and_generated_cases(tmp_path, device):
     np.savez(tmp_path / "labels.npz", labels=[1, 2])
     output = tmp_path / "results.json"
     device = device.lower()
-    options = ["--generate", "batch-3x20", "--device", device, "--seconds", 0.01, "--json", output]
+    np.savez(tmp_path / "x_triples.npz", rel=[2, 0, 2])
+    options = [
+        "--generate",
+        "batch-3x20",
+        "documents-50",
+        "skewed-3x9",
+        "--device",
+        device,
+        "--seconds",
+        0.01,
+        "--json",
+        output,
+    ]
     done = command("bench", tmp_path, *options)
 
     assert done.returncode == 0, done.stderr
-    assert "skipped: cannot read" in done.stderr and "[3/3] batch-3x20" in done.stderr
+    assert "skipped: cannot read" in done.stderr and "[4/6] batch-3x20" in done.stderr
     assert "geometric mean, singles" in done.stdout
     results = json.loads(output.read_text())["devices"][device]
     symmetric, wide, batch = results["cases"]
@@ -58,6 +70,10 @@ def test_bench_times_and_checks_files_and_generated_cases(tmp_path, device):
     assert {"forward", "ours", "stock"} <= set(results["gradient"]["cases"][2]["measurements"])
     assert results["reuse"]["mean_time_ratios"]["singles"]["mask"] > 0
     assert [row["counts"] for row in results["triangles"]["cases"]] == [{"triangles": 0}]
+    for table in "spmv", "spmm128", "segments":
+        assert results[table]["mean_time_ratios"]["singles"]["stock"] > 0
+    assert [row["counts"]["rows"] for row in results["segments"]["cases"]] == [3, 27]
+    assert [row["case"] for row in results["top-k"]["cases"]] == ["documents-50"]
 
 
 def test_bench_reports_a_bad_file_without_a_traceback(tmp_path):

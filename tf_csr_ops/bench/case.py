@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from tf_csr_ops.bench.segments import Segments
+
 _CHECKED_ROWS = 64
 _RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many products, in any order.
 
@@ -45,6 +47,13 @@ class Case:
         return product
 
 
+class Documents(Case):
+    """Weights of terms, and their transpose. The whole product may be too large to form."""
+
+
+Workload = Case | Segments
+
+
 def block_diagonal(members: Sequence[sp.csr_array]) -> sp.csr_array:
     """Keeps each row's stored order, and has 32-bit indices where they fit."""
     rows, cols = members[0].shape
@@ -64,7 +73,11 @@ def find_mistake(actual: sp.csr_array, expected: sp.csr_array) -> str | None:
         return "wrong result: the shape or the rows' sizes differ from SciPy's"
     if not np.array_equal(actual.indices, expected.indices):
         return "wrong result: the columns differ from SciPy's, or are not sorted"
-    if not np.allclose(actual.data, expected.data, rtol=_RELATIVE_TOLERANCE, atol=0):
+    return find_value_mistake(actual.data, expected.data)
+
+
+def find_value_mistake(actual: np.ndarray, expected: np.ndarray) -> str | None:
+    if actual.shape != expected.shape or not np.allclose(actual, expected, _RELATIVE_TOLERANCE, 0):
         return "wrong result: the values differ from SciPy's"
     return None
 

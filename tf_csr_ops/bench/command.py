@@ -10,7 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from tf_csr_ops.bench import files, generated, report, runner
-from tf_csr_ops.bench.case import Case
+from tf_csr_ops.bench.case import Workload
 from tf_csr_ops.bench.engines import ENGINES, OURS
 from tf_csr_ops.bench.tables import TABLES
 from tf_csr_ops.python.loader import native
@@ -47,7 +47,7 @@ def _progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def _cases(paths: list[Path], names: list[str]) -> list[Callable[[], Case]]:
+def _cases(paths: list[Path], names: list[str]) -> list[Callable[[], Workload]]:
     """Files are read now, so that a bad one is reported before any time is spent."""
     generators = list(
         map(generated.generator, names if paths or names else generated.DEFAULT_NAMES)

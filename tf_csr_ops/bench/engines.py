@@ -26,6 +26,9 @@ ENGINES = {
     "scipy": Engine(("cpu",)),
     "mkl": Engine(("cpu",), installed=mkl.library_path() is not None),
     "graphblas": Engine(("cpu",), installed=bool(importlib.util.find_spec("graphblas"))),
+    "sparse_dot_topn": Engine(
+        ("cpu",), installed=bool(importlib.util.find_spec("sparse_dot_topn"))
+    ),
     "cupy": Engine(("gpu",), installed=bool(importlib.util.find_spec("cupy"))),
     "eigen": Engine(("cpu",), _ours("eigen"), by_default=False),
     "cusparse": Engine(("gpu",), _ours("cusparse"), by_default=False),

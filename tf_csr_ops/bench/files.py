@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from tf_csr_ops.bench.case import Case
+from tf_csr_ops.bench.case import Case, Workload
+from tf_csr_ops.bench.segments import Segments
 from tf_csr_ops.python import scipy_files
 
 _GRAPHS_PER_BATCH = 256
@@ -22,9 +23,20 @@ def _graph_batch(name: str, matrix: sp.csr_array, node_offsets: np.ndarray) -> C
     return Case.from_patterns(f"{name}-{len(graphs)}", graphs, batched=True)
 
 
-def _read_case(path: Path) -> Case:
-    matrix = scipy_files.read(path)
+def _relations(name: str, path: Path) -> Segments:
+    """A segment for each relation of a knowledge graph, with a row for each of its triples."""
+    try:
+        with np.load(path) as triples:
+            return Segments(name, np.bincount(triples["rel"]))
+    except Exception as error:  # NumPy and zipfile raise many kinds.
+        raise ValueError(f"cannot read {path} as triples: {error}") from error
+
+
+def _read_case(path: Path) -> Workload:
     name = path.name[: -len(scipy_files.suffix_of(path) or "")]
+    if path.name.endswith("_triples.npz"):
+        return _relations(name, path)
+    matrix = scipy_files.read(path)
     try:
         matrix = sp.csr_array(matrix)
         meta_path = path.with_name(f"{name}_meta.npz")
@@ -37,7 +49,7 @@ def _read_case(path: Path) -> Case:
     return Case.from_patterns(name, [matrix], batched=False)
 
 
-def read_cases(path: Path, skip: Callable[[str], None]) -> Iterator[Case]:
+def read_cases(path: Path, skip: Callable[[str], None]) -> Iterator[Workload]:
     """A file's case, or those in a folder. There, `skip` is told of files that are no matrix."""
     if not path.exists():
         raise ValueError(f"there is no file or folder {path}")

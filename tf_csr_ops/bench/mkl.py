@@ -1,7 +1,8 @@
-"""MKL's sparse product, called directly so that no conversion is timed with it."""
+"""MKL's sparse products, called directly so that no conversion is timed with them."""
 
 import ctypes
 import functools
+from collections.abc import Callable
 from importlib import metadata
 from typing import Any
 
@@ -10,6 +11,16 @@ import scipy.sparse as sp
 
 _ZERO_BASED = 0
 _NO_TRANSPOSE = 10
+_ROW_MAJOR = 101
+_EXPECTED_CALLS = 10_000
+_ONE, _ZERO = ctypes.c_float(1), ctypes.c_float(0)
+
+
+class _Description(ctypes.Structure):
+    _fields_ = (("type", ctypes.c_int), ("fill", ctypes.c_int), ("diagonal", ctypes.c_int))
+
+
+_GENERAL = _Description(20, 42, 50)
 
 
 def library_path() -> str | None:
@@ -61,6 +72,42 @@ class Matrix:
         _call("mkl_sparse_spmm", _NO_TRANSPOSE, self._handle, other._handle, ctypes.byref(handle))
         _call("mkl_sparse_order", handle)
         return product
+
+    def optimise_for(self, b: np.ndarray) -> None:
+        """Lets MKL analyse and convert the matrix, for many products with such a `b`."""
+        kind, layout = ("mv", ()) if b.ndim == 1 else ("mm", (_ROW_MAJOR, b.shape[1]))
+        _call(
+            f"mkl_sparse_set_{kind}_hint",
+            self._handle,
+            _NO_TRANSPOSE,
+            _GENERAL,
+            *layout,
+            _EXPECTED_CALLS,
+        )
+        _call("mkl_sparse_optimize", self._handle)
+
+    def prepare_product(self, b: np.ndarray) -> Callable[[], np.ndarray]:
+        """A call that allocates and computes the product with a dense matrix or vector."""
+        assert self._source is not None
+        shape, width, b_data = (
+            (self._source.shape[0], *b.shape[1:]),
+            b.shape[-1],
+            b.ctypes.data_as(ctypes.c_void_p),
+        )
+
+        def call() -> np.ndarray:
+            c = np.empty(shape, np.float32)
+            a, c_data = (
+                (_NO_TRANSPOSE, _ONE, self._handle, _GENERAL),
+                ctypes.c_void_p(c.ctypes.data),
+            )
+            if b.ndim == 1:
+                _call("mkl_sparse_s_mv", *a, b_data, _ZERO, c_data)
+            else:
+                _call("mkl_sparse_s_mm", *a, _ROW_MAJOR, b_data, width, width, _ZERO, c_data, width)
+            return c
+
+        return call
 
     def to_scipy(self) -> sp.csr_array:
         base, rows, cols = (ctypes.c_int() for _ in range(3))

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_csr_ops.bench.engines import OURS
 from tf_csr_ops.bench.runner import Row
-from tf_csr_ops.bench.tables import PRODUCT, TABLES, Table
+from tf_csr_ops.bench.tables import PRODUCT, TABLES, MemoryUnit, Table
 from tf_csr_ops.python import info
 
 
@@ -48,7 +48,9 @@ def _time_cell(row: Row, column: str) -> str:
 
 def _memory_cell(table: Table, row: Row) -> str:
     peak = row.measurements[OURS].peak_bytes
-    size = row.result_bytes + table.memory_over_operands * row.operand_bytes
+    if table.memory is MemoryUnit.MEGABYTES:
+        return "" if peak is None else f"{_figure(peak / 1e6)} MB"
+    size = row.result_bytes + (table.memory is MemoryUnit.OPERANDS_AND_RESULT) * row.operand_bytes
     # Below a megabyte, the count of pages says little.
     return "" if peak is None or size < 2**20 else f"{peak / size:.2f}x"
 
@@ -60,7 +62,7 @@ def _cells(name: str, row: Row) -> dict[str, str]:
         cells |= {"products": _count(row.products), "nnz": _count(row.nnz)}
     cells |= {title: str(count) for title, count in row.counts.items()}
     cells |= {column: _time_cell(row, column) for column in row.measurements}
-    return cells | ({"memory": _memory_cell(table, row)} if table.shows_memory else {})
+    return cells | ({"memory": _memory_cell(table, row)} if table.memory else {})
 
 
 def _markdown(records: Sequence[dict[str, str]]) -> list[str]:
@@ -92,7 +94,7 @@ def _table(name: str, rows: Sequence[Row]) -> list[str]:
 def as_text(device: str, tables: dict[str, list[Row]]) -> str:
     lines = [
         f"{device.upper()}: {info.describe_device(device.upper())}; TensorFlow {tf.__version__}",
-        "Milliseconds. Each timed result matched SciPy's.",
+        "Milliseconds. Each timed result matched SciPy's or NumPy's.",
         "",
     ]
     return "\n".join(lines + [line for item in tables.items() for line in _table(*item)])

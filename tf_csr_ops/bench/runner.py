@@ -9,7 +9,7 @@ from pathlib import Path
 
 import scipy.sparse as sp
 
-from tf_csr_ops.bench.case import Case
+from tf_csr_ops.bench.case import Case, Workload
 from tf_csr_ops.bench.tables import TABLES
 from tf_csr_ops.bench.worker import Measurement, Worker
 
@@ -18,6 +18,7 @@ from tf_csr_ops.bench.worker import Measurement, Worker
 class Row:
     case: str
     batched: bool
+    # Of the sparse product, or 0 where no table forms it.
     products: int
     nnz: int
     # With 32-bit indices and values.
@@ -31,8 +32,13 @@ def _bytes(m: sp.csr_array, members: int) -> int:
     return int(8 * m.nnz + 4 * (m.shape[0] + members))
 
 
+def _sizes(case: Case, product: sp.csr_array) -> tuple[int, int, int, int]:
+    operand_bytes = sum(_bytes(member, 1) for member in (*case.a, *case.b))
+    return case.products(), int(product.nnz), _bytes(product, len(case.a)), operand_bytes
+
+
 def run(
-    cases: Sequence[Callable[[], Case]],
+    cases: Sequence[Callable[[], Workload]],
     tables: Sequence[str],
     engines: Sequence[str],
     device: str,
@@ -55,17 +61,17 @@ def run(
 
         for number, make_case in enumerate(cases, start=1):
             case = make_case()
+            takers = [table for table in tables if TABLES[table].takes(case)]
+            if not takers:
+                continue
             progress(f"{device} [{number}/{len(cases)}] {case.name}")
-            expected = case.expected()
+            expected, sizes = None, (0, 0, 0, 0)
+            if isinstance(case, Case) and any(TABLES[table].needs_product for table in takers):
+                expected = case.expected()
+                sizes = _sizes(case, expected)
             with case_file.open("wb") as file:
                 pickle.dump((case, expected), file, protocol=pickle.HIGHEST_PROTOCOL)
-            sizes = (
-                case.products(),
-                int(expected.nnz),
-                _bytes(expected, len(case.a)),
-                sum(_bytes(member, 1) for member in (*case.a, *case.b)),
-            )
-            for table in (table for table in tables if TABLES[table].takes(case)):
+            for table in takers:
                 measurements = {
                     name: workers[column.engine].measure(table, name, case_file)
                     for name, column in TABLES[table].columns.items()

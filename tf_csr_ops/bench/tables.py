@@ -1,18 +1,36 @@
 """What the benchmark compares. Ratios are over each table's first column."""
 
+import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
-from tf_csr_ops.bench import matrix_tasks, peer_tasks, triangle_tasks, variant_tasks
-from tf_csr_ops.bench.case import Case
+from tf_csr_ops.bench import (
+    dense_tasks,
+    matrix_tasks,
+    peer_tasks,
+    segment_tasks,
+    top_k_tasks,
+    triangle_tasks,
+    variant_tasks,
+)
+from tf_csr_ops.bench.case import Case, Documents, Workload
 from tf_csr_ops.bench.engines import OURS
+from tf_csr_ops.bench.segments import Segments
 from tf_csr_ops.bench.task import Task
 
 
 @dataclass(frozen=True)
 class Column:
     engine: str
-    task: Callable[[Case, str], Task]
+    task: Callable[[Any, str], Task]
+
+
+class MemoryUnit(enum.Enum):
+    RESULT = enum.auto()
+    OPERANDS_AND_RESULT = enum.auto()
+    MEGABYTES = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -20,11 +38,50 @@ class Table:
     title: str
     legend: str
     columns: dict[str, Column]
-    takes: Callable[[Case], bool] = lambda case: True
-    counts: dict[str, Callable[[Case], int]] = field(default_factory=dict)
-    # Whether the peak memory of "ours" is shown, and whether against the operands' size too.
-    shows_memory: bool = False
-    memory_over_operands: bool = False
+    workload: type = Case
+    suits: Callable[[Any], bool] = lambda case: True
+    needs_product: bool = True  # SciPy's, to check against.
+    counts: dict[str, Callable[[Any], int]] = field(default_factory=dict)
+    memory: MemoryUnit | None = None  # In which the peak of "ours" is shown.
+
+    def takes(self, case: Workload) -> bool:
+        return type(case) is self.workload and self.suits(case)
+
+
+_CORE_LEGEND = "core: our GPU kernel on CuPy arrays, without TensorFlow."
+
+
+def _spmm_table(title: str, width: int | None) -> Table:
+    tasks = {
+        OURS: (OURS, dense_tasks.Ours),
+        "stock": ("stock", dense_tasks.Stock),
+        "mkl": ("mkl", dense_tasks.Mkl),
+        "core": ("cupy", dense_tasks.Core),
+        "cusparse": ("cupy", dense_tasks.CuSparse),
+    }
+    return Table(
+        title,
+        "Our speed-up in brackets. MKL and cuSPARSE analyse the matrix beforehand, and take their\n"
+        f"fastest setting. {_CORE_LEGEND}",
+        {
+            name: Column(engine, partial(task, width=width))
+            for name, (engine, task) in tasks.items()
+        },
+        needs_product=False,
+    )
+
+
+def _sddmm_table(width: int) -> Table:
+    return Table(
+        f"Dense by dense on a mask, with an inner size of {width}",
+        f"Our speed-up in brackets. cuSPARSE analyses the mask beforehand.\n{_CORE_LEGEND}",
+        {
+            OURS: Column(OURS, partial(dense_tasks.OurSddmm, width=width)),
+            "core": Column("cupy", partial(dense_tasks.CoreSddmm, width=width)),
+            "cusparse": Column("cupy", partial(dense_tasks.CuSparseSddmm, width=width)),
+        },
+        needs_product=False,
+    )
 
 
 PRODUCT = "product"
@@ -42,7 +99,7 @@ TABLES = {
             "eigen": Column("eigen", variant_tasks.Product),
             "cusparse": Column("cusparse", variant_tasks.Product),
         },
-        shows_memory=True,
+        memory=MemoryUnit.RESULT,
     ),
     "gradient": Table(
         "Forward and backward, in a tf.function",
@@ -55,8 +112,7 @@ TABLES = {
             "variant": Column(OURS, variant_tasks.Gradient),
             "stock": Column("stock", variant_tasks.Gradient),
         },
-        shows_memory=True,
-        memory_over_operands=True,
+        memory=MemoryUnit.OPERANDS_AND_RESULT,
     ),
     "reuse": Table(
         "Pattern reuse, and forward and backward, eagerly",
@@ -85,7 +141,54 @@ TABLES = {
             "graphblas, dot": Column("graphblas", triangle_tasks.GraphBlasByDotProducts),
             "scipy": Column("scipy", triangle_tasks.SciPy),
         },
-        takes=triangle_tasks.is_graph,
+        suits=triangle_tasks.is_graph,
         counts={"triangles": triangle_tasks.count},
+    ),
+    "spmv": _spmm_table("Sparse by a vector", None),
+    "spmm16": _spmm_table("Sparse by 16 dense columns", 16),
+    "spmm128": _spmm_table("Sparse by 128 dense columns", 128),
+    "sddmm16": _sddmm_table(16),
+    "sddmm128": _sddmm_table(128),
+    "spmm-gradient": Table(
+        "Sparse by 128 dense columns, forward and backward",
+        "In brackets, the time over that of matmul alone. ours: with the gradient by the dense\n"
+        "operand. values: with that by the sparse one. memory: the peak of ours above the inputs.",
+        {
+            "forward": Column(OURS, partial(dense_tasks.Ours, width=128)),
+            OURS: Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=False)),
+            "values": Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=True)),
+        },
+        needs_product=False,
+        memory=MemoryUnit.MEGABYTES,
+    ),
+    "top-k": Table(
+        f"The {top_k_tasks.TOP_K} nearest documents",
+        "Our speed-up in brackets. memory: our peak above the inputs.",
+        {
+            OURS: Column(OURS, top_k_tasks.Ours),
+            "sparse_dot_topn": Column("sparse_dot_topn", top_k_tasks.SparseDotTopn),
+        },
+        workload=Documents,
+        needs_product=False,
+        counts={"products": Case.products},
+        memory=MemoryUnit.MEGABYTES,
+    ),
+    "segments": Table(
+        "A product for each segment",
+        "Our speed-up in brackets. stock: split, matmul and concat; function: in a tf.function.\n"
+        f"cublas: its grouped GEMM, set up and allocated beforehand. {_CORE_LEGEND}",
+        {
+            OURS: Column(OURS, segment_tasks.Ours),
+            "stock": Column("stock", segment_tasks.SplitMatmulConcat),
+            "function": Column("stock", segment_tasks.SplitMatmulConcatInFunction),
+            "core": Column("cupy", segment_tasks.Core),
+            "cublas": Column("cupy", segment_tasks.CuBlas),
+        },
+        workload=Segments,
+        needs_product=False,
+        counts={
+            "rows": lambda case: int(case.sizes.sum()),
+            "segments": lambda case: len(case.sizes),
+        },
     ),
 }

@@ -1,8 +1,11 @@
 """What a cell of a table times."""
 
 import abc
+import timeit
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
@@ -10,19 +13,28 @@ from tf_csr_ops.bench import memory
 from tf_csr_ops.bench.case import Case, find_mistake
 
 
+def fastest(calls: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
+    """For a library that has several settings."""
+    return min(calls, key=lambda call: np.median(timeit.repeat(call, number=1, repeat=15)))
+
+
 class Task(abc.ABC):
     """Holds a case's operands on the device, in one library's own form."""
 
     @abc.abstractmethod
-    def __init__(self, case: Case, device: str) -> None: ...
+    def __init__(self, case: Any, device: str) -> None: ...
 
     @abc.abstractmethod
     def run(self) -> Any:
         """What is timed: it allocates and computes the result, and waits for the device."""
 
     @abc.abstractmethod
-    def find_mistake(self, result: Any, case: Case, product: sp.csr_array) -> str | None:
-        """`product` is SciPy's, as one block-diagonal matrix."""
+    def find_mistake(self, result: Any, case: Any, product: Any) -> str | None:
+        """`product` is SciPy's, as one block-diagonal matrix, if the table needs it."""
+
+    def to_numpy(self, result: Any) -> np.ndarray:
+        """For a dense result."""
+        return np.asarray(result)
 
     def peak_bytes(self) -> int | None:
         return memory.host_peak(self.run)
@@ -42,7 +54,7 @@ class ProductTask(Task):
 class TensorFlowTask(Task):
     """The worker's default device is the right one; entering a scope would be timed too."""
 
-    def __init__(self, case: Case, device: str) -> None:
+    def __init__(self, case: Any, device: str) -> None:
         self._device = device
 
     @abc.abstractmethod
@@ -58,7 +70,36 @@ class TensorFlowTask(Task):
         if self._device.upper() not in tensor.device:
             raise RuntimeError(f"it ran on {tensor.device}")
 
+    def to_numpy(self, result: tf.Tensor) -> np.ndarray:
+        self.check_device(result)
+        return np.asarray(result.numpy())
+
     def peak_bytes(self) -> int | None:
         # Memory from a pool is resident already, so only the pool can count it.
         pooled = memory.tensorflow_peak(self.run, f"{self._device.upper()}:0")
         return super().peak_bytes() if pooled is None else pooled
+
+
+class CuPyTask(Task):
+    """Runs a prepared call on CuPy arrays."""
+
+    @staticmethod
+    def to_gpu(array: np.ndarray) -> Any:
+        import cupy
+
+        return cupy.asarray(array)
+
+    def choose(self, calls: Iterable[Callable[[], Any]]) -> None:
+        import cupy
+
+        wait = cupy.cuda.get_current_stream().synchronize
+        self._call = fastest(lambda call=call: (call(), wait())[0] for call in calls)
+
+    def run(self) -> Any:
+        return self._call()
+
+    def to_numpy(self, result: Any) -> np.ndarray:
+        return np.asarray(result.get())
+
+    def peak_bytes(self) -> None:
+        return None

@@ -22,6 +22,14 @@ def _to_variant(indices: tf.Tensor, values: tf.Tensor, shape: list[int]) -> tf.T
     )
 
 
+def as_variant(members: list[sp.csr_array], batched: bool) -> tf.Tensor:
+    indices, values, shape = _to_coo(members, batched)
+    variant = _to_variant(indices, values, shape)
+    # A tf.function refuses a variant without it.
+    tf_private.set_variant_shape(variant, tf.TensorShape(shape), tf.float32)
+    return variant
+
+
 def _multiply(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return tf.raw_ops.SparseMatrixSparseMatMul(a=a, b=b, type=tf.float32)
 
@@ -31,12 +39,7 @@ class Product(TensorFlowTask, ProductTask):
         super().__init__(case, device)
         self._members = len(case.a)
         self._shape = (case.a[0].shape[0], case.b[0].shape[1])
-        self._operands = []
-        for members in case.a, case.b:
-            indices, values, shape = _to_coo(members, case.batched)
-            self._operands.append(_to_variant(indices, values, shape))
-            # A tf.function refuses a variant without it.
-            tf_private.set_variant_shape(self._operands[-1], tf.TensorShape(shape), tf.float32)
+        self._operands = [as_variant(members, case.batched) for members in (case.a, case.b)]
 
     def start(self) -> tf.Tensor:
         return _multiply(*self._operands)

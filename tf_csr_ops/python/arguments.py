@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python import shapes, tf_private
+from tf_csr_ops.python import scipy_arrays, shapes, tf_private
 
 VALUE_DTYPES = (tf.float32, tf.float64, tf.complex64, tf.complex128, tf.float16, tf.bfloat16)
 VARIANT_DTYPES = VALUE_DTYPES[:4]
@@ -21,23 +21,24 @@ def value_dtype(dtype: Any, allowed: tuple[tf.DType, ...] = VALUE_DTYPES) -> tf.
     return dtype
 
 
-def common_dtype(operands: Sequence[Any]) -> tf.DType:
+def common_dtype(operands: Sequence[Any], names: Sequence[str] = ()) -> tf.DType:
     """That of TensorFlow's operands, which must agree. With none, the widest of the others."""
-    fixed, loose = set(), []
-    for x in operands:
-        while isinstance(x, list | tuple) and x:
-            x = x[0]
+    fixed: dict[tf.DType, int] = {}  # With the first operand that has each.
+    loose = []
+    for index, x in enumerate(map(scipy_arrays.first_leaf, operands)):
         if isinstance(x, np.ndarray | np.generic) or sp.issparse(x):
             loose += [] if x.dtype.kind in "biu" else [x.dtype]
         elif hasattr(x, "dtype"):
             dtype = tf.as_dtype(x.dtype)
             # Like the constructors, for a graph whose edges are bool or integers.
-            is_pattern = isinstance(x, tf.SparseTensor) and (dtype.is_integer or dtype.is_bool)
-            fixed |= set() if is_pattern else {dtype}
+            if not (isinstance(x, tf.SparseTensor) and (dtype.is_integer or dtype.is_bool)):
+                fixed.setdefault(dtype, index)
     if len(fixed) > 1:
-        names = " and ".join(sorted(dtype.name for dtype in fixed))
-        raise TypeError(f"operands must have one dtype, not {names}")
-    return fixed.pop() if fixed else tf.as_dtype(np.result_type(*loose)) if loose else tf.float32
+        found = (dtype.name + (f" ({names[i]})" if names else "") for dtype, i in fixed.items())
+        raise TypeError(f"operands must have one dtype, not {' and '.join(sorted(found))}")
+    return (
+        next(iter(fixed)) if fixed else tf.as_dtype(np.result_type(*loose)) if loose else tf.float32
+    )
 
 
 def _to_tensor(x: Any, hint: tf.DType | None) -> tf.Tensor:
@@ -68,6 +69,14 @@ def as_indices(x: Any, name: str, narrow: tf.DType = tf.int64) -> tf.Tensor:
     if not indices.dtype.is_integer and indices.shape.num_elements() != 0:
         raise TypeError(f"{name} must be integers, not {indices.dtype.name}")
     return tf.cast(indices, narrow if indices.dtype.size <= 4 else tf.int64)
+
+
+def on_host(x: Any, hint: tf.DType) -> tf.Tensor:
+    """For an argument that kernels read on the host, where it need not go by way of the GPU."""
+    if isinstance(x, tf.Tensor):
+        return x
+    with tf.device("CPU"):
+        return _to_tensor(x, hint)
 
 
 def as_shape(shape: Any) -> tuple[tf.Tensor, tf.TensorShape]:

@@ -1,19 +1,13 @@
-"""The matrix product, whole or on a mask."""
+"""`matmul` and `matvec`: their arguments, and which product serves them."""
 
-import contextlib
 from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops, shapes
-from tf_csr_ops.python.matrix import (
-    CSRMatrix,
-    arrays_of,
-    as_operand,
-    as_operands,
-    assemble,
-    is_sparse,
-)
+from tf_csr_ops.python import dense_products, ops, shapes, sparse_products
+from tf_csr_ops.python.masks import as_mask
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operands, assemble, is_sparse
+from tf_csr_ops.python.selection import as_selection
 
 _ALGORITHMS = ("auto", "eigen", "cusparse")
 
@@ -27,9 +21,11 @@ def matmul(
     adjoint_b: bool = False,
     *,
     mask: Any = None,
+    top_k: Any = None,
+    threshold: Any = None,
     algorithm: str = "auto",
 ) -> Any:
-    """Multiplies matrices, whose batch axes broadcast as in `numpy.matmul`.
+    """Multiplies matrices. Batch axes and dense vectors follow `numpy.matmul`.
 
     Args:
         a, b: each sparse (a CSRMatrix, a tf.SparseTensor or SciPy's) or dense. NumPy and SciPy
@@ -38,25 +34,59 @@ def matmul(
         adjoint_a, adjoint_b: whether to conjugate and transpose it.
         mask: a sparse matrix, whose values are ignored. The product is computed only at its
             entries. It is repeated over batch axes that it lacks.
+        top_k: keeps this many of each row's entries, the largest by signed value. Ties go to the
+            lower column, and NaN counts as largest.
+        threshold: keeps the entries that are greater. Like `top_k`, it applies after `mask`, to a
+            sparse result of a real dtype.
         algorithm: "auto" for our kernels, "eigen" for Eigen on the CPU, or "cusparse" for cuSPARSE
-            on the GPU. The latter two need sparse operands and no mask.
+            on the GPU. The latter two form only the whole product of sparse operands.
 
     Returns:
         With a mask, a CSRMatrix with its pattern. Else, for sparse operands, a CSRMatrix with an
         entry wherever two stored entries meet; and otherwise a dense tensor.
     """
     transposes = _transposes("a", transpose_a, adjoint_a), _transposes("b", transpose_b, adjoint_b)
+    selects = top_k is not None or threshold is not None
     if algorithm not in _ALGORITHMS:
         raise ValueError(f"algorithm must be one of {_ALGORITHMS}, not {algorithm!r}")
-    if algorithm != "auto" and not (mask is None and is_sparse(a) and is_sparse(b)):
-        raise ValueError(f"algorithm {algorithm!r} needs two sparse operands and no mask")
+    if algorithm != "auto" and (selects or mask is not None or not (is_sparse(a) and is_sparse(b))):
+        raise ValueError(
+            f"algorithm {algorithm!r} needs two sparse operands and no mask, top_k or threshold"
+        )
     a, b = as_operands(a, b)
     a, b = _conj(a) if adjoint_a else a, _conj(b) if adjoint_b else b
+    sparse_operands = isinstance(a, CSRMatrix) + isinstance(b, CSRMatrix)
+    selection = as_selection(top_k, threshold, a.dtype) if selects else None
+
     if mask is not None:
-        return _masked_product(_as_matrix(a), _as_matrix(b), _as_mask(mask), *transposes)
-    if isinstance(a, CSRMatrix) and isinstance(b, CSRMatrix):
-        return _sparse_product(a, b, *transposes, algorithm)
-    return _dense_product(a, b, *transposes)
+        masked = sparse_products.masked if sparse_operands else dense_products.masked
+        product = masked(a, b, as_mask(mask), *transposes)
+        if selection is None:
+            return product
+        return assemble(ops.select(arrays_of(product), selection), product.shape)
+    if sparse_operands == 2:
+        if selection is None:
+            return sparse_products.whole(a, b, *transposes, algorithm)
+        return sparse_products.selected(a, b, *transposes, selection)
+    if selects:
+        raise ValueError("top_k and threshold need a sparse result: two sparse operands, or a mask")
+    return dense_products.whole(a, b, *transposes)
+
+
+def matvec(a: Any, x: Any, transpose_a: bool = False, adjoint_a: bool = False) -> tf.Tensor:
+    """Multiplies a matrix, sparse or dense, by the dense vectors along the last axis of `x`.
+
+    The other axes of `x` broadcast with the batch axes of `a`, as in `tf.linalg.matvec`.
+    """
+    transpose = _transposes("a", transpose_a, adjoint_a)
+    a, x = as_operands(a, x)
+    if isinstance(x, CSRMatrix):
+        raise TypeError("x must be dense: matmul multiplies two sparse matrices")
+    a = _conj(a) if adjoint_a else a
+    if isinstance(a, CSRMatrix):
+        return dense_products.spmm(a, x, transpose, vectors=True)
+    shapes.of_matvec(a.shape, x.shape, transpose)
+    return tf.linalg.matvec(a, x, transpose)
 
 
 def _transposes(name: str, transpose: bool, adjoint: bool) -> bool:
@@ -66,59 +96,4 @@ def _transposes(name: str, transpose: bool, adjoint: bool) -> bool:
 
 
 def _conj(x: Any) -> Any:
-    return assemble(arrays_of(x).conj(), x.shape) if isinstance(x, CSRMatrix) else tf.math.conj(x)
-
-
-def _as_matrix(x: Any) -> CSRMatrix:
-    if isinstance(x, CSRMatrix):
-        return x
-    shape = shapes.of_matrix(x.shape)
-    return assemble(ops.from_dense(x, keep_zeros=True), shape)
-
-
-def _as_mask(mask: Any) -> CSRMatrix:
-    if not is_sparse(mask):
-        raise TypeError(
-            f"mask must be sparse, not {type(mask).__name__}: CSRMatrix.from_dense makes one"
-        )
-    matrix: CSRMatrix = as_operand(mask)
-    return matrix
-
-
-def _sparse_product(
-    a: CSRMatrix, b: CSRMatrix, transpose_a: bool, transpose_b: bool, algorithm: str
-) -> CSRMatrix:
-    if algorithm != "auto" and a.dtype.size == 2:  # The vendors would not sum in float32.
-        wide = a.astype(tf.float32), b.astype(tf.float32)
-        return _sparse_product(*wide, transpose_a, transpose_b, algorithm).astype(a.dtype)
-    shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
-    with tf.device("CPU") if algorithm == "eigen" else contextlib.nullcontext():
-        arrays = ops.matmul(arrays_of(a), arrays_of(b), transpose_a, transpose_b, algorithm)
-    return assemble(arrays, shape)
-
-
-def _masked_product(
-    a: CSRMatrix, b: CSRMatrix, mask: CSRMatrix, transpose_a: bool, transpose_b: bool
-) -> CSRMatrix:
-    product_shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
-    shape = shapes.of_pair(product_shape, mask.shape, "mask a product: the two have")
-    pattern = arrays_of(mask).pattern
-    if shape.rank != 2 and not (shape.is_fully_defined() and shape == mask.shape):
-        pattern = ops.repeat_mask(pattern, a.dense_shape, b.dense_shape)
-    values = ops.masked_matmul(arrays_of(a), arrays_of(b), pattern, transpose_a, transpose_b)
-    return assemble(pattern.with_values(values), shape)
-
-
-def _dense_product(a: Any, b: Any, transpose_a: bool, transpose_b: bool) -> tf.Tensor:
-    """A vector is a row on the left and a column on the right, and that axis is then dropped."""
-    dropped = []
-    if a.shape.rank == 1:
-        a, transpose_a, dropped = a[None], False, [-2]
-    if b.shape.rank == 1:
-        b, transpose_b, dropped = b[:, None], False, [*dropped, -1]
-    if isinstance(a, CSRMatrix) or isinstance(b, CSRMatrix):
-        operands = _as_matrix(a), _as_matrix(b)
-        product = _sparse_product(*operands, transpose_a, transpose_b, "auto").to_dense()
-    else:
-        product = tf.linalg.matmul(a, b, transpose_a, transpose_b)
-    return tf.squeeze(product, dropped) if dropped else product
+    return assemble(arrays_of(x).conj(), x.shape) if isinstance(x, CSRMatrix) else ops.conj(x)

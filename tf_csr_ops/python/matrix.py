@@ -354,10 +354,19 @@ def as_operand(x: Any, dtype: tf.DType | None = None) -> Any:
     return arguments.as_values(x, dtype)
 
 
-def as_operands(*xs: Any) -> list[Any]:
+def as_operands(*xs: Any, names: Sequence[str] = ()) -> list[Any]:
     """Converts to one dtype: NumPy, SciPy and Python operands take that of the others."""
-    dtype = arguments.common_dtype(xs)
+    if _need_no_conversion(xs):  # To find that out below would take as long as a small product.
+        return list(xs)
+    dtype = arguments.common_dtype(xs, names)
     return [as_operand(x, dtype) for x in xs]
+
+
+def _need_no_conversion(xs: Sequence[Any]) -> bool:
+    dtypes = [x.dtype for x in xs if type(x) in (CSRMatrix, tf_private.EagerTensor)]
+    return (
+        bool(dtypes) and dtypes.count(dtypes[0]) == len(xs) and dtypes[0] in arguments.VALUE_DTYPES
+    )
 
 
 def _matmul(a: Any, b: Any) -> Any:

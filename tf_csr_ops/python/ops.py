@@ -1,6 +1,6 @@
 """The ops of cc/ops, on tuples of tensors. Arguments are neither converted nor checked here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -30,9 +30,11 @@ class Arrays(NamedTuple):
         return Pattern(self.row_pointers, self.col_indices, self.dense_shape)
 
     def conj(self) -> "Arrays":
-        if not self.values.dtype.is_complex:
-            return self
-        return self.pattern.with_values(tf.math.conj(self.values))
+        return self.pattern.with_values(conj(self.values))
+
+
+def conj(x: tf.Tensor) -> tf.Tensor:
+    return tf.math.conj(x) if x.dtype.is_complex else x
 
 
 def _matrix_op(name: str, run: Callable[..., Any], *inputs: tf.Tensor, **attrs: Any) -> Arrays:
@@ -67,6 +69,73 @@ def masked_matmul(
 def repeat_mask(mask: Pattern, a_dense_shape: tf.Tensor, b_dense_shape: tf.Tensor) -> Pattern:
     """Repeats `mask` over the batch axes of two other shapes."""
     return Pattern(*_ops.tf_csr_repeat_mask(*mask, a_dense_shape, b_dense_shape))
+
+
+class Selection(NamedTuple):
+    """Scalars on the host."""
+
+    top_k: tf.Tensor
+    threshold: tf.Tensor
+    use_threshold: bool
+
+
+def selected_matmul(
+    a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, selection: Selection
+) -> Arrays:
+    *limits, use_threshold = selection
+    attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "use_threshold": use_threshold}
+    return _matrix_op("TfCsrSelectedMatMul", _ops.tf_csr_selected_mat_mul, *a, *b, *limits, **attrs)
+
+
+def select(m: Arrays, selection: Selection) -> Arrays:
+    *limits, use_threshold = selection
+    return _matrix_op("TfCsrSelect", _ops.tf_csr_select, *m, *limits, use_threshold=use_threshold)
+
+
+def kron(a: Arrays, b: Arrays) -> Arrays:
+    return _matrix_op("TfCsrKron", _ops.tf_csr_kron, *a, *b)
+
+
+def kron_adjoint(
+    weights: tf.Tensor, other: Arrays, target: Pattern, target_is_left: bool
+) -> tf.Tensor:
+    """The gradient of a real `kron` by one factor, where `weights` is that by its values."""
+    return _ops.tf_csr_kron_adjoint(weights, *other, *target, target_is_left=target_is_left)
+
+
+def spmm(a: Arrays, b: tf.Tensor, transpose_a: bool, vectors: bool) -> tf.Tensor:
+    """With `vectors`, `b` and the result lack their last axis."""
+    return _ops.tf_csr_spmm(*a, b, transpose_a, vectors)
+
+
+def spmm_like(
+    a: Arrays, b: tf.Tensor, transpose_a: bool, vectors: bool, like: tf.Tensor
+) -> tf.Tensor:
+    """`spmm`, summed over the batch axes that `like` lacks."""
+    return _ops.tf_csr_spmm_to_shape(*a, b, tf.shape(like, tf.int32), transpose_a, vectors)
+
+
+def sddmm(x: tf.Tensor, y: tf.Tensor, mask: Pattern, vectors: bool) -> tf.Tensor:
+    """The values of x yᵀ on `mask`, summed over the batch axes that it lacks."""
+    return _ops.tf_csr_sddmm(x, y, *mask, vectors)
+
+
+def segment_matmul(
+    x: tf.Tensor, ptr: tf.Tensor, weights: tf.Tensor, transpose_weights: bool = False
+) -> tf.Tensor:
+    return _ops.tf_csr_segment_mat_mul(x, ptr, weights, transpose_weights)
+
+
+def segment_outer(x: tf.Tensor, ptr: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    """xᵀ y over each segment of their rows."""
+    return _ops.tf_csr_segment_outer(x, ptr, y)
+
+
+def grouped_matmul(
+    xs: Sequence[tf.Tensor], ys: Sequence[tf.Tensor], transpose: str = "none"
+) -> list[tf.Tensor]:
+    """`transpose` may be "xs" or "ys"."""
+    return list(_ops.tf_csr_grouped_mat_mul(xs, ys, transpose))
 
 
 def from_csr(

@@ -6,11 +6,16 @@ import numpy as np
 import scipy.sparse as sp
 
 
-def is_scipy(x: Any) -> bool:
-    """A SciPy sparse array or matrix, or nested lists that start with one."""
+def first_leaf(x: Any) -> Any:
+    """What nested lists start with."""
     while isinstance(x, list | tuple) and x:
         x = x[0]
-    return bool(sp.issparse(x))
+    return x
+
+
+def is_scipy(x: Any) -> bool:
+    """A SciPy sparse array or matrix, or nested lists that start with one."""
+    return bool(sp.issparse(first_leaf(x)))
 
 
 def to_coo(m: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:

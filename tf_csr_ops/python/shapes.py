@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-_MAX_DIMENSION = 2**31 - 1
+MAX_DIMENSION = 2**31 - 1
 _UNKNOWN = tf.TensorShape(None)
 
 
@@ -16,8 +16,8 @@ def of_matrix(shape: tf.TensorShape) -> tf.TensorShape:
         return shape
     if shape.rank < 2:
         raise ValueError(f"a matrix has rank 2 or more, not shape {shape}")
-    if any(dim is not None and dim > _MAX_DIMENSION for dim in shape):
-        raise ValueError(f"shape {shape} has a dimension above {_MAX_DIMENSION}")
+    if any(dim is not None and dim > MAX_DIMENSION for dim in shape):
+        raise ValueError(f"shape {shape} has a dimension above {MAX_DIMENSION}")
     return shape
 
 
@@ -50,6 +50,7 @@ def _with_common_batch(
 def of_product(
     a: tf.TensorShape, b: tf.TensorShape, transpose_a: bool, transpose_b: bool
 ) -> tf.TensorShape:
+    a, b = of_matrix(a), of_matrix(b)
     rows, a_inner = _last_two(transposed(a) if transpose_a else a)
     b_inner, cols = _last_two(transposed(b) if transpose_b else b)
     a_text, b_text = (
@@ -68,6 +69,20 @@ def of_pair(a: tf.TensorShape, b: tf.TensorShape, verb: str) -> tf.TensorShape:
     if not _last_two(a).is_compatible_with(_last_two(b)):
         raise ValueError(f"{problem}: their last two dimensions differ")
     return _with_common_batch(a, b, _last_two(a).merge_with(_last_two(b)), problem)
+
+
+@functools.lru_cache(maxsize=256)
+def of_matvec(a: tf.TensorShape, x: tf.TensorShape, transpose_a: bool) -> tf.TensorShape:
+    if x.rank == 0:
+        raise ValueError("a vector has rank 1 or more, not shape ()")
+    return of_product(a, x.concatenate([1]), transpose_a, False)[:-1]
+
+
+def of_kron(a: tf.TensorShape, b: tf.TensorShape) -> tf.TensorShape:
+    pairs = zip(_last_two(a), _last_two(b), strict=True)
+    last_two = tf.TensorShape([None if None in (m, n) else m * n for m, n in pairs])
+    problem = f"cannot form the Kronecker product of shapes {a} and {b}"
+    return of_matrix(_with_common_batch(a, b, last_two, problem))
 
 
 def check_scale(matrix: tf.TensorShape, scale: tf.TensorShape) -> None:

@@ -6,7 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import gradients, ops, tf_private
+from tf_csr_ops.python import ops, tf_private
+from tf_csr_ops.python.gradients.registry import is_needed
+from tf_csr_ops.python.gradients.sparse_products import left_gradient, right_gradient
 from tf_csr_ops.python.loader import STOCK_PRODUCT, native
 
 
@@ -39,10 +41,10 @@ def _gradient(op: Any, grad_variant: tf.Tensor) -> list[tf.Tensor | None]:
         a, b, grad = (ops.from_variant(v, op.get_attr("type")) for v in (*op.inputs, grad_variant))
         a, b = conj_if_adjoint(0, a), conj_if_adjoint(1, b)
         by_a = by_b = None
-        if gradients.is_needed(op, 0):
-            by_a = as_gradient(0, a, gradients.left_gradient(a.pattern, b, grad, *transposes))
-        if gradients.is_needed(op, 1):
-            by_b = as_gradient(1, b, gradients.right_gradient(a, b.pattern, grad, *transposes))
+        if is_needed(op, 0):
+            by_a = as_gradient(0, a, left_gradient(a.pattern, b, grad, *transposes))
+        if is_needed(op, 1):
+            by_b = as_gradient(1, b, right_gradient(a, b.pattern, grad, *transposes))
     return [by_a, by_b]
 
 

@@ -16,6 +16,14 @@ TF_CSR_HOST_DEVICE constexpr Int CeilDiv(Int value, Int divisor) {
   return (value + divisor - 1) / divisor;
 }
 
+template <typename Int>
+TF_CSR_HOST_DEVICE constexpr Int RoundUp(Int value, Int multiple) {
+  return CeilDiv(value, multiple) * multiple;
+}
+
+// The least n with 2^n >= count.
+inline int CeilLog2(int64_t count) { return count > 1 ? 64 - __builtin_clzll(count - 1) : 0; }
+
 TF_CSR_HOST_DEVICE inline int PopCount(uint32_t bits) {
 #ifdef __CUDA_ARCH__
   return __popc(bits);

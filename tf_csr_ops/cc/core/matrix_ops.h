@@ -74,6 +74,17 @@ Csr Add(const Device& device, const Csr& a, const Csr& b);
 template <typename Device>
 Csr AddInStoredOrder(const Device& device, const InspectedCsr& a, const InspectedCsr& b);
 
+// The Kronecker product of each pair of members. Batch axes broadcast.
+template <typename Device>
+Csr Kron(const Device& device, const Csr& a, const Csr& b);
+
+// The adjoint of Kron by one factor, the pattern `target`. Writes, for each of its entries, the sum
+// of `weights` times `other` over the product's entries that it is part of. `weights` has `count`
+// elements, one for each entry of the product.
+template <typename Device>
+void KronAdjoint(const Device& device, const void* weights, int64_t count, const Csr& other,
+                 const Csr& target, bool target_is_left, void* values);
+
 struct MaskedOptions {
   bool transpose_a = false;
   bool transpose_b = false;

@@ -60,6 +60,9 @@ class Float16 {
  public:
   Float16() = default;
   TF_CSR_HOST_DEVICE explicit Float16(float value) {
+#ifdef __CUDA_ARCH__
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits_) : "f"(value));
+#else
     const uint32_t wide = BitCast<uint32_t>(value) & 0x7fffffff;
     const float magnitude = BitCast<float>(wide);
     uint32_t narrow;
@@ -72,13 +75,20 @@ class Float16 {
       narrow = (wide - kRebias + 0xfff + (wide >> 13 & 1)) >> 13;
     }
     bits_ = (BitCast<uint32_t>(value) >> 16 & kSign) | narrow;
+#endif
   }
   TF_CSR_HOST_DEVICE explicit operator float() const {
+#ifdef __CUDA_ARCH__
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits_));
+    return value;
+#else
     const uint32_t narrow = bits_ & ~kSign;
     uint32_t wide = (narrow << 13) + kRebias;
     if (narrow >= kInfinity) wide += kRebias;
     if (narrow < 0x400) wide = BitCast<uint32_t>(narrow * 0x1p-24f);
     return BitCast<float>((bits_ & kSign) << 16 | wide);
+#endif
   }
 
  private:
@@ -92,6 +102,11 @@ class Float16 {
 // The type in which values of type T are multiplied and summed. All-zero bytes are its zero.
 template <typename T>
 using Sum = std::conditional_t<sizeof(T) == 2, float, T>;
+
+template <typename T>
+inline constexpr bool kIsComplex = false;
+template <typename Real>
+inline constexpr bool kIsComplex<Complex<Real>> = true;
 
 template <typename T>
 TF_CSR_HOST_DEVICE T Conjugate(T value) {
@@ -136,6 +151,10 @@ decltype(auto) VisitDType(DType dtype, Visit&& visit) {
 
 inline size_t SizeOf(DType dtype) {
   return VisitDType(dtype, [](auto value) { return sizeof(value); });
+}
+
+inline size_t SizeOfSum(DType dtype) {
+  return VisitDType(dtype, [](auto value) { return sizeof(Sum<decltype(value)>); });
 }
 
 inline const char* NameOf(DType dtype) {

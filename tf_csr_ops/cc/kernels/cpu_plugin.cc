@@ -4,6 +4,8 @@
 #include "tensorflow/core/platform/threadpool.h"
 #include "tf_csr_ops/cc/core/cpu/inspect.h"
 #include "tf_csr_ops/cc/core/cpu/member_rows.h"
+#include "tf_csr_ops/cc/core/cpu/select.h"
+#include "tf_csr_ops/cc/core/cpu/sparse_dense.h"
 #include "tf_csr_ops/cc/core/cpu/spgemm.h"
 #include "tf_csr_ops/cc/core/cpu/transpose.h"
 #include "tf_csr_ops/cc/kernels/matrix_kernel.h"

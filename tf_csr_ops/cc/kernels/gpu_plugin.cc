@@ -8,6 +8,8 @@
 #include "tf_csr_ops/cc/build_info.h"
 #include "tf_csr_ops/cc/core/cuda/inspect.h"
 #include "tf_csr_ops/cc/core/cuda/member_rows.h"
+#include "tf_csr_ops/cc/core/cuda/select.h"
+#include "tf_csr_ops/cc/core/cuda/sparse_dense.h"
 #include "tf_csr_ops/cc/core/cuda/spgemm.h"
 #include "tf_csr_ops/cc/core/cuda/support.h"
 #include "tf_csr_ops/cc/core/cuda/transpose.h"

@@ -1,14 +1,11 @@
-// What each op in cc/ops does with its OpCall, on either device.
+// What each op in cc/ops but the products does with its OpCall, on either device.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
-#include <string>
 #include <vector>
 
-#include "tensorflow/core/util/determinism.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
-#include "tf_csr_ops/cc/core/spgemm.h"
 #include "tf_csr_ops/cc/kernels/op_call.h"
 #include "tf_csr_ops/cc/kernels/variant.h"
 
@@ -17,52 +14,6 @@ namespace tf_csr_ops::calls {
 template <typename Device>
 Csr CanonicalOf(const Device& device, const NamedInput& input) {
   return Canonical(device, Inspect(device, {input})[0]);
-}
-
-// A result has an entry for each of the mask's, so it cannot be sorted here.
-inline const Csr& SortedMask(const InspectedCsr& mask) {
-  if (!mask.canonical) Reject("the columns in each row of the mask must ascend strictly");
-  return mask.matrix;
-}
-
-template <typename Device>
-void MatMul(OpCall& call, const Device& device) {
-  const auto transform = [&](const char* flag) {
-    return call.Attr<bool>(flag) ? Transform::kTranspose : Transform::kNone;
-  };
-  const auto algorithm = call.Attr<std::string>("algorithm");
-  const SpgemmOptions options{transform("transpose_a"), transform("transpose_b"),
-                              AlgorithmFromName(algorithm, "algorithm"),
-                              tensorflow::OpDeterminismRequired()};
-  if (options.algorithm != Algorithm::kAuto && options.algorithm != VendorOf(device)) {
-    Reject("algorithm '", algorithm, "' does not run on ", call.context()->device()->name());
-  }
-  const CsrInput a = call.ReadMatrix("a").input, b = call.ReadMatrix("b").input;
-  const Shape shape = SpgemmShape(a, b, options);
-  auto* row_pointers = static_cast<int64_t*>(call.WriteTensor({shape.tall_rows() + int64_t{1}}));
-  const auto allocate_entries = [&](int64_t nnz) {
-    return ResultEntries{static_cast<int32_t*>(call.WriteTensor({nnz})), call.WriteTensor({nnz})};
-  };
-  Spgemm(device, a, b, options, {row_pointers, allocate_entries});
-  call.WriteShape(shape);
-}
-
-template <typename Device>
-void MaskedMatMul(OpCall& call, const Device& device) {
-  const MaskedOptions options{call.Attr<bool>("transpose_a"), call.Attr<bool>("transpose_b"),
-                              tensorflow::OpDeterminismRequired()};
-  const auto inputs =
-      Inspect(device, {call.ReadMatrix("a"), call.ReadMatrix("b"), call.ReadPattern("the mask")});
-  const Csr& mask = SortedMask(inputs[2]);
-  MaskedProduct(device, Canonical(device, inputs[0]), Canonical(device, inputs[1]), mask, options,
-                call.WriteTensor({mask.nnz}));
-}
-
-template <typename Device>
-void RepeatMask(OpCall& call, const Device& device) {
-  const Csr mask = SortedMask(Inspect(device, {call.ReadPattern("the mask")})[0]);
-  const Shape a(call.ReadDims()), b(call.ReadDims());
-  call.WritePattern(Repeat(device, mask, CommonBatchDims({a, b, mask.shape})));
 }
 
 template <typename Device>

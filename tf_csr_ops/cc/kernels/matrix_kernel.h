@@ -10,6 +10,7 @@
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tf_csr_ops/cc/kernels/context.h"
 #include "tf_csr_ops/cc/kernels/matrix_calls.h"
+#include "tf_csr_ops/cc/kernels/product_calls.h"
 
 namespace tf_csr_ops {
 
@@ -31,7 +32,7 @@ class MatrixKernel : public tensorflow::OpKernel {
     for (const auto& [name, op] : Ops()) {
       tensorflow::KernelDefBuilder definition(name.c_str());
       definition.Device(device_type);
-      for (const char* shape : op.shapes) definition.HostMemory(shape);
+      for (const char* argument : op.on_host) definition.HostMemory(argument);
       tensorflow::kernel_factory::OpKernelRegistrar(definition.Build(), "tf_csr_ops::MatrixKernel",
                                                     create);
     }
@@ -43,7 +44,7 @@ class MatrixKernel : public tensorflow::OpKernel {
 
   struct Op {
     Run run;
-    std::vector<const char*> shapes;  // The arguments that stay on the host.
+    std::vector<const char*> on_host;  // Arguments.
   };
 
   static const std::map<std::string, Op>& Ops() {
@@ -54,6 +55,16 @@ class MatrixKernel : public tensorflow::OpKernel {
         {"TfCsrMatMul", {calls::MatMul, {kA, kB, kResult}}},
         {"TfCsrMaskedMatMul", {calls::MaskedMatMul, {kA, kB, kMask}}},
         {"TfCsrRepeatMask", {calls::RepeatMask, {kA, kB, kMask, kResult}}},
+        {"TfCsrSelectedMatMul", {calls::SelectedMatMul, {kA, kB, "top_k", "threshold", kResult}}},
+        {"TfCsrSelect", {calls::Select, {kM, "top_k", "threshold", kResult}}},
+        {"TfCsrKron", {calls::Kron, {kA, kB, kResult}}},
+        {"TfCsrKronAdjoint", {calls::KronAdjoint, {"other_dense_shape", "target_dense_shape"}}},
+        {"TfCsrSpmm", {calls::Spmm, {kA}}},
+        {"TfCsrSpmmToShape", {calls::Spmm, {kA, kGiven}}},
+        {"TfCsrSddmm", {calls::Sddmm, {kMask}}},
+        {"TfCsrSegmentMatMul", {calls::SegmentMatMul, {"ptr"}}},
+        {"TfCsrSegmentOuter", {calls::SegmentOuter, {"ptr"}}},
+        {"TfCsrGroupedMatMul", {calls::GroupedMatMul, {}}},
         {"TfCsrFromCsr", {calls::FromCsr, {kGiven, kResult}}},
         {"TfCsrFromCoo", {calls::FromCoo, {kGiven, kResult}}},
         {"TfCsrFromDense", {calls::FromDense, {kResult}}},

@@ -28,10 +28,10 @@ std::vector<int64_t> DimsOf(const tf::Tensor& tensor) {
   return {dims.begin(), dims.end()};
 }
 
-std::vector<int64_t> OpCall::ReadDims() {
+std::vector<int64_t> OpCall::ReadIntegers(std::string_view name) {
   const tf::Tensor& tensor = ReadTensor();
-  const int64_t rank = VectorLength(tensor, "a shape");
-  const auto copy = [&](const auto* dims) { return std::vector<int64_t>(dims, dims + rank); };
+  const int64_t count = VectorLength(tensor, name);
+  const auto copy = [&](const auto* first) { return std::vector<int64_t>(first, first + count); };
   return tensor.dtype() == tf::DT_INT32 ? copy(static_cast<const int32_t*>(tensor.data()))
                                         : copy(static_cast<const int64_t*>(tensor.data()));
 }

@@ -33,9 +33,11 @@ class OpCall {
     return value;
   }
 
+  bool has_input() const { return next_input_ < context_->num_inputs(); }
   const tensorflow::Tensor& ReadTensor() { return context_->input(next_input_++); }
   // From a vector of int32 or int64 on the host.
-  std::vector<int64_t> ReadDims();
+  std::vector<int64_t> ReadIntegers(std::string_view name);
+  std::vector<int64_t> ReadDims() { return ReadIntegers("a shape"); }
   // Lengths are checked here, and contents by Inspect. `cols` is null if they have 64 bits.
   NamedInput ReadMatrix(std::string_view name);
   NamedInput ReadPattern(std::string_view name, DType dtype = DType::kFloat32);

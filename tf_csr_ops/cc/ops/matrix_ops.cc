@@ -1,72 +1,19 @@
 // The ops behind CSRMatrix. Their names, arguments and attributes are stored in SavedModels.
 //
-// A matrix is four tensors, and a pattern is the same without values. Most static shapes are
-// inferred in Python, where CSRMatrix keeps them.
+// A matrix is four tensors, and a pattern is the same without values.
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
-#include "tensorflow/core/framework/shape_inference.h"
+#include "tf_csr_ops/cc/ops/shape_functions.h"
 
 namespace tf_csr_ops {
 namespace {
 
-namespace tf = tensorflow;
-using tf::shape_inference::InferenceContext;
-using tf::shape_inference::ShapeHandle;
-
 constexpr char kAnyValues[] = "T: {half, bfloat16, float, double, complex64, complex128}";
+constexpr char kRealValues[] = "T: {half, bfloat16, float, double}";
 constexpr char kVariantValues[] = "T: {float, double, complex64, complex128}";
-
-absl::Status Vectors(InferenceContext* c) {
-  for (int i = 0; i < c->num_outputs(); ++i) c->set_output(i, c->Vector(c->UnknownDim()));
-  return absl::OkStatus();
-}
-
-// One element for each along the first axis of the given input.
-tf::OpShapeInferenceFn AsLongAs(std::string input) {
-  return [input = std::move(input)](InferenceContext* c) -> absl::Status {
-    std::vector<ShapeHandle> shapes;
-    TF_RETURN_IF_ERROR(c->input(input, &shapes));
-    ShapeHandle shape;
-    TF_RETURN_IF_ERROR(c->WithRankAtLeast(shapes[0], 1, &shape));
-    c->set_output(0, c->Vector(c->Dim(shape, 0)));
-    return absl::OkStatus();
-  };
-}
-
-// TensorFlow's CSR ops refuse a variant that does not carry its shape and dtype.
-absl::Status VariantOfStaticShape(InferenceContext* c) {
-  tf::PartialTensorShape static_shape;
-  tf::DataType dtype;
-  ShapeHandle shape;
-  TF_RETURN_IF_ERROR(c->GetAttr("static_shape", &static_shape));
-  TF_RETURN_IF_ERROR(c->GetAttr("T", &dtype));
-  TF_RETURN_IF_ERROR(c->MakeShapeFromPartialTensorShape(static_shape, &shape));
-  c->set_output_handle_shapes_and_types(0, {{shape, dtype}});
-  return tf::shape_inference::ScalarShape(c);
-}
-
-absl::Status VariantLikeFirstInput(InferenceContext* c) {
-  if (const auto* data = c->input_handle_shapes_and_types(0)) {
-    c->set_output_handle_shapes_and_types(0, *data);
-  }
-  return tf::shape_inference::ScalarShape(c);
-}
-
-absl::Status DenseOfGivenShape(InferenceContext* c) {
-  ShapeHandle shape;
-  TF_RETURN_IF_ERROR(c->MakeShapeFromShapeTensor(c->num_inputs() - 1, &shape));
-  c->set_output(0, shape);
-  return absl::OkStatus();
-}
-
-absl::Status IndexPerEntry(InferenceContext* c) {
-  c->set_output(0, c->Matrix(c->NumElements(c->input(1)), c->NumElements(c->input(2))));
-  return absl::OkStatus();
-}
 
 // REGISTER_OP with words for matrices. Each Gives registers the op.
 class Op {
@@ -88,6 +35,10 @@ class Op {
   }
 
   Op& Pattern(const std::string& name) { return Indices(name).Input(name + "_dense_shape: int32"); }
+
+  Op& Selection() {
+    return Attr("use_threshold: bool").Input("top_k: int64").Input("threshold: double");
+  }
 
   void Gives(const char* output, tf::OpShapeInferenceFn shape) {
     builder_.Output(output).SetShapeFn(std::move(shape))();
@@ -111,8 +62,8 @@ class Op {
   tf::register_op::OpDefBuilderWrapper builder_;
 };
 
-// cc/core/matrix_ops.h says what each computes.
-[[gnu::constructor]] void RegisterOps() {
+// The headers of cc/core say what each op computes.
+[[gnu::constructor]] void RegisterProducts() {
   Op("TfCsrMatMul")
       .Attr(kAnyValues)
       .Attr("transpose_a: bool = false")
@@ -134,7 +85,76 @@ class Op {
       .Input("a_dense_shape: int32")
       .Input("b_dense_shape: int32")
       .GivesPattern();
+  Op("TfCsrSelectedMatMul")
+      .Attr(kRealValues)
+      .Attr("transpose_a: bool = false")
+      .Attr("transpose_b: bool = false")
+      .Matrix("a")
+      .Matrix("b")
+      .Selection()
+      .GivesMatrix();
+  Op("TfCsrSelect").Attr(kRealValues).Matrix("m").Selection().GivesMatrix();
 
+  Op("TfCsrKron").Attr(kAnyValues).Matrix("a").Matrix("b").GivesMatrix();
+  Op("TfCsrKronAdjoint")
+      .Attr(kAnyValues)
+      .Attr("target_is_left: bool")
+      .Input("weights: T")
+      .Matrix("other")
+      .Pattern("target")
+      .Gives("values: T", AsLongAs("target_col_indices"));
+
+  // With `vectors`, the dense arguments and results lack their last axis, of size 1.
+  Op("TfCsrSpmm")
+      .Attr(kAnyValues)
+      .Attr("transpose_a: bool = false")
+      .Attr("vectors: bool = false")
+      .Matrix("a")
+      .Input("b: T")
+      .Gives("product: T", tf::shape_inference::UnknownShape);
+  // Summed over the batch axes that `shape` lacks.
+  Op("TfCsrSpmmToShape")
+      .Attr(kAnyValues)
+      .Attr("transpose_a: bool = false")
+      .Attr("vectors: bool = false")
+      .Matrix("a")
+      .Input("b: T")
+      .Input("shape: int32")
+      .Gives("product: T", DenseOfGivenShape);
+  // x times the transpose of y.
+  Op("TfCsrSddmm")
+      .Attr(kAnyValues)
+      .Attr("vectors: bool = false")
+      .Input("x: T")
+      .Input("y: T")
+      .Pattern("mask")
+      .Gives("values: T", AsLongAs("mask_col_indices"));
+
+  Op("TfCsrSegmentMatMul")
+      .Attr(kAnyValues)
+      .Attr("Tindices: {int32, int64}")
+      .Attr("transpose_weights: bool = false")
+      .Input("x: T")
+      .Input("ptr: Tindices")
+      .Input("weights: T")
+      .Gives("product: T", SegmentProductShape);
+  Op("TfCsrSegmentOuter")
+      .Attr(kAnyValues)
+      .Attr("Tindices: {int32, int64}")
+      .Input("x: T")
+      .Input("ptr: Tindices")
+      .Input("y: T")
+      .Gives("products: T", SegmentOuterShape);
+  Op("TfCsrGroupedMatMul")
+      .Attr(kAnyValues)
+      .Attr("N: int >= 1")
+      .Attr("transpose: {'none', 'xs', 'ys'} = 'none'")
+      .Input("xs: N * T")
+      .Input("ys: N * T")
+      .Gives("products: N * T", MemberProductShapes);
+}
+
+[[gnu::constructor]] void RegisterMatrixOps() {
   Op("TfCsrFromCsr")
       .Attr(kAnyValues)
       .Attr("Tindices: {uint32, int64}")

@@ -11,6 +11,7 @@
 
 #include "tf_csr_ops/cc/core/csr.h"
 #include "tf_csr_ops/cc/core/error.h"
+#include "tf_csr_ops/cc/core/gemm_groups.h"
 
 namespace tf_csr_ops {
 
@@ -21,12 +22,14 @@ class ArrayLibrary {
   // The library that `sample` comes from.
   explicit ArrayLibrary(py::handle sample)
       : on_gpu_(py::hasattr(sample, "__cuda_array_interface__")),
-        module_(py::module_::import(on_gpu_ ? "cupy" : "numpy")) {}
+        module_(py::module_::import(on_gpu_ ? "cupy" : "numpy")),
+        empty_(module_.attr("empty")) {}
 
   bool on_gpu() const { return on_gpu_; }
 
-  py::object Empty(int64_t count, py::handle dtype) const {
-    return module_.attr("empty")(count, dtype);
+  py::object Empty(int64_t count, py::handle dtype) const { return empty_(count, dtype); }
+  py::object Empty(const std::vector<int64_t>& dims, py::handle dtype) const {
+    return empty_(dims, dtype);
   }
 
   void* Data(py::handle array) const {
@@ -43,15 +46,14 @@ class ArrayLibrary {
   CsrInput ReadMatrix(const py::tuple& matrix, std::string_view name) const {
     const Shape shape(matrix[0].cast<std::vector<int64_t>>());
     const py::object values = matrix[3];
-    const DType dtype = DTypeNamed(DTypeName(values));
+    const DType dtype = DTypeOf(values);
     const int64_t nnz = py::len(values);
     const auto vector = [&](py::handle array, const char* part, std::string_view type,
                             int64_t size) {
-      if (!py::isinstance(array, module_.attr("ndarray")) || DTypeName(array) != type ||
-          array.attr("shape").cast<std::vector<int64_t>>() != std::vector{size} ||
-          !array.attr("flags").attr("c_contiguous").cast<bool>()) {
-        Reject("the ", part, " of ", name, " must be a contiguous ", on_gpu_ ? "CuPy" : "NumPy",
-               " vector of ", size, " ", type);
+      if (!IsContiguous(array, type) ||
+          array.attr("shape").cast<std::vector<int64_t>>() != std::vector{size}) {
+        Reject("the ", part, " of ", name, " must be a contiguous ", this->name(), " vector of ",
+               size, " ", type);
       }
       return Data(array);
     };
@@ -64,20 +66,37 @@ class ArrayLibrary {
             vector(values, "values", NameOf(dtype), nnz)};
   }
 
- private:
-  static std::string DTypeName(py::handle array) {
-    return py::str(array.attr("dtype").attr("type").attr("__name__"));
+  // The result points into `array`.
+  DenseArray ReadDense(py::handle array, DType dtype, std::string_view name) const {
+    if (!IsContiguous(array, NameOf(dtype))) {
+      Reject(name, " must be a contiguous ", this->name(), " array of ", NameOf(dtype));
+    }
+    return {array.attr("shape").cast<std::vector<int64_t>>(), Data(array)};
   }
 
-  static DType DTypeNamed(const std::string& name) {
+  static DType DTypeOf(py::handle array) {
+    const std::string name = DTypeName(array);
     for (const DType dtype : kDTypes) {
       if (name == NameOf(dtype)) return dtype;
     }
     Reject("values cannot have dtype ", name);
   }
 
+ private:
+  const char* name() const { return on_gpu_ ? "CuPy" : "NumPy"; }
+
+  bool IsContiguous(py::handle array, std::string_view type) const {
+    return py::isinstance(array, module_.attr("ndarray")) && DTypeName(array) == type &&
+           array.attr("flags").attr("c_contiguous").cast<bool>();
+  }
+
+  static std::string DTypeName(py::handle array) {
+    return py::str(array.attr("dtype").attr("type").attr("__name__"));
+  }
+
   bool on_gpu_;
   py::module_ module_;
+  py::object empty_;
 };
 
 }  // namespace tf_csr_ops

@@ -1,44 +1,26 @@
 // tf_csr_ops._native: build information, and the core without TensorFlow, for tuning and tests.
+#include <pybind11/functional.h>
 #include <pybind11/pybind11.h>
 
-#include <cstdlib>
-#include <memory>
+#include <functional>
 #include <string>
-#include <thread>
-#include <utility>
+#include <vector>
 
 #include "tf_csr_ops/cc/build_info.h"
+#include "tf_csr_ops/cc/core/cpu/sparse_dense.h"
 #include "tf_csr_ops/cc/core/cpu/spgemm.h"
+#include "tf_csr_ops/cc/core/cuda/sparse_dense.h"
 #include "tf_csr_ops/cc/core/cuda/spgemm.h"
 #include "tf_csr_ops/cc/core/cuda/support.h"
 #include "tf_csr_ops/cc/pybind/arrays.h"
+#include "tf_csr_ops/cc/pybind/devices.h"
 
 namespace tf_csr_ops {
 namespace {
 
-cpu::Device MakeCpuDevice(int threads) {
-  if (threads < 1) Reject("threads must be positive, not ", threads);
-  return {[](size_t bytes) { return std::shared_ptr<void>(std::malloc(bytes), std::free); },
-          threads, [](auto closure) { std::thread(std::move(closure)).detach(); }};
-}
-
-void SpgemmOnGpu(const ArrayLibrary& library, const CsrInput& a, const CsrInput& b,
-                 const SpgemmOptions& options, const SpgemmResult& result) {
-#if TF_CSR_OPS_WITH_CUDA
-  const auto allocate = [&](size_t bytes) {
-    const auto array = std::make_shared<py::object>(library.Empty(bytes, py::str("uint8")));
-    return std::shared_ptr<void>(array, library.Data(*array));
-  };
-  const cuda::Device device(allocate, reinterpret_cast<cuda::Stream>(library.CurrentStream()));
-  cuda::Spgemm(device, a, b, options, result);
-#else
-  Fail(ErrorCode::kUnavailable, cuda::WhyUnusable(0));
-#endif
-}
-
-py::tuple Spgemm(const py::tuple& a_parts, const py::tuple& b_parts, bool transpose_a,
-                 bool transpose_b, bool adjoint_a, bool adjoint_b, const std::string& algorithm,
-                 bool deterministic, int threads) {
+py::tuple MultiplySparse(const py::tuple& a_parts, const py::tuple& b_parts, bool transpose_a,
+                         bool transpose_b, bool adjoint_a, bool adjoint_b,
+                         const std::string& algorithm, bool deterministic, int threads) {
   const ArrayLibrary library(a_parts[3]);
   const CsrInput a = library.ReadMatrix(a_parts, "a"), b = library.ReadMatrix(b_parts, "b");
   const SpgemmOptions options{TransformFromFlags(transpose_a, adjoint_a, "a"),
@@ -54,12 +36,64 @@ py::tuple Spgemm(const py::tuple& a_parts, const py::tuple& b_parts, bool transp
     return ResultEntries{static_cast<int32_t*>(library.Data(cols)), library.Data(values)};
   };
   const SpgemmResult result{static_cast<int64_t*>(library.Data(row_pointers)), allocate_entries};
-  if (library.on_gpu()) {
-    SpgemmOnGpu(library, a, b, options, result);
-  } else {
-    cpu::Spgemm(MakeCpuDevice(threads), a, b, options, result);
-  }
+  OnDeviceOf(library, {threads},
+             [&](const auto& device) { Spgemm(device, a, b, options, result); });
   return py::make_tuple(py::tuple(py::cast(shape.dims())), row_pointers, cols, values);
+}
+
+// Functions below check their arguments once, and give a call that allocates and computes the
+// result. Reading them from Python each time would take longer than a small product.
+using Call = std::function<py::object()>;
+
+DenseInput AsInput(const DenseArray& array) { return {Shape(array.dims), array.elements}; }
+
+Call PrepareSpmm(const py::tuple& a_parts, const py::object& b_array, bool transpose_a,
+                 bool deterministic, int threads, int vector_bytes) {
+  const ArrayLibrary library(b_array);
+  const NamedInput a{library.ReadMatrix(a_parts, "a"), "a"};
+  const DenseInput b = AsInput(library.ReadDense(b_array, a.input.dtype, "b"));
+  const Shape shape = ProductShape(a.input.shape, transpose_a, b.shape, false);
+  return [=, dtype = py::object(b_array.attr("dtype"))] {
+    const py::object result = library.Empty(shape.dims(), dtype);
+    OnDeviceOf(library, {threads, vector_bytes}, [&](const auto& device) {
+      Spmm(device, a, b, {transpose_a, deterministic}, {shape, library.Data(result)});
+    });
+    return result;
+  };
+}
+
+Call PrepareSddmm(const py::tuple& mask_parts, const py::object& x_array, const py::object& y_array,
+                  int threads, int vector_bytes) {
+  const ArrayLibrary library(x_array);
+  const NamedInput mask{library.ReadMatrix(mask_parts, "the mask"), "the mask"};
+  const DenseInput x = AsInput(library.ReadDense(x_array, mask.input.dtype, "x"));
+  const DenseInput y = AsInput(library.ReadDense(y_array, mask.input.dtype, "y"));
+  return [=, dtype = py::object(x_array.attr("dtype"))] {
+    const py::object result = library.Empty(mask.input.nnz, dtype);
+    OnDeviceOf(library, {threads, vector_bytes},
+               [&](const auto& device) { Sddmm(device, mask, x, y, library.Data(result)); });
+    return result;
+  };
+}
+
+Call PrepareSegmentMatmul(const py::object& x_array, const std::vector<int64_t>& ptr,
+                          const py::object& weights_array, bool allow_tf32, int threads,
+                          int vector_bytes) {
+  const ArrayLibrary library(x_array);
+  const DType dtype = library.DTypeOf(x_array);
+  const DenseArray x = library.ReadDense(x_array, dtype, "x"),
+                   weights = library.ReadDense(weights_array, dtype, "weights");
+  return [=, array_dtype = py::object(x_array.attr("dtype"))] {
+    py::object result;
+    const auto allocate = [&](const auto& dims) {
+      return library.Data(result = library.Empty(dims, array_dtype));
+    };
+    const GemmGroup group{dtype, GemmForm::kPlain, allow_tf32,
+                          SegmentProducts(dtype, x, ptr, weights, false, allocate)};
+    OnDeviceOf(library, {threads, vector_bytes},
+               [&](const auto& device) { MultiplyGroup(device, group); });
+    return result;
+  };
 }
 
 void TranslateError(std::exception_ptr thrown) {
@@ -86,10 +120,21 @@ PYBIND11_MODULE(_native, module) {
   module.attr("WITH_CUSPARSE") = static_cast<bool>(TF_CSR_OPS_WITH_CUSPARSE);
 
   module.def("why_gpu_unusable", cuda::WhyUnusable, "ordinal"_a);
-  module.def("spgemm", Spgemm, "a"_a, "b"_a, py::kw_only(), "transpose_a"_a = false,
+  module.def("spgemm", MultiplySparse, "a"_a, "b"_a, py::kw_only(), "transpose_a"_a = false,
              "transpose_b"_a = false, "adjoint_a"_a = false, "adjoint_b"_a = false,
              "algorithm"_a = "auto", "deterministic"_a = false, "threads"_a = 1,
              "Multiplies two (shape, int64 row pointers, int32 columns, values) into another.");
+
+  const auto threads = "threads"_a = 1, vector_bytes = "vector_bytes"_a = cpu::WidestVectorBytes();
+  module.attr("VECTOR_BYTES") = cpu::WidestVectorBytes();
+  module.def("prepare_spmm", PrepareSpmm, py::keep_alive<0, 1>(), py::keep_alive<0, 2>(), "a"_a,
+             "b"_a, py::kw_only(), "transpose_a"_a = false, "deterministic"_a = false, threads,
+             vector_bytes);
+  module.def("prepare_sddmm", PrepareSddmm, py::keep_alive<0, 1>(), py::keep_alive<0, 2>(),
+             py::keep_alive<0, 3>(), "mask"_a, "x"_a, "y"_a, py::kw_only(), threads, vector_bytes);
+  module.def("prepare_segment_matmul", PrepareSegmentMatmul, py::keep_alive<0, 1>(),
+             py::keep_alive<0, 3>(), "x"_a, "ptr"_a, "weights"_a, py::kw_only(),
+             "allow_tf32"_a = false, threads, vector_bytes);
 }
 
 }  // namespace tf_csr_ops

@@ -57,6 +57,14 @@ class TaskQueue {
 
 }  // namespace
 
+int WidestVectorBytes() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512vl")) return 64;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 32;
+#endif
+  return 16;
+}
+
 void Device::RunTasks(int64_t count, const std::function<void(int64_t, int)>& run) const {
   if (count == 1) return run(0, 0);
   const auto queue = std::make_shared<TaskQueue>(count, run);

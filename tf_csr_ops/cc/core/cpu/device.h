@@ -16,17 +16,25 @@ namespace tf_csr_ops::cpu {
 // Less work than this takes no longer than waking a thread.
 inline constexpr int64_t kMinTaskWork = 1 << 15;
 
+// The size of this processor's vector registers: 16, 32 or 64 bytes.
+int WidestVectorBytes();
+
 class Device {
  public:
   // Runs a closure on another thread, at any later time.
   using Scheduler = std::function<void(std::function<void()>)>;
 
   // `threads` includes the calling thread.
-  Device(Allocator allocator, int threads, Scheduler scheduler)
-      : allocator_(std::move(allocator)), threads_(threads), scheduler_(std::move(scheduler)) {}
+  Device(Allocator allocator, int threads, Scheduler scheduler,
+         int vector_bytes = WidestVectorBytes())
+      : allocator_(std::move(allocator)),
+        threads_(threads),
+        scheduler_(std::move(scheduler)),
+        vector_bytes_(vector_bytes) {}
 
   const Allocator& allocator() const { return allocator_; }
   int threads() const { return threads_; }
+  int vector_bytes() const { return vector_bytes_; }
 
   // Runs tasks [0, count), each on the next free worker in [0, threads), and rethrows the first
   // exception. The caller works too and waits only for tasks under way, so a pool that is busy, or
@@ -42,6 +50,7 @@ class Device {
   Allocator allocator_;
   int threads_;
   Scheduler scheduler_;
+  int vector_bytes_;
 };
 
 // Calls run(worker, task) on tasks [0, count), where each thread has its own copy of `fresh`.
@@ -88,6 +97,11 @@ int64_t FindFirst(const Device& device, int64_t count, Predicate holds) {
 void PrefixSum(const Device& device, int64_t* values, int64_t count);
 
 inline int64_t ReadOnHost(const Device&, const int64_t* value) { return *value; }
+
+template <typename T>
+Array<const T> OnDevice(const Device&, const std::vector<T>& elements) {
+  return Borrow(elements.data());
+}
 
 // Asks for huge pages under a large block that is about to be written for the first time: faulting
 // it in 4 KB at a time can cost more than computing its contents.

@@ -19,6 +19,8 @@ class RowChunks {
   int64_t count() const { return starts_.size() - 1; }
   int32_t begin(int64_t chunk) const { return starts_[chunk]; }
   int32_t end(int64_t chunk) const { return starts_[chunk + 1]; }
+  // Of each chunk, and the end.
+  const std::vector<int32_t>& starts() const { return starts_; }
 
  private:
   int64_t work_;

@@ -5,8 +5,10 @@
 #include <optional>
 
 #include "tf_csr_ops/cc/core/cpu/inspect.h"
+#include "tf_csr_ops/cc/core/cpu/kept_rows.h"
 #include "tf_csr_ops/cc/core/cpu/packed_rows.h"
 #include "tf_csr_ops/cc/core/cpu/row_chunks.h"
+#include "tf_csr_ops/cc/core/cpu/row_selector.h"
 #include "tf_csr_ops/cc/core/cpu/row_workers.h"
 #include "tf_csr_ops/cc/core/cpu/sort.h"
 #include "tf_csr_ops/cc/core/cpu/spgemm_eigen.h"
@@ -21,6 +23,8 @@ struct Plan {
   Plan(const Device& device, const Product& product, int64_t* scratch)
       : chunks(device, product, scratch), packed_b(PackRows(device, product.b, chunks.work())) {}
 
+  const PackedRows* packed() const { return packed_b ? &*packed_b : nullptr; }
+
   RowChunks chunks;
   std::optional<PackedRows> packed_b;
 };
@@ -29,8 +33,7 @@ struct Plan {
 template <typename Worker, typename Visit>
 void ForEachRow(const Device& device, const ProductPattern& pattern, const Plan& plan,
                 Visit visit) {
-  const Worker fresh(device.allocator(), RowPolicy(plan.chunks.work()),
-                     plan.packed_b ? &*plan.packed_b : nullptr);
+  const Worker fresh(device.allocator(), RowPolicy(plan.chunks.work()), plan.packed());
   RunTasksWith(device, plan.chunks.count(), fresh, [&](Worker& worker, int64_t chunk) {
     pattern.ForEachRow(plan.chunks.begin(chunk), plan.chunks.end(chunk),
                        [&](int32_t row, const RowFactors factors) { visit(worker, row, factors); });
@@ -58,13 +61,18 @@ void FillRows(const Device& device, const Product& product, const Plan& plan,
   });
 }
 
+Product Prepare(const Device& device, const CsrInput& a, const CsrInput& b,
+                const SpgemmOptions& options) {
+  SpgemmShape(a, b, options);
+  const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
+  return PrepareProduct(device, operands[0], operands[1], options);
+}
+
 }  // namespace
 
 void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
             const SpgemmOptions& options, const SpgemmResult& result) {
-  SpgemmShape(a, b, options);
-  const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
-  const Product product = PrepareProduct(device, operands[0], operands[1], options);
+  const Product product = Prepare(device, a, b, options);
   const Plan plan(device, product, result.row_pointers);
   const int64_t nnz = CountRows(device, product, plan, result.row_pointers);
 
@@ -78,6 +86,25 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
     using T = decltype(zero);
     FillRows<T>(device, product, plan,
                 {result.row_pointers, entries.cols, static_cast<T*>(entries.values)});
+  });
+}
+
+Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+                   const SpgemmOptions& options, const Selection& selection) {
+  const Product product = Prepare(device, a, b, options);
+  return VisitRealDType(a.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    KeptRows<T> kept(device, product.shape(), a.dtype);
+    const Plan plan(device, product, kept.scratch());
+    const ProductView<T> view(product);
+    const RowSelector<T> fresh(device.allocator(), RowPolicy(plan.chunks.work()), plan.packed(),
+                               selection);
+    return kept.Collect(plan.chunks.starts(), fresh,
+                        [&](RowSelector<T>& selector, int32_t begin, int32_t end, auto keep) {
+                          view.ForEachRow(begin, end, [&](int32_t row, const RowFactors factors) {
+                            keep(row, selector.Select(view, factors));
+                          });
+                        });
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tf_csr_ops/cc/core/cpu/device.h"
+#include "tf_csr_ops/cc/core/selection.h"
 #include "tf_csr_ops/cc/core/spgemm.h"
 
 namespace tf_csr_ops::cpu {
@@ -8,6 +9,10 @@ namespace tf_csr_ops::cpu {
 // The result is bit-identical for any number of threads.
 void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
             const SpgemmOptions& options, const SpgemmResult& result);
+
+// The selected entries of the product, which is never held whole. It ignores `options.algorithm`.
+Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+                   const SpgemmOptions& options, const Selection& selection);
 
 inline Algorithm VendorOf(const Device&) { return Algorithm::kEigen; }
 

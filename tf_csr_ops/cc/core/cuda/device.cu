@@ -17,6 +17,10 @@ void Device::Zero(void* block, size_t bytes) const {
   if (bytes > 0) Check(cudaMemsetAsync(block, 0, bytes, stream_));
 }
 
+void Device::Copy(void* to, const void* from, size_t bytes) const {
+  if (bytes > 0) Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_));
+}
+
 void Device::CopyFromHost(void* to, const void* from, size_t bytes) const {
   // CUDA stages pageable memory before it returns, but would read pinned memory later.
   const std::string pageable(static_cast<const char*>(from), bytes);

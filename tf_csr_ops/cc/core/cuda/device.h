@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "tf_csr_ops/cc/core/memory.h"
 
@@ -23,6 +24,7 @@ class Device {
   int max_shared_bytes() const { return max_shared_bytes_; }  // For one block.
 
   void Zero(void* block, size_t bytes) const;
+  void Copy(void* to, const void* from, size_t bytes) const;
   // `from` may be reused at once.
   void CopyFromHost(void* to, const void* from, size_t bytes) const;
   // Waits for the stream.
@@ -38,6 +40,21 @@ template <typename T>
 T ReadOnHost(const Device& device, const T* value) {
   T copy;
   device.CopyToHost(&copy, value, sizeof(T));
+  return copy;
+}
+
+template <typename T>
+std::vector<T> ReadOnHost(const Device& device, const T* elements, int64_t count) {
+  std::vector<T> copy(count);
+  device.CopyToHost(copy.data(), elements, count * sizeof(T));
+  return copy;
+}
+
+// Where kernels can read `elements`, which must outlive the result.
+template <typename T>
+Array<const T> OnDevice(const Device& device, const std::vector<T>& elements) {
+  const auto copy = Allocate<T>(device.allocator(), elements.size());
+  device.CopyFromHost(copy.get(), elements.data(), elements.size() * sizeof(T));
   return copy;
 }
 

@@ -5,6 +5,7 @@
 
 #include "tf_csr_ops/cc/core/csr.h"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/cuda/search.cuh"
 #include "tf_csr_ops/cc/core/cuda/warp.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -15,11 +16,14 @@ inline int64_t TileCount(const Csr& m) { return CeilDiv<int64_t>(m.nnz, kWarpSiz
 // The tall row of the first entry of each tile, and that of the last entry.
 inline Array<int32_t> FindTileRows(const Device& device, const Csr& m) {
   const auto result = Allocate<int32_t>(device.allocator(), TileCount(m) + 1);
-  const RowGroups rows = RowGroups::Rows(m);
+  const int64_t* row_ends = m.row_pointers.get() + 1;
   const int64_t last_entry = m.nnz - 1;
+  const int32_t last_row = m.shape.tall_rows() - 1;
   int32_t* tile_rows = result.get();
   ForEach(device, TileCount(m) + 1, [=] __device__(int64_t tile) {
-    tile_rows[tile] = rows.GroupOf(min(tile * kWarpSize, last_entry));
+    const int64_t entry = min(tile * kWarpSize, last_entry);
+    tile_rows[tile] =
+        WidePartitionPoint(0, last_row, [&](int32_t row) { return row_ends[row] <= entry; });
   });
   return result;
 }

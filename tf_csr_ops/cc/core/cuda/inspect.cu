@@ -46,23 +46,16 @@ __global__ void __launch_bounds__(kBlockSize)
   }
 }
 
-template <typename T>
-std::vector<T> CopyToHost(const Device& device, const T* elements, int64_t count) {
-  std::vector<T> copy(count);
-  device.CopyToHost(copy.data(), elements, count * sizeof(T));
-  return copy;
-}
-
 [[noreturn]] void RejectOnHost(const Device& device, CsrInput input, std::string_view name) {
-  const std::vector<int32_t> cols = CopyToHost(device, input.cols, input.nnz);
+  const std::vector<int32_t> cols = ReadOnHost(device, input.cols, input.nnz);
   input.cols = cols.data();
   const int64_t rows = input.shape.tall_rows();
   if (auto* members = std::get_if<MemberRowPointers>(&input.row_pointers)) {
-    const auto pointers = CopyToHost(device, members->row_pointers, rows + input.shape.members());
+    const auto pointers = ReadOnHost(device, members->row_pointers, rows + input.shape.members());
     members->row_pointers = pointers.data();
     RejectMalformed(input, name);
   }
-  const auto pointers = CopyToHost(device, std::get<const int64_t*>(input.row_pointers), rows + 1);
+  const auto pointers = ReadOnHost(device, std::get<const int64_t*>(input.row_pointers), rows + 1);
   input.row_pointers = pointers.data();
   RejectMalformed(input, name);
 }
@@ -99,7 +92,7 @@ Inspection::Inspection(const Device& device, std::vector<NamedInput> inputs)
 }
 
 std::vector<InspectedCsr> Inspection::Finish() const {
-  const std::vector<Findings> findings = CopyToHost(device_, findings_.get(), inputs_.size());
+  const std::vector<Findings> findings = ReadOnHost(device_, findings_.get(), inputs_.size());
   std::vector<InspectedCsr> inspected;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (findings[i].faults > 0) RejectOnHost(device_, inputs_[i].input, inputs_[i].name);

@@ -31,18 +31,22 @@ struct Grid {
   int64_t blocks;
   int threads = kBlockSize;
   int shared_bytes = 0;
+  int64_t layers = 1;  // Copies of the blocks. There may be more, which a kernel must skip.
 };
 
 template <typename... Parameters, typename... Arguments>
 void Launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
             const Arguments&... arguments) {
   constexpr int kDefaultSharedBytes = 48 << 10;
+  constexpr int64_t kMaxHeight = 65535;
   if (grid.blocks == 0) return;
   if (grid.shared_bytes > kDefaultSharedBytes) {
     Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                grid.shared_bytes));
   }
-  kernel<<<grid.blocks, grid.threads, grid.shared_bytes, device.stream()>>>(arguments...);
+  const int64_t depth = CeilDiv(grid.layers, kMaxHeight);
+  const dim3 blocks(grid.blocks, CeilDiv(grid.layers, depth), depth);
+  kernel<<<blocks, grid.threads, grid.shared_bytes, device.stream()>>>(arguments...);
   Check(cudaGetLastError());
 }
 
@@ -55,6 +59,7 @@ inline Grid StridedGrid(const Device& device, int64_t count) {
 
 __device__ inline int64_t GridThread() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline int64_t GridSize() { return int64_t{gridDim.x} * blockDim.x; }
+__device__ inline uint32_t GridLayer() { return blockIdx.z * gridDim.y + blockIdx.y; }
 
 template <typename Visit>
 __global__ void ForEachKernel(int64_t count, Visit visit) {

@@ -6,17 +6,11 @@
 #include "tf_csr_ops/cc/core/cuda/sort.h"
 
 namespace tf_csr_ops::cuda {
-namespace {
-
-// The bits that the numbers in [0, count) need.
-int BitsBelow(int64_t count) { return count > 1 ? 64 - __builtin_clzll(count - 1) : 0; }
-
-}  // namespace
 
 SortedEntries SortByColumn(const Device& device, const Csr& m, RowGroups groups) {
   const int64_t nnz = m.nnz;
   if (nnz == 0) return {};
-  const int col_bits = std::max(BitsBelow(m.shape.cols()), 1);
+  const int col_bits = std::max(CeilLog2(m.shape.cols()), 1);
   const auto key_storage = Allocate<uint64_t>(device.allocator(), 2 * nnz);
   const Array<int64_t> source_storage[] = {Allocate<int64_t>(device.allocator(), nnz),
                                            Allocate<int64_t>(device.allocator(), nnz)};
@@ -31,7 +25,7 @@ SortedEntries SortByColumn(const Device& device, const Csr& m, RowGroups groups)
           });
   RunCub(device, [&](void* workspace, size_t& bytes) {
     return cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, sources, nnz, 0,
-                                           col_bits + BitsBelow(groups.count()), device.stream());
+                                           col_bits + CeilLog2(groups.count()), device.stream());
   });
 
   const auto sorted_cols = Allocate<int32_t>(device.allocator(), nnz);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tf_csr_ops/cc/core/cuda/device.h"
+#include "tf_csr_ops/cc/core/selection.h"
 #include "tf_csr_ops/cc/core/spgemm.h"
 
 namespace tf_csr_ops::cuda {
@@ -9,6 +10,10 @@ namespace tf_csr_ops::cuda {
 // the stream once, to learn the result's size.
 void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
             const SpgemmOptions& options, const SpgemmResult& result);
+
+// The selected entries of the product, which is never held whole. It ignores `options.algorithm`.
+Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+                   const SpgemmOptions& options, const Selection& selection);
 
 inline Algorithm VendorOf(const Device&) { return Algorithm::kCusparse; }
 

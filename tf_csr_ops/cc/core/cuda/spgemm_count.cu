@@ -147,16 +147,22 @@ struct CountPass {
 
 // Lists each row again, now by its true size and the room that sums take.
 __global__ void __launch_bounds__(kBlockSize)
-    ListForFillKernel(const int64_t* row_pointers, const TierPolicy policy, const TierLists lists,
-                      Report* report) {
-  const int64_t row = GridThread();
+    ListForFillKernel(const int64_t* row_pointers, int32_t begin, int32_t end,
+                      const TierPolicy policy, const TierLists lists, int64_t* nnz) {
+  const int64_t row = begin + GridThread();
   Tier tier = kNoTier;
-  if (row < lists.stride) {
+  if (row < end) {
     const int entries = row_pointers[row + 1] - row_pointers[row];
     if (entries > 0) tier = policy(lists.profiles[row], entries);
-    if (row == 0) report->nnz = row_pointers[lists.stride];
+    if (nnz && row == begin) *nnz = row_pointers[end];
   }
   AppendRows(lists, tier, row);
+}
+
+void ListForFill(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
+                 int32_t end, const TierLists& lists, int64_t* nnz) {
+  Launch(device, ListForFillKernel, {CeilDiv<int64_t>(end - begin, kBlockSize)}, row_pointers,
+         begin, end, TierPolicy(SizeOfSum(dtype)), lists, nnz);
 }
 
 }  // namespace
@@ -184,14 +190,18 @@ std::optional<CountedRows> CountRows(const Device& device, const Product& produc
          lanes, TierPolicy(0), count_lists, profiles, counts, report);
   RunPass(device, CountPass{pattern, counts}, count_lists, nullptr);
   PrefixSum(device, counts, rows);
-  const int sum_bytes =
-      VisitDType(product.a.dtype, [](auto zero) { return sizeof(Sum<decltype(zero)>); });
-  Launch(device, ListForFillKernel, {CeilDiv<int64_t>(rows, kBlockSize)}, row_pointers,
-         TierPolicy(sum_bytes), fill_lists, report);
+  ListForFill(device, product.a.dtype, row_pointers, 0, rows, fill_lists, &report->nnz);
 
   const Report outcome = ReadOnHost(device, report);
   if (outcome.operands_unfit) return std::nullopt;
   return CountedRows{outcome.nnz, outcome.fill_tiers, fill_lists, storage};
+}
+
+void ListOnly(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
+              int32_t end, CountedRows& counted) {
+  device.Zero(counted.lists.sizes, sizeof(TierSizes));
+  ListForFill(device, dtype, row_pointers, begin, end, counted.lists, nullptr);
+  counted.sizes = ReadOnHost(device, counted.lists.sizes);
 }
 
 }  // namespace tf_csr_ops::cuda

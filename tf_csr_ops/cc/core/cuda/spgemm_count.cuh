@@ -25,4 +25,8 @@ struct CountedRows {
 std::optional<CountedRows> CountRows(const Device& device, const Product& product,
                                      const Findings* pending, int64_t* row_pointers);
 
+// Changes the rows that are to be filled to [begin, end). Waits for the stream.
+void ListOnly(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
+              int32_t end, CountedRows& counted);
+
 }  // namespace tf_csr_ops::cuda

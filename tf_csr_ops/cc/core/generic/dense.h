@@ -52,10 +52,10 @@ void ReduceAs(const Device& device, const Csr& m, const DenseLayout layout, T* d
       dense[layout.Offset(tall_row, from.cols[entry])] = from.values[entry];
     });
   } else if (layout.follows_rows()) {
-    SumGroups(device, m, RowGroups::Runs(m, layout.size()), dense);
+    SumGroups(device, m.values_as<T>(), m.nnz, RowGroups::Runs(m, layout.size()), dense);
   } else {
     const Csr grouped = GroupByElement(device, m, layout);
-    SumGroups(device, grouped, RowGroups::Rows(grouped), dense);
+    SumGroups(device, grouped.values_as<T>(), m.nnz, RowGroups::Rows(grouped), dense);
   }
 }
 

@@ -1,4 +1,4 @@
-// The sum of each group of rows, in a fixed order and with little rounding, however long it is.
+// The sum of each group of values, in a fixed order and with little rounding, however long it is.
 //
 // Aligned blocks of values are summed first, then blocks of those sums, and so on. A group needs
 // only the ragged ends of its range at each level.
@@ -37,11 +37,20 @@ void SumBlocks(const Device& device, const T* values, int64_t blocks, Sum<T>* su
   });
 }
 
-template <typename T, typename Device>
-void SumGroups(const Device& device, const Csr& m, RowGroups groups, T* sums) {
-  const T* values = m.values_as<T>();
-  const int64_t blocks = m.nnz / kSumBlock;
-  const auto storage = Allocate<Sum<T>>(device.allocator(), m.nnz / (kSumBlock - 1));
+// Like RowGroups, for values that are not a matrix's.
+struct EqualGroups {
+  TF_CSR_HOST_DEVICE int64_t count() const { return groups; }
+  TF_CSR_HOST_DEVICE EntryRange operator[](int64_t group) const {
+    return {group * size, (group + 1) * size};
+  }
+
+  int64_t groups, size;
+};
+
+template <typename T, typename Result, typename Groups, typename Device>
+void SumGroups(const Device& device, const T* values, int64_t count, Groups groups, Result* sums) {
+  const int64_t blocks = count / kSumBlock;
+  const auto storage = Allocate<Sum<T>>(device.allocator(), count / (kSumBlock - 1));
   Sum<T>* const levels = storage.get();  // One after the other.
   SumBlocks(device, values, blocks, levels);
   for (int64_t start = 0, size = blocks; size >= kSumBlock; start += size, size /= kSumBlock) {
@@ -53,7 +62,7 @@ void SumGroups(const Device& device, const Csr& m, RowGroups groups, T* sums) {
     for (int64_t start = 0, size = blocks; range.size() > 0; start += size, size /= kSumBlock) {
       sum += SumEnds(levels + start, range);
     }
-    sums[group] = T(sum);
+    sums[group] = Result(sum);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "tf_csr_ops/cc/core/generic/canonicalize.h"
 #include "tf_csr_ops/cc/core/generic/coo.h"
 #include "tf_csr_ops/cc/core/generic/dense.h"
+#include "tf_csr_ops/cc/core/generic/kron.h"
 #include "tf_csr_ops/cc/core/generic/masked.h"
 #include "tf_csr_ops/cc/core/generic/nonzeros.h"
 #include "tf_csr_ops/cc/core/generic/repeat.h"
@@ -28,6 +29,8 @@ template decltype(Reduce<ThisDevice>) Reduce<ThisDevice>;
 template decltype(Repeat<ThisDevice>) Repeat<ThisDevice>;
 template decltype(Add<ThisDevice>) Add<ThisDevice>;
 template decltype(AddInStoredOrder<ThisDevice>) AddInStoredOrder<ThisDevice>;
+template decltype(Kron<ThisDevice>) Kron<ThisDevice>;
+template decltype(KronAdjoint<ThisDevice>) KronAdjoint<ThisDevice>;
 template decltype(MaskedProduct<ThisDevice>) MaskedProduct<ThisDevice>;
 
 }  // namespace tf_csr_ops

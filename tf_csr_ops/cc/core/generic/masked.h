@@ -6,6 +6,7 @@
 
 #include "tf_csr_ops/cc/core/generic/add.h"
 #include "tf_csr_ops/cc/core/generic/relabel.h"
+#include "tf_csr_ops/cc/core/generic/wide_sums.h"
 #include "tf_csr_ops/cc/core/masked_plan.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
 #include "tf_csr_ops/cc/core/triangles.h"
@@ -19,11 +20,6 @@ void RelabelTogether(const Device& device, Csr& m, Csr& n) {
                              ColumnsInUse(device, n, RowGroups::Whole(n)));
   m = Relabel(device, m, RowGroups::Whole(m), dictionary);
   n = Relabel(device, n, RowGroups::Whole(n), dictionary);
-}
-
-template <typename T, typename From, typename Device>
-void Convert(const Device& device, const From* from, int64_t count, T* to) {
-  ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { to[i] = T(from[i]); });
 }
 
 template <typename T, typename Device>

@@ -1,0 +1,52 @@
+"""What TensorFlow cannot reach: narrower vector registers, and arrays that are not aligned."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from oracle import assert_exact, random_batch, small_integers
+
+from tf_csr_ops import _native
+
+DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.complex64, np.complex128]
+
+
+def check_products(core, dtype, **options):
+    rng, wide = np.random.default_rng(0), np.result_type(np.dtype(dtype).type(0).item(), float)
+    batch = random_batch(rng, (50, 70), rng.integers(30, size=50))
+    batch = batch.with_values(small_integers(rng, batch.tall.nnz, wide))
+
+    def unaligned(array):
+        shifted = np.append(0, array).astype(dtype if array.dtype == wide else array.dtype)
+        return core.xp.asarray(shifted)[1:].reshape(array.shape)
+
+    def check(call, expected):
+        result = call()
+        assert_exact(result if core.xp is np else result.get(), expected)
+
+    tall = batch.tall
+    arrays = tall.indptr.astype(np.int64), tall.indices.astype(np.int32), tall.data
+    m = (batch.shape, *map(unaligned, arrays))
+    for width in 1, 2, 5, 8, 19, 48, 150:
+        shapes = (50, width), (70, width), (2, width, width + 3)
+        dense = by_row, by_column, weights = [small_integers(rng, shape, wide) for shape in shapes]
+        x, y, w = map(unaligned, dense)
+        check(_native.prepare_spmm(m, y, **options), tall @ by_column)
+        check(_native.prepare_spmm(m, x, transpose_a=True, **options), tall.T @ by_row)
+        check(
+            _native.prepare_sddmm(m, x, y, **options), (by_row @ by_column.T)[tall.tocoo().coords]
+        )
+        products = np.vstack([by_row[:9] @ weights[0], by_row[9:] @ weights[1]])
+        check(_native.prepare_segment_matmul(x, [0, 9, 50], w, **options), products)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+def test_each_instruction_set(cpu_core, dtype, vector_bytes):
+    if vector_bytes > _native.VECTOR_BYTES:
+        pytest.skip(f"this processor has no vectors of {vector_bytes} bytes")
+    check_products(cpu_core, dtype, vector_bytes=vector_bytes)
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype is not ml_dtypes.bfloat16])
+def test_on_the_gpu(gpu_core, dtype):
+    check_products(gpu_core, dtype)

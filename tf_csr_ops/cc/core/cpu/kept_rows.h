@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/cpu/device.h"
+#include "tf_csr_ops/cc/core/generic/new_entries.h"
+
+namespace tf_csr_ops::cpu {
+
+// Builds a matrix whose rows' sizes are known only once they are formed.
+template <typename T>
+class KeptRows {
+ public:
+  KeptRows(const Device& device, const Shape& shape, DType dtype)
+      : device_(device),
+        shape_(shape),
+        dtype_(dtype),
+        row_pointers_(Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1})) {}
+
+  // An element per tall row and one more, free for use until Collect.
+  int64_t* scratch() const { return row_pointers_.get(); }
+
+  // Calls select(worker, begin, end, keep) on each chunk of tall rows that `starts` bounds, with a
+  // copy of `fresh` for each thread. It must call keep(tall_row, entries) on each row in turn.
+  template <typename Worker, typename Select>
+  Csr Collect(const std::vector<int32_t>& starts, const Worker& fresh, Select select) {
+    struct Entry {
+      int32_t col;
+      T value;
+    };
+    std::vector<std::deque<Entry>> chunks(starts.size() - 1);  // A deque grows without copies.
+    int64_t* pointers = row_pointers_.get();
+    RunTasksWith(device_, chunks.size(), fresh, [&](Worker& worker, int64_t chunk) {
+      std::deque<Entry> kept;
+      select(worker, starts[chunk], starts[chunk + 1], [&](int32_t row, const auto& entries) {
+        pointers[row + 1] = entries.size();
+        for (const auto& entry : entries) kept.push_back({entry.col, entry.value});
+      });
+      chunks[chunk].swap(kept);
+    });
+    pointers[0] = 0;
+    PrefixSum(device_, pointers + 1, shape_.tall_rows());
+
+    const NewEntries<T> result(device_.allocator(), pointers[shape_.tall_rows()]);
+    device_.RunTasks(chunks.size(), [&, write = result.writer()](int64_t chunk, int) {
+      int64_t place = pointers[starts[chunk]];
+      for (const Entry& entry : std::exchange(chunks[chunk], {})) {
+        write(place++, entry.col, [&] { return entry.value; });
+      }
+    });
+    return result.AsMatrix(shape_, dtype_, row_pointers_);
+  }
+
+ private:
+  const Device& device_;
+  Shape shape_;
+  DType dtype_;
+  Array<int64_t> row_pointers_;
+};
+
+}  // namespace tf_csr_ops::cpu

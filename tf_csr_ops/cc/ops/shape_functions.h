@@ -1,0 +1,96 @@
+// Shape functions for ops. Most static shapes are inferred in Python, where CSRMatrix keeps them.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tensorflow/core/framework/common_shape_fns.h"
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/shape_inference.h"
+
+namespace tf_csr_ops {
+
+namespace tf = tensorflow;
+using tf::shape_inference::InferenceContext;
+using tf::shape_inference::ShapeHandle;
+
+inline absl::Status Vectors(InferenceContext* c) {
+  for (int i = 0; i < c->num_outputs(); ++i) c->set_output(i, c->Vector(c->UnknownDim()));
+  return absl::OkStatus();
+}
+
+// One element for each along the first axis of the given input.
+inline tf::OpShapeInferenceFn AsLongAs(std::string input) {
+  return [input = std::move(input)](InferenceContext* c) -> absl::Status {
+    std::vector<ShapeHandle> shapes;
+    TF_RETURN_IF_ERROR(c->input(input, &shapes));
+    ShapeHandle shape;
+    TF_RETURN_IF_ERROR(c->WithRankAtLeast(shapes[0], 1, &shape));
+    c->set_output(0, c->Vector(c->Dim(shape, 0)));
+    return absl::OkStatus();
+  };
+}
+
+// TensorFlow's CSR ops refuse a variant that does not carry its shape and dtype.
+inline absl::Status VariantOfStaticShape(InferenceContext* c) {
+  tf::PartialTensorShape static_shape;
+  tf::DataType dtype;
+  ShapeHandle shape;
+  TF_RETURN_IF_ERROR(c->GetAttr("static_shape", &static_shape));
+  TF_RETURN_IF_ERROR(c->GetAttr("T", &dtype));
+  TF_RETURN_IF_ERROR(c->MakeShapeFromPartialTensorShape(static_shape, &shape));
+  c->set_output_handle_shapes_and_types(0, {{shape, dtype}});
+  return tf::shape_inference::ScalarShape(c);
+}
+
+inline absl::Status VariantLikeFirstInput(InferenceContext* c) {
+  if (const auto* data = c->input_handle_shapes_and_types(0)) {
+    c->set_output_handle_shapes_and_types(0, *data);
+  }
+  return tf::shape_inference::ScalarShape(c);
+}
+
+inline absl::Status DenseOfGivenShape(InferenceContext* c) {
+  ShapeHandle shape;
+  TF_RETURN_IF_ERROR(c->MakeShapeFromShapeTensor(c->num_inputs() - 1, &shape));
+  c->set_output(0, shape);
+  return absl::OkStatus();
+}
+
+inline absl::Status IndexPerEntry(InferenceContext* c) {
+  c->set_output(0, c->Matrix(c->NumElements(c->input(1)), c->NumElements(c->input(2))));
+  return absl::OkStatus();
+}
+
+// Unknown if the input has another rank, which the kernel then reports.
+inline tf::shape_inference::DimensionHandle DimOf(InferenceContext* c, int input, int rank,
+                                                  int axis) {
+  return c->Rank(c->input(input)) == rank ? c->Dim(c->input(input), axis) : c->UnknownDim();
+}
+
+inline absl::Status SegmentProductShape(InferenceContext* c) {
+  bool transpose;
+  TF_RETURN_IF_ERROR(c->GetAttr("transpose_weights", &transpose));
+  c->set_output(0, c->Matrix(DimOf(c, 0, 2, 0), DimOf(c, 2, 3, transpose ? 1 : 2)));
+  return absl::OkStatus();
+}
+
+inline absl::Status SegmentOuterShape(InferenceContext* c) {
+  tf::shape_inference::DimensionHandle segments;
+  TF_RETURN_IF_ERROR(c->Subtract(DimOf(c, 1, 1, 0), 1, &segments));
+  c->set_output(0, c->MakeShape({segments, DimOf(c, 0, 2, 1), DimOf(c, 2, 2, 1)}));
+  return absl::OkStatus();
+}
+
+inline absl::Status MemberProductShapes(InferenceContext* c) {
+  std::string transpose;
+  TF_RETURN_IF_ERROR(c->GetAttr("transpose", &transpose));
+  for (int i = 0; i < c->num_outputs(); ++i) {
+    c->set_output(i, c->Matrix(DimOf(c, i, 2, transpose == "xs" ? 1 : 0),
+                               DimOf(c, c->num_outputs() + i, 2, transpose == "ys" ? 0 : 1)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,47 @@
+// The core's devices, on NumPy's or CuPy's memory.
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+#include <thread>
+#include <utility>
+
+#include "tf_csr_ops/cc/build_info.h"
+#include "tf_csr_ops/cc/core/cpu/device.h"
+#include "tf_csr_ops/cc/core/cuda/device.h"
+#include "tf_csr_ops/cc/core/cuda/support.h"
+#include "tf_csr_ops/cc/pybind/arrays.h"
+
+namespace tf_csr_ops {
+
+struct CpuSettings {
+  int threads;
+  int vector_bytes = cpu::WidestVectorBytes();
+};
+
+inline cpu::Device MakeCpuDevice(CpuSettings settings) {
+  if (settings.threads < 1) Reject("threads must be positive, not ", settings.threads);
+  if (settings.vector_bytes < 16 || settings.vector_bytes > cpu::WidestVectorBytes()) {
+    Reject("this processor has no vectors of ", settings.vector_bytes, " bytes");
+  }
+  return {[](size_t bytes) { return std::shared_ptr<void>(std::malloc(bytes), std::free); },
+          settings.threads, [](auto closure) { std::thread(std::move(closure)).detach(); },
+          settings.vector_bytes};
+}
+
+// Calls run(device) with the one that holds the library's arrays.
+template <typename Run>
+void OnDeviceOf(const ArrayLibrary& library, CpuSettings settings, Run run) {
+  if (!library.on_gpu()) return run(MakeCpuDevice(settings));
+#if TF_CSR_OPS_WITH_CUDA
+  const auto allocate = [&](size_t bytes) {
+    const auto array = std::make_shared<py::object>(library.Empty(bytes, py::str("uint8")));
+    return std::shared_ptr<void>(array, library.Data(*array));
+  };
+  run(cuda::Device(allocate, reinterpret_cast<cuda::Stream>(library.CurrentStream())));
+#else
+  Fail(ErrorCode::kUnavailable, cuda::WhyUnusable(0));
+#endif
+}
+
+}  // namespace tf_csr_ops

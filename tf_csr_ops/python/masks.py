@@ -1,0 +1,29 @@
+"""The pattern of a masked product."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_csr_ops.python import ops, shapes
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operand, is_sparse
+
+
+def as_mask(mask: Any) -> CSRMatrix:
+    if not is_sparse(mask):
+        raise TypeError(
+            f"mask must be sparse, not {type(mask).__name__}: CSRMatrix.from_dense makes one"
+        )
+    matrix: CSRMatrix = as_operand(mask)
+    return matrix
+
+
+def fit_mask(
+    mask: CSRMatrix, a: Any, b: Any, transpose_a: bool, transpose_b: bool
+) -> tuple[ops.Pattern, tf.TensorShape]:
+    """The mask, repeated over the batch axes of the operands, and the result's static shape."""
+    product_shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
+    shape = shapes.of_pair(product_shape, mask.shape, "mask a product: the two have")
+    pattern = arrays_of(mask).pattern
+    if shape.rank != 2 and not (shape.is_fully_defined() and shape == mask.shape):
+        pattern = ops.repeat_mask(pattern, tf.shape(a, tf.int32), tf.shape(b, tf.int32))
+    return pattern, shape

@@ -1,0 +1,33 @@
+"""The arguments `top_k` and `threshold`."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf_csr_ops.python import arguments, ops, shapes
+
+
+def as_selection(top_k: Any, threshold: Any, dtype: tf.DType) -> ops.Selection:
+    """Each may be None, a number or a scalar tensor."""
+    if dtype.is_complex:
+        raise TypeError(f"top_k and threshold need a real dtype, not {dtype.name}")
+    count = _scalar("top_k", shapes.MAX_DIMENSION if top_k is None else top_k, tf.int64)
+    floor = _scalar("threshold", 0 if threshold is None else threshold, tf.float64)
+    if (known := tf.get_static_value(count)) is not None and known < 0:
+        raise ValueError(f"top_k must not be negative, but is {known}")
+    if (known := tf.get_static_value(floor)) is not None and np.isnan(known):
+        raise ValueError("threshold must not be NaN")
+    return ops.Selection(count, floor, threshold is not None)
+
+
+def _scalar(name: str, x: Any, dtype: tf.DType) -> tf.Tensor:
+    # NumPy, unlike TensorFlow under a hint, does not take True or 2.0 for an integer.
+    tensor = arguments.on_host(x if tf.is_tensor(x) else np.asarray(x), dtype)
+    if not (tensor.dtype.is_integer or (dtype.is_floating and tensor.dtype.is_floating)):
+        raise TypeError(
+            f"{name} must be {'a real number' if dtype.is_floating else 'an integer'}, not {x!r}"
+        )
+    if not tensor.shape.is_compatible_with([]):
+        raise ValueError(f"{name} must be a scalar, not of shape {tensor.shape}")
+    return tf.cast(tensor, dtype)

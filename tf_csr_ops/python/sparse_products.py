@@ -1,0 +1,46 @@
+"""The products that intersect rows of sparse matrices. Operands have one dtype."""
+
+import contextlib
+from typing import Any
+
+import tensorflow as tf
+
+from tf_csr_ops.python import ops, shapes
+from tf_csr_ops.python.masks import fit_mask
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
+
+
+def whole(
+    a: CSRMatrix, b: CSRMatrix, transpose_a: bool, transpose_b: bool, algorithm: str
+) -> CSRMatrix:
+    if algorithm != "auto" and a.dtype.size == 2:  # The vendors would not sum in float32.
+        wide = a.astype(tf.float32), b.astype(tf.float32)
+        return whole(*wide, transpose_a, transpose_b, algorithm).astype(a.dtype)
+    shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
+    with tf.device("CPU") if algorithm == "eigen" else contextlib.nullcontext():
+        arrays = ops.matmul(arrays_of(a), arrays_of(b), transpose_a, transpose_b, algorithm)
+    return assemble(arrays, shape)
+
+
+def selected(
+    a: CSRMatrix, b: CSRMatrix, transpose_a: bool, transpose_b: bool, selection: ops.Selection
+) -> CSRMatrix:
+    shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
+    arrays = ops.selected_matmul(arrays_of(a), arrays_of(b), transpose_a, transpose_b, selection)
+    return assemble(arrays, shape)
+
+
+def masked(a: Any, b: Any, mask: CSRMatrix, transpose_a: bool, transpose_b: bool) -> CSRMatrix:
+    """One operand may be dense."""
+    a, b = _as_matrix(a), _as_matrix(b)
+    pattern, shape = fit_mask(mask, a, b, transpose_a, transpose_b)
+    values = ops.masked_matmul(arrays_of(a), arrays_of(b), pattern, transpose_a, transpose_b)
+    return assemble(pattern.with_values(values), shape)
+
+
+def _as_matrix(x: Any) -> CSRMatrix:
+    """A dense operand stores every element. The walk follows the shorter row, so never its own."""
+    if isinstance(x, CSRMatrix):
+        return x
+    shape = shapes.of_matrix(x.shape)
+    return assemble(ops.from_dense(x, keep_zeros=True), shape)
