@@ -26,6 +26,7 @@ class ArrayLibrary {
         empty_(module_.attr("empty")) {}
 
   bool on_gpu() const { return on_gpu_; }
+  const py::module_& module() const { return module_; }
 
   py::object Empty(int64_t count, py::handle dtype) const { return empty_(count, dtype); }
   py::object Empty(const std::vector<int64_t>& dims, py::handle dtype) const {
@@ -36,10 +37,6 @@ class ArrayLibrary {
     const py::object address =
         on_gpu_ ? array.attr("data").attr("ptr") : array.attr("ctypes").attr("data");
     return reinterpret_cast<void*>(address.cast<uintptr_t>());
-  }
-
-  uintptr_t CurrentStream() const {
-    return module_.attr("cuda").attr("get_current_stream")().attr("ptr").cast<uintptr_t>();
   }
 
   // `matrix` is (shape, row_pointers, cols, values). The result points into its arrays.

@@ -34,11 +34,16 @@ template <typename Run>
 void OnDeviceOf(const ArrayLibrary& library, CpuSettings settings, Run run) {
   if (!library.on_gpu()) return run(MakeCpuDevice(settings));
 #if TF_CSR_OPS_WITH_CUDA
-  const auto allocate = [&](size_t bytes) {
-    const auto array = std::make_shared<py::object>(library.Empty(bytes, py::str("uint8")));
-    return std::shared_ptr<void>(array, library.Data(*array));
+  const py::object cuda = library.module().attr("cuda");
+  const auto address_of = [](py::handle x) {
+    return reinterpret_cast<void*>(x.attr("ptr").cast<uintptr_t>());
   };
-  run(cuda::Device(allocate, reinterpret_cast<cuda::Stream>(library.CurrentStream())));
+  const auto allocate = [&](size_t bytes) {
+    const auto block = std::make_shared<py::object>(cuda.attr("alloc")(bytes));
+    return std::shared_ptr<void>(block, address_of(*block));
+  };
+  run(cuda::Device(allocate,
+                   static_cast<cuda::Stream>(address_of(cuda.attr("get_current_stream")()))));
 #else
   Fail(ErrorCode::kUnavailable, cuda::WhyUnusable(0));
 #endif

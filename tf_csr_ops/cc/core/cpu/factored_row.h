@@ -62,6 +62,27 @@ class FactoredRow {
     });
   }
 
+  // Adds each product to sums[column - origin]. The columns of a row of B differ, so several sums
+  // can be read before any is written, which the processor could not know to be safe.
+  template <typename S>
+  void AddByColumn(S* sums, uint32_t origin) const {
+    constexpr int kBatch = 8;
+    const int32_t* b_cols = view_.b_cols;
+    const auto* b_values = view_.b_values;
+    sums -= origin;
+    ForEachAEntry([&](int64_t e) {
+      auto [i, end] = view_.BRow(factors_, e);
+      const S scale(view_.a_values[e]);
+      for (; i + kBatch <= end; i += kBatch) {
+        S updated[kBatch];
+        for (int j = 0; j < kBatch; ++j)
+          updated[j] = sums[b_cols[i + j]] + scale * S(b_values[i + j]);
+        for (int j = 0; j < kBatch; ++j) sums[b_cols[i + j]] = updated[j];
+      }
+      for (; i < end; ++i) sums[b_cols[i]] += scale * S(b_values[i]);
+    });
+  }
+
  private:
   template <typename Visit>
   void ForEachAEntry(Visit visit) const {

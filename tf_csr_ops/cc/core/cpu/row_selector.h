@@ -74,7 +74,7 @@ class RowSelector {
   [[gnu::noinline]] void OfferPositive(const Row& row, const RowSummary& summary) {
     const uint32_t origin = summary.span.begin, size = summary.span.size();
     S* sums = sums_.Reserve(size + kScanStep);
-    row.ForEachProduct([=](uint32_t col, S product) { sums[col - origin] += product; });
+    row.AddByColumn(sums, origin);
 
     best_.Clear();
     S too_low = TooLow();

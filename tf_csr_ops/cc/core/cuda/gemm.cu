@@ -1,5 +1,6 @@
 // One launch for all members of a group: a block takes one tile of one result, and goes through the
 // depth in steps, whose operands are fetched some steps ahead.
+#include <algorithm>
 #include <type_traits>
 #include <vector>
 
@@ -37,6 +38,21 @@ struct TiledGemm {
   int64_t first_tile;
 };
 
+// A short list travels with the launch, which spares a copy.
+struct Members {
+  static constexpr int kMaxShort = 4000 / sizeof(TiledGemm);
+
+  __device__ const TiledGemm& Of(int64_t tile) const {
+    const TiledGemm* all = long_list ? long_list : short_list;
+    return all[WidePartitionPoint(0, count - 1,
+                                  [&](int32_t i) { return all[i + 1].first_tile <= tile; })];
+  }
+
+  int32_t count;
+  const TiledGemm* long_list;
+  TiledGemm short_list[kMaxShort];
+};
+
 template <typename T, typename Tuning, GemmForm kForm>
 struct Stages {
   GemmStage<T, Tuning::kRows, Tuning::kDepth, kForm != GemmForm::kTransposeA> a;
@@ -45,7 +61,7 @@ struct Stages {
 
 template <typename T, GemmForm kForm, Kind kKind>
 __global__ void __launch_bounds__(kThreads, GemmTuning<T, kKind>::kBlocksPerMultiprocessor)
-    GemmKernel(const TiledGemm* members, int32_t count) {
+    GemmKernel(const __grid_constant__ Members members) {
   using Tuning = GemmTuning<T, kKind>;
   constexpr int kRows = Tuning::kRows, kCols = Tuning::kCols, kDepth = Tuning::kDepth;
   constexpr int kStages = Tuning::kStages;
@@ -54,8 +70,7 @@ __global__ void __launch_bounds__(kThreads, GemmTuning<T, kKind>::kBlocksPerMult
   extern __shared__ __align__(16) std::byte shared[];
   auto* stages = reinterpret_cast<Stages<T, Tuning, kForm>*>(shared);
 
-  const TiledGemm& member = members[WidePartitionPoint(
-      0, count - 1, [&](int32_t i) { return members[i + 1].first_tile <= blockIdx.x; })];
+  const TiledGemm& member = members.Of(blockIdx.x);
   const Gemm gemm = member.gemm;
   const uint32_t tile = blockIdx.x - member.first_tile,
                  across = CeilDiv<uint32_t>(gemm.cols, kCols);
@@ -95,12 +110,11 @@ __global__ void __launch_bounds__(kThreads, GemmTuning<T, kKind>::kBlocksPerMult
 }
 
 template <typename T, GemmForm kForm, Kind kKind>
-void LaunchGemms(const Device& device, const std::vector<TiledGemm>& members, int64_t tiles) {
+void LaunchGemms(const Device& device, const Members& members, int64_t tiles) {
   using Tuning = GemmTuning<T, kKind>;
   constexpr int kSharedBytes = Tuning::kStages * sizeof(Stages<T, Tuning, kForm>);
   static_assert(kSharedBytes <= (Tuning::kIsWide ? kWideSharedBytes : 64 << 10));
-  Launch(device, GemmKernel<T, kForm, kKind>, {tiles, kThreads, kSharedBytes},
-         OnDevice(device, members).get(), static_cast<int32_t>(members.size()));
+  Launch(device, GemmKernel<T, kForm, kKind>, {tiles, kThreads, kSharedBytes}, members);
 }
 
 template <typename T, Kind kKind>
@@ -134,12 +148,16 @@ int64_t WantedTiles(const Device& device) {
 }
 
 void MultiplyTiles(const Device& device, const GemmGroup& group, GemmTile tile) {
-  std::vector<TiledGemm> members;
+  std::vector<TiledGemm> list;
   int64_t tiles = 0;
   for (const Gemm& gemm : group.members) {
-    members.push_back({gemm, tiles});
+    list.push_back({gemm, tiles});
     tiles += tile.CountIn(gemm);
   }
+  const bool is_short = list.size() <= Members::kMaxShort;
+  const Array<const TiledGemm> long_list = is_short ? nullptr : OnDevice(device, list);
+  Members members{static_cast<int32_t>(list.size()), long_list.get()};
+  if (is_short) std::copy(list.begin(), list.end(), members.short_list);
   const auto launch = VisitDType(group.dtype, [&](auto zero) {
     using T = decltype(zero);
     if constexpr (sizeof(Sum<T>) > 4) {
