@@ -200,6 +200,8 @@ def test_operands_of_unknown_rank():
     products = tf.function(lambda m, x: (m @ x, csr.matmul(x, m), csr.matvec(m, x)), signature)
     for result in products(2 * csr.eye(2), tf.ones([3, 2, 2])):
         assert_exact(result, np.full((3, 2, 2), 2))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="use matvec"):
+        tf.function(lambda m, x: m @ x, signature)(csr.eye(2), tf.ones(2))
 
 
 def sparse_ones(*shape, dtype=tf.float32):

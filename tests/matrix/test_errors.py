@@ -162,6 +162,7 @@ USES = [
     lambda m: ones(2, 2) + m,
     lambda m: csr.matmul(m, m, top_k=1),
     lambda m: csr.kron(m, m),
+    lambda m: csr.matmul(tf.eye(2), m, mask=ones(2, 2)),
     lambda m: m * [1, 2],
     lambda m: m.T,
     lambda m: m.indices,

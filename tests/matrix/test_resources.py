@@ -24,6 +24,7 @@ UNDER_A_CAP = """
         for mask in None, wide:
             for flags in {}, {"transpose_a": True}:
                 assert product_and_gradients(three, wide, mask=mask, **flags) == [[6], [2], [3]]
+        assert csr.matmul([[3.0]], wide, mask=wide).values.numpy().tolist() == [6]
         for mask in None, three:
             results = product_and_gradients(wide, 2 * wide, adjoint_b=True, mask=mask)
             assert results == [[8], [4], [2]]

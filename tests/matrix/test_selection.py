@@ -140,3 +140,8 @@ def test_mistakes_that_show_only_when_a_graph_runs():
         select(tf.constant(-1), tf.constant(0.0))
     with pytest.raises(Invalid, match="must not be NaN"):
         select(tf.constant(1), tf.constant(np.nan))
+
+
+def test_autograph_leaves_the_package_alone(caplog):
+    select = tf.function(lambda m: csr.matmul(m, m, top_k=10**30)[1])
+    assert select(csr.eye(3)).nnz == 1 and "AutoGraph" not in caplog.text

@@ -1,4 +1,4 @@
-"""The products that read rows of dense matrices. Operands have one dtype."""
+"""The products with at least one dense operand. Operands have one dtype."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
 
 
 def whole(a: Any, b: Any, transpose_a: bool, transpose_b: bool) -> tf.Tensor:
-    """At most one operand is sparse. A vector is a row on the left, and a column on the right."""
+    """A vector is a row on the left, and a column on the right."""
     if isinstance(a, CSRMatrix):
         if b.shape.rank == 1:
             return spmm(a, b, transpose_a, vectors=True)
@@ -46,12 +46,15 @@ def spmm(a: CSRMatrix, b: tf.Tensor, transpose_a: bool, vectors: bool) -> tf.Ten
     return product
 
 
-def masked(
-    a: tf.Tensor, b: tf.Tensor, mask: CSRMatrix, transpose_a: bool, transpose_b: bool
-) -> CSRMatrix:
+def masked(a: Any, b: Any, mask: CSRMatrix, transpose_a: bool, transpose_b: bool) -> CSRMatrix:
     pattern, shape = fit_mask(mask, a, b, transpose_a, transpose_b)
-    x, y = _transposed_if(transpose_a, a), _transposed_if(not transpose_b, b)
-    return assemble(pattern.with_values(ops.sddmm(x, y, pattern, vectors=False)), shape)
+    if isinstance(a, CSRMatrix) or isinstance(b, CSRMatrix):
+        a, b = (arrays_of(x) if isinstance(x, CSRMatrix) else x for x in (a, b))
+        values = ops.mixed_masked_matmul(a, b, pattern, transpose_a, transpose_b)
+    else:
+        x, y = _transposed_if(transpose_a, a), _transposed_if(not transpose_b, b)
+        values = ops.sddmm(x, y, pattern, vectors=False)
+    return assemble(pattern.with_values(values), shape)
 
 
 def _transposed_if(transpose: bool, x: tf.Tensor) -> tf.Tensor:

@@ -4,7 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_csr_ops.python import tf_private
 from tf_csr_ops.python.matrix import CSRMatrix
+
+tf_private.exempt_from_autograph("tf_csr_ops")
 
 
 def _refuse_conversion(m: CSRMatrix, *_: Any, **__: Any) -> tf.Tensor:

@@ -36,8 +36,8 @@ def matmul(
             entries. It is repeated over batch axes that it lacks.
         top_k: keeps this many of each row's entries, the largest by signed value. Ties go to the
             lower column, and NaN counts as largest.
-        threshold: keeps the entries that are greater. Like `top_k`, it applies after `mask`, to a
-            sparse result of a real dtype.
+        threshold: keeps the entries that are greater, once it is rounded to their dtype, and NaN.
+            Like `top_k`, it applies after `mask`, to a sparse result of a real dtype.
         algorithm: "auto" for our kernels, "eigen" for Eigen on the CPU, or "cusparse" for cuSPARSE
             on the GPU. The latter two form only the whole product of sparse operands.
 
@@ -55,16 +55,16 @@ def matmul(
         )
     a, b = as_operands(a, b)
     a, b = _conj(a) if adjoint_a else a, _conj(b) if adjoint_b else b
-    sparse_operands = isinstance(a, CSRMatrix) + isinstance(b, CSRMatrix)
+    both_sparse = isinstance(a, CSRMatrix) and isinstance(b, CSRMatrix)
     selection = as_selection(top_k, threshold, a.dtype) if selects else None
 
     if mask is not None:
-        masked = sparse_products.masked if sparse_operands else dense_products.masked
+        masked = sparse_products.masked if both_sparse else dense_products.masked
         product = masked(a, b, as_mask(mask), *transposes)
         if selection is None:
             return product
         return assemble(ops.select(arrays_of(product), selection), product.shape)
-    if sparse_operands == 2:
+    if both_sparse:
         if selection is None:
             return sparse_products.whole(a, b, *transposes, algorithm)
         return sparse_products.selected(a, b, *transposes, selection)
@@ -79,9 +79,9 @@ def matvec(a: Any, x: Any, transpose_a: bool = False, adjoint_a: bool = False) -
     The other axes of `x` broadcast with the batch axes of `a`, as in `tf.linalg.matvec`.
     """
     transpose = _transposes("a", transpose_a, adjoint_a)
-    a, x = as_operands(a, x)
-    if isinstance(x, CSRMatrix):
+    if not isinstance(x, tf.Tensor) and is_sparse(x):
         raise TypeError("x must be dense: matmul multiplies two sparse matrices")
+    a, x = as_operands(a, x)
     a = _conj(a) if adjoint_a else a
     if isinstance(a, CSRMatrix):
         return dense_products.spmm(a, x, transpose, vectors=True)

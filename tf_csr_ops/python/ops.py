@@ -120,6 +120,17 @@ def sddmm(x: tf.Tensor, y: tf.Tensor, mask: Pattern, vectors: bool) -> tf.Tensor
     return _ops.tf_csr_sddmm(x, y, *mask, vectors)
 
 
+def mixed_masked_matmul(
+    a: Any, b: Any, mask: Pattern, transpose_a: bool, transpose_b: bool
+) -> tf.Tensor:
+    """`masked_matmul` where one operand is a dense tensor."""
+    sparse_is_a = isinstance(a, Arrays)
+    sparse, dense = (a, b) if sparse_is_a else (b, a)
+    return _ops.tf_csr_mixed_masked_mat_mul(
+        *sparse, dense, *mask, sparse_is_a, transpose_a, transpose_b
+    )
+
+
 def segment_matmul(
     x: tf.Tensor, ptr: tf.Tensor, weights: tf.Tensor, transpose_weights: bool = False
 ) -> tf.Tensor:
@@ -149,8 +160,8 @@ def from_coo(indices: tf.Tensor, values: tf.Tensor, shape: tf.Tensor) -> Arrays:
     return _matrix_op("TfCsrFromCoo", _ops.tf_csr_from_coo, indices, values, shape)
 
 
-def from_dense(dense: tf.Tensor, keep_zeros: bool = False) -> Arrays:
-    return _matrix_op("TfCsrFromDense", _ops.tf_csr_from_dense, dense, keep_zeros=keep_zeros)
+def from_dense(dense: tf.Tensor) -> Arrays:
+    return _matrix_op("TfCsrFromDense", _ops.tf_csr_from_dense, dense)
 
 
 def add(a: Arrays, b: Arrays) -> Arrays:

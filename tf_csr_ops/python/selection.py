@@ -12,7 +12,8 @@ def as_selection(top_k: Any, threshold: Any, dtype: tf.DType) -> ops.Selection:
     """Each may be None, a number or a scalar tensor."""
     if dtype.is_complex:
         raise TypeError(f"top_k and threshold need a real dtype, not {dtype.name}")
-    count = _scalar("top_k", shapes.MAX_DIMENSION if top_k is None else top_k, tf.int64)
+    is_unlimited = top_k is None or (isinstance(top_k, int) and top_k > shapes.MAX_DIMENSION)
+    count = _scalar("top_k", shapes.MAX_DIMENSION if is_unlimited else top_k, tf.int64)
     floor = _scalar("threshold", 0 if threshold is None else threshold, tf.float64)
     if (known := tf.get_static_value(count)) is not None and known < 0:
         raise ValueError(f"top_k must not be negative, but is {known}")

@@ -75,7 +75,12 @@ def of_pair(a: tf.TensorShape, b: tf.TensorShape, verb: str) -> tf.TensorShape:
 def of_matvec(a: tf.TensorShape, x: tf.TensorShape, transpose_a: bool) -> tf.TensorShape:
     if x.rank == 0:
         raise ValueError("a vector has rank 1 or more, not shape ()")
-    return of_product(a, x.concatenate([1]), transpose_a, False)[:-1]
+    rows, inner = _last_two(transposed(of_matrix(a)) if transpose_a else of_matrix(a))
+    problem = f"cannot multiply shape {a}{' (transposed)' * transpose_a} by vectors of shape {x}"
+    column = x.concatenate([1])
+    if None not in (inner, size := _last_two(column)[0]) and inner != size:
+        raise ValueError(f"{problem}: inner dimensions {inner} and {size} differ")
+    return _with_common_batch(a, column, tf.TensorShape([rows]), problem)
 
 
 def of_kron(a: tf.TensorShape, b: tf.TensorShape) -> tf.TensorShape:

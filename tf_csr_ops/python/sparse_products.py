@@ -1,7 +1,6 @@
-"""The products that intersect rows of sparse matrices. Operands have one dtype."""
+"""The products of two sparse matrices. Operands have one dtype."""
 
 import contextlib
-from typing import Any
 
 import tensorflow as tf
 
@@ -30,17 +29,9 @@ def selected(
     return assemble(arrays, shape)
 
 
-def masked(a: Any, b: Any, mask: CSRMatrix, transpose_a: bool, transpose_b: bool) -> CSRMatrix:
-    """One operand may be dense."""
-    a, b = _as_matrix(a), _as_matrix(b)
+def masked(
+    a: CSRMatrix, b: CSRMatrix, mask: CSRMatrix, transpose_a: bool, transpose_b: bool
+) -> CSRMatrix:
     pattern, shape = fit_mask(mask, a, b, transpose_a, transpose_b)
     values = ops.masked_matmul(arrays_of(a), arrays_of(b), pattern, transpose_a, transpose_b)
     return assemble(pattern.with_values(values), shape)
-
-
-def _as_matrix(x: Any) -> CSRMatrix:
-    """A dense operand stores every element. The walk follows the shorter row, so never its own."""
-    if isinstance(x, CSRMatrix):
-        return x
-    shape = shapes.of_matrix(x.shape)
-    return assemble(ops.from_dense(x, keep_zeros=True), shape)

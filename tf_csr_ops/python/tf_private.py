@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.eager import backprop, context
 from tensorflow.python.eager.record import could_possibly_record, stop_recording
 from tensorflow.python.framework import cpp_shape_inference_pb2, kernels, ops
@@ -16,6 +17,11 @@ from tensorflow.python.ops.linalg.sparse import sparse_csr_matrix_grad  # noqa: 
 from tensorflow.python.ops.parallel_for import pfor
 
 __all__ = ["EagerTensor", "constant_value_as_shape", "could_possibly_record", "stop_recording"]
+
+
+def exempt_from_autograph(package: str) -> None:
+    """As TensorFlow's own modules are. Tracing is faster, and does not warn about newer syntax."""
+    autograph_config.CONVERSION_RULES += (autograph_config.DoNotConvert(package),)
 
 
 def clear_kernel_cache() -> None:

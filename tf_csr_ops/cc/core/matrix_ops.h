@@ -9,6 +9,7 @@
 
 #include "tf_csr_ops/cc/core/csr.h"
 #include "tf_csr_ops/cc/core/inspect.h"
+#include "tf_csr_ops/cc/core/sparse_dense.h"
 
 namespace tf_csr_ops {
 
@@ -96,5 +97,10 @@ struct MaskedOptions {
 template <typename Device>
 void MaskedProduct(const Device& device, const Csr& a, const Csr& b, const Csr& mask,
                    const MaskedOptions& options, void* values);
+
+// The same where one operand is dense.
+template <typename Device>
+void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dense,
+                        bool sparse_is_left, Csr mask, const MaskedOptions& options, void* values);
 
 }  // namespace tf_csr_ops

@@ -8,8 +8,9 @@
 //   S = R C^T on S       SDDMM
 //
 // Batch axes broadcast, and a result is summed over those that it lacks. Rows of S need not be
-// sorted. There is no inspection, which would cost as much as a narrow product: the CPU checks each
-// index as it reads it, and the GPU, so as not to wait for the host, only stays within bounds.
+// sorted. They are inspected only before a transpose, since that would cost as much as a narrow
+// product. Otherwise the CPU checks each index as it reads it, and the GPU, so as not to wait for
+// the host, only stays within bounds.
 #pragma once
 
 #include <cstdint>

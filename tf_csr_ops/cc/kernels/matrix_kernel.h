@@ -62,6 +62,7 @@ class MatrixKernel : public tensorflow::OpKernel {
         {"TfCsrSpmm", {calls::Spmm, {kA}}},
         {"TfCsrSpmmToShape", {calls::Spmm, {kA, kGiven}}},
         {"TfCsrSddmm", {calls::Sddmm, {kMask}}},
+        {"TfCsrMixedMaskedMatMul", {calls::MixedMaskedMatMul, {kM, kMask}}},
         {"TfCsrSegmentMatMul", {calls::SegmentMatMul, {"ptr"}}},
         {"TfCsrSegmentOuter", {calls::SegmentOuter, {"ptr"}}},
         {"TfCsrGroupedMatMul", {calls::GroupedMatMul, {}}},

@@ -118,6 +118,9 @@ class DenseAxes {
 
   Shape AsShape(std::vector<int64_t> dims) const {
     if (vectors_) dims.push_back(1);
+    if (!vectors_ && dims.size() == 1)
+      Reject("a dense operand of unknown rank is a vector, ", DimsText(dims),
+             ": trace with its rank, or use matvec");
     return Shape(std::move(dims));
   }
 
@@ -151,6 +154,18 @@ void Sddmm(OpCall& call, const Device& device) {
   const tensorflow::Tensor &x = call.ReadTensor(), &y = call.ReadTensor();
   const NamedInput mask = call.ReadPattern("the mask", CoreDType(x.dtype()));
   Sddmm(device, mask, axes.AsInput(x), axes.AsInput(y), call.WriteTensor({mask.input.nnz}));
+}
+
+template <typename Device>
+void MixedMaskedMatMul(OpCall& call, const Device& device) {
+  const NamedInput sparse = call.ReadMatrix("the sparse operand");
+  const tensorflow::Tensor& dense = call.ReadTensor();
+  const auto inputs = Inspect(device, {sparse, call.ReadPattern("the mask")});
+  const Csr& mask = inputs[1].matrix;
+  MixedMaskedProduct(device, inputs[0].matrix, {Shape(DimsOf(dense)), dense.data()},
+                     call.Attr<bool>("sparse_is_a"), mask,
+                     {call.Attr<bool>("transpose_a"), call.Attr<bool>("transpose_b")},
+                     call.WriteTensor({mask.nnz}));
 }
 
 // Dense by dense

@@ -129,6 +129,15 @@ class Op {
       .Input("y: T")
       .Pattern("mask")
       .Gives("values: T", AsLongAs("mask_col_indices"));
+  Op("TfCsrMixedMaskedMatMul")
+      .Attr(kAnyValues)
+      .Attr("sparse_is_a: bool")
+      .Attr("transpose_a: bool = false")
+      .Attr("transpose_b: bool = false")
+      .Matrix("m")
+      .Input("dense: T")
+      .Pattern("mask")
+      .Gives("values: T", AsLongAs("mask_col_indices"));
 
   Op("TfCsrSegmentMatMul")
       .Attr(kAnyValues)

@@ -14,6 +14,7 @@ from tf_csr_ops.python.gradients.registry import (
     of_tensor_op,
     register,
 )
+from tf_csr_ops.python.gradients.sparse_products import left_factors, right_factors
 
 
 def _spmm(op: Any, grad: tf.Tensor) -> Gradients:
@@ -40,6 +41,21 @@ def _sddmm(op: Any, grad: tf.Tensor) -> Gradients:
         gradients[0] = ops.spmm_like(m, ops.conj(y), False, vectors, like=x)
     if is_needed(op, 1):
         gradients[1] = ops.spmm_like(m, ops.conj(x), True, vectors, like=y)
+    return gradients
+
+
+@of_tensor_op("TfCsrMixedMaskedMatMul")
+def _mixed_masked_matmul(op: Any, grad: tf.Tensor) -> Gradients:
+    sparse, dense, incoming = matrix_input(op), op.inputs[4], last_pattern(op).with_values(grad)
+    flags = op.get_attr("transpose_a"), op.get_attr("transpose_b")
+    by_sparse, by_dense = (left_factors, right_factors)[:: 1 if op.get_attr("sparse_is_a") else -1]
+    gradients = {}
+    if is_needed(op, VALUES):
+        x, y, *transposes = by_sparse(ops.conj(dense), incoming, *flags)
+        gradients[VALUES] = ops.mixed_masked_matmul(x, y, sparse.pattern, *transposes)
+    if is_needed(op, 4):
+        product = ops.matmul(*by_dense(sparse.conj(), incoming, *flags), algorithm="auto")
+        gradients[4] = ops.reduce(product, tf.shape(dense, tf.int32))
     return gradients
 
 

@@ -17,23 +17,34 @@ from tf_csr_ops.python.gradients.registry import (
 )
 from tf_csr_ops.python.ops import Arrays, Pattern
 
+# Two operands, and whether each is transposed.
+Factors = tuple[Any, Any, bool, bool]
+
+
+def left_factors(b: Any, grad: Arrays, transpose_a: bool, transpose_b: bool) -> Factors:
+    """The product that is the gradient by `a`. `b` is conjugated already."""
+    return (b, grad, transpose_b, True) if transpose_a else (grad, b, False, not transpose_b)
+
+
+def right_factors(a: Any, grad: Arrays, transpose_a: bool, transpose_b: bool) -> Factors:
+    """The product that is the gradient by `b`. `a` is conjugated already."""
+    return (grad, a, True, transpose_a) if transpose_b else (a, grad, not transpose_a, False)
+
 
 def left_gradient(
     a: Pattern, b: Arrays, grad: Arrays, transpose_a: bool, transpose_b: bool
 ) -> tf.Tensor:
     """The gradient of a product by the values of `a`."""
-    if transpose_a:
-        return ops.masked_matmul(b.conj(), grad, a, transpose_b, True)
-    return ops.masked_matmul(grad, b.conj(), a, False, not transpose_b)
+    x, y, *flags = left_factors(b.conj(), grad, transpose_a, transpose_b)
+    return ops.masked_matmul(x, y, a, *flags)
 
 
 def right_gradient(
     a: Arrays, b: Pattern, grad: Arrays, transpose_a: bool, transpose_b: bool
 ) -> tf.Tensor:
     """The gradient of a product by the values of `b`."""
-    if transpose_b:
-        return ops.masked_matmul(grad, a.conj(), b, True, transpose_a)
-    return ops.masked_matmul(a.conj(), grad, b, not transpose_a, False)
+    x, y, *flags = right_factors(a.conj(), grad, transpose_a, transpose_b)
+    return ops.masked_matmul(x, y, b, *flags)
 
 
 def _product_gradients(op: Any, grad: Arrays) -> Gradients:

@@ -1,5 +1,5 @@
 // The products of core/sparse_dense.h. A column that is out of bounds gives NaN, and malformed row
-// pointers give unspecified values. Only a deterministic product that scatters waits for the
+// pointers give NaN or wrong values. Only a deterministic product that scatters waits for the
 // stream.
 #pragma once
 

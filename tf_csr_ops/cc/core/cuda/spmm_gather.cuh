@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(GatherTuning::kThreads,
   const EntryRange entries = has_row ? BoundedRow(gather.links, row) : EntryRange{};
   const bool is_long = gather.pieces.IsLong(entries);
   auto target = gather.TargetOf(has_row ? row : 0, slice);
-  if (is_long || !has_row) target.r = nullptr;
+  if (!has_row) target.r = nullptr;
   if (is_long) {
     const int rank = Lane() & (team_lanes - 1);
     if (slice == 0) gather.pieces.Announce(row, entries, rank, team_lanes);
@@ -116,8 +116,10 @@ __global__ void __launch_bounds__(GatherTuning::kThreads,
       gather.arrivals[gather.pieces.PlaceOf(entries.begin) * gather.slices + slice] = 0;
     }
   }
-  gather.Store(gather.SumEntries(entries.begin, is_long ? 0 : entries.size(), target.c, team_lanes),
-               target, team_lanes);
+  auto sums = gather.SumEntries(entries.begin, is_long ? 0 : entries.size(), target.c, team_lanes);
+  // Malformed row pointers can also keep the next kernel from a long row.
+  if (is_long || entries.size() < 0) sums = NotANumber<decltype(sums)>();
+  gather.Store(sums, target, team_lanes);
 }
 
 // By a whole warp. The last to finish a piece of a row adds up all of them.

@@ -12,10 +12,10 @@
 
 namespace tf_csr_ops::cuda {
 
-// Empty if the row pointers are malformed.
+// Of negative size if the row pointers are malformed.
 __device__ inline EntryRange BoundedRow(const Links& links, int32_t tall_row) {
   const uint64_t begin = links.row_pointers[tall_row], end = links.row_pointers[tall_row + 1];
-  if (begin > end || end > static_cast<uint64_t>(links.nnz)) return {0, 0};
+  if (begin > end || end > static_cast<uint64_t>(links.nnz)) return {0, -1};
   return {static_cast<int64_t>(begin), static_cast<int64_t>(end)};
 }
 
@@ -35,7 +35,7 @@ class Pieces {
     places = nnz >> piece_shift_;
   }
 
-  __device__ bool IsLong(EntryRange row) const { return row.size() >> long_shift_; }
+  __device__ bool IsLong(EntryRange row) const { return row.size() >> long_shift_ > 0; }
   __device__ int32_t CountIn(EntryRange row) const {
     return max(row.size() >> piece_shift_, int64_t{1});
   }

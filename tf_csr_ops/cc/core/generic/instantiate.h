@@ -10,6 +10,7 @@
 #include "tf_csr_ops/cc/core/generic/dense.h"
 #include "tf_csr_ops/cc/core/generic/kron.h"
 #include "tf_csr_ops/cc/core/generic/masked.h"
+#include "tf_csr_ops/cc/core/generic/mixed_masked.h"
 #include "tf_csr_ops/cc/core/generic/nonzeros.h"
 #include "tf_csr_ops/cc/core/generic/repeat.h"
 #include "tf_csr_ops/cc/core/generic/sample.h"
@@ -32,5 +33,6 @@ template decltype(AddInStoredOrder<ThisDevice>) AddInStoredOrder<ThisDevice>;
 template decltype(Kron<ThisDevice>) Kron<ThisDevice>;
 template decltype(KronAdjoint<ThisDevice>) KronAdjoint<ThisDevice>;
 template decltype(MaskedProduct<ThisDevice>) MaskedProduct<ThisDevice>;
+template decltype(MixedMaskedProduct<ThisDevice>) MixedMaskedProduct<ThisDevice>;
 
 }  // namespace tf_csr_ops
