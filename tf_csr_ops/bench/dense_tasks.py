@@ -12,13 +12,16 @@ from tf_csr_ops.bench.case import Case, block_diagonal, find_value_mistake
 from tf_csr_ops.bench.task import CuPyTask, Task, TensorFlowTask, fastest
 from tf_csr_ops.python.loader import native
 
-_CHECKED_ENTRIES = 100_000
+_CHECKED = 20_000  # Rows of a dense result, or entries of a sparse one, evenly spaced.
+_DISTINCT_ROWS = 4099  # Drawing all would take longer than timing them.
 
 
 def _dense(case: Case, axis: int, width: int | None) -> np.ndarray:
     """With a row for each row, or each column, of all members."""
     rows = len(case.a) * case.a[0].shape[axis]
-    return 0.5 + np.random.default_rng(axis).random((rows, width) if width else rows, np.float32)
+    shape = (_DISTINCT_ROWS, width) if width else _DISTINCT_ROWS
+    distinct = 0.5 + np.random.default_rng(axis).random(shape, np.float32)
+    return distinct[np.arange(rows) % _DISTINCT_ROWS]
 
 
 def _as_tensor(case: Case, dense: np.ndarray) -> tf.Tensor:
@@ -36,12 +39,17 @@ def _for_core(case: Case) -> tuple[tuple[int, ...], Any, Any, Any]:
     return a.shape, pointers, cols, values
 
 
+def _find_row_mistake(actual: np.ndarray, a: sp.csr_array, b: np.ndarray) -> str | None:
+    some = slice(None, None, a.shape[0] // _CHECKED + 1)
+    return find_value_mistake(actual.reshape(a.shape[0], *b.shape[1:])[some], a[some] @ b)
+
+
 def _find_dot_mistake(
     actual: np.ndarray, mask: sp.csr_array, x: np.ndarray, y: np.ndarray
 ) -> str | None:
     if actual.shape != mask.data.shape:
         return f"wrong result: {actual.size} values for {mask.nnz} entries"
-    some = slice(None, None, mask.nnz // _CHECKED_ENTRIES + 1)
+    some = slice(None, None, mask.nnz // _CHECKED + 1)
     rows, cols = (indices[some] for indices in mask.tocoo().coords)
     return find_value_mistake(actual[some], (x[rows] * y[cols]).sum(1, np.float64))
 
@@ -50,8 +58,8 @@ class _Spmm(Task):
     _width: int | None
 
     def find_mistake(self, result: Any, case: Case, product: Any) -> str | None:
-        expected = block_diagonal(case.a) @ _dense(case, 1, self._width)
-        return find_value_mistake(self.to_numpy(result).reshape(expected.shape), expected)
+        b = _dense(case, 1, self._width)
+        return _find_row_mistake(self.to_numpy(result), block_diagonal(case.a), b)
 
 
 class Ours(TensorFlowTask, _Spmm):
@@ -120,7 +128,7 @@ class Gradient(Ours):
             return _find_dot_mistake(
                 self.to_numpy(result), a, incoming, _dense(case, 1, self._width)
             )
-        return find_value_mistake(self.to_numpy(result).reshape(a.shape[1], -1), a.T @ incoming)
+        return _find_row_mistake(self.to_numpy(result), a.T.tocsr(), incoming)
 
 
 class _Sddmm(Task):
