@@ -9,6 +9,7 @@ import pkgutil as _pkgutil
 # In a checkout, this folder hides the installed copy, which has the compiled libraries.
 __path__ = _pkgutil.extend_path(__path__, __name__)
 
+from tf_csr_ops import distribute, layers
 from tf_csr_ops.python import dispatch as _dispatch  # noqa: F401
 from tf_csr_ops.python import gradients as _gradients  # noqa: F401
 from tf_csr_ops.python import stock_gradient as _stock_gradient
@@ -25,9 +26,11 @@ __all__ = [
     "CSRMatrix",
     "block_diag",
     "build_info",
+    "distribute",
     "eye",
     "grouped_matmul",
     "kron",
+    "layers",
     "library_paths",
     "load",
     "matmul",

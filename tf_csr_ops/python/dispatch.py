@@ -25,3 +25,8 @@ tf.register_tensor_conversion_function(CSRMatrix, _refuse_conversion)
 @tf.experimental.dispatch_for_api(tf.shape, {"input": CSRMatrix})  # type: ignore[untyped-decorator]
 def _shape(input: CSRMatrix, out_type: Any = None, name: str | None = None) -> tf.Tensor:
     return tf.cast(input.dense_shape, out_type or tf.int32, name)
+
+
+@tf.experimental.dispatch_for_api(tf.cast, {"x": CSRMatrix})  # type: ignore[untyped-decorator]
+def _cast(x: CSRMatrix, dtype: Any, name: str | None = None) -> CSRMatrix:
+    return x if x.dtype == dtype else x.astype(dtype)

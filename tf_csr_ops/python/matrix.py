@@ -221,6 +221,11 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
         return self.values.dtype
 
     @property
+    def is_tensor_like(self) -> bool:
+        """Makes `tf.is_tensor` true, so that Keras takes a matrix as a layer's input."""
+        return True
+
+    @property
     def nnz(self) -> tf.Tensor:
         """The number of stored entries in all members, as an int64 scalar."""
         return tf.size(self.col_indices, tf.int64)

@@ -1,0 +1,20 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+
+@pytest.fixture(autouse=True)
+def on_device(device, soft_placement):
+    """Keras has parts that only the CPU runs."""
+    keras.utils.set_random_seed(0)
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    with tf.device(device):
+        yield
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    keras.mixed_precision.set_global_policy("float32")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

@@ -1,0 +1,109 @@
+"""Models that leave the process: .keras files, weights and SavedModels."""
+
+import json
+
+import keras
+import models
+import numpy as np
+import pytest
+import stored_models
+import tensorflow as tf
+
+import tf_csr_ops as csr
+
+LOAD_WITH_KERAS = """
+    import keras, numpy as np, models
+    folder, inputs = sys.argv[1], models.graph(9)[0]
+    fresh, weights = models.functional(), np.load(f"{folder}/weights.npz").values()
+    fresh.load_weights(f"{folder}/model.weights.h5")
+    loaded = keras.saving.load_model(f"{folder}/model.keras")
+    for model in fresh, loaded:
+        np.testing.assert_allclose(model(inputs), np.load(f"{folder}/scores.npy"), atol=1e-2)
+        for weight, saved in zip(model.weights, weights, strict=True):
+            np.testing.assert_array_equal(weight, saved)
+"""
+
+SERVE_WITHOUT_OUR_PYTHON = """
+    import json, numpy as np, tensorflow as tf
+    folder = sys.argv[1]
+    for path in json.loads(sys.argv[2]):
+        tf.load_op_library(path)
+    inputs = {name: tf.constant(x) for name, x in np.load(f"{folder}/inputs.npz").items()}
+    expected = np.load(f"{folder}/scores.npy")
+    loaded = tf.saved_model.load(f"{folder}/sparse")
+    serve = loaded.signatures["serving_default"]
+    np.testing.assert_allclose(serve(**inputs)["scores"], expected, atol=1e-2)
+
+    adjacency = tf.scatter_nd(inputs["indices"], inputs["values"], [9, 9])
+    exported = tf.saved_model.load(f"{folder}/dense")
+    scores = exported.serve((inputs["features"], adjacency, inputs["ptr"]))
+    np.testing.assert_allclose(scores, expected, atol=1e-2)
+
+    # Dense, this adjacency would take 4 TB.
+    nodes = 10**6
+    inputs |= {"features": tf.ones([nodes, 5]), "ptr": tf.constant([0, 2, 2, nodes])}
+    assert serve(**inputs)["scores"].shape == (nodes, 2)
+    assert "tf_csr_ops" not in sys.modules
+"""
+
+
+@pytest.fixture
+def model(tmp_path):
+    model = models.functional()
+    np.save(tmp_path / "scores.npy", model(models.graph(9)[0]))
+    return model
+
+
+def test_keras_files_and_weights_load_in_a_new_process(model, tmp_path, run_python):
+    model.save(tmp_path / "model.keras")
+    model.save_weights(tmp_path / "model.weights.h5")
+    np.savez(tmp_path / "weights.npz", *model.get_weights())
+    run_python(LOAD_WITH_KERAS, tmp_path)
+
+
+def test_saved_models_run_on_the_libraries_alone(model, tmp_path, run_python):
+    models.export_for_serving(model, tmp_path / "sparse")
+    model.export(tmp_path / "dense", verbose=False)
+    np.savez(tmp_path / "inputs.npz", **models.serving_inputs(9))
+    run_python(SERVE_WITHOUT_OUR_PYTHON, tmp_path, json.dumps(list(map(str, csr.library_paths()))))
+
+
+def test_a_pruned_layer_keeps_its_pattern_in_files_and_checkpoints(tmp_path):
+    def pruned_model():
+        dense = keras.layers.Dense(4)
+        dense.build((None, 6))
+        return keras.Sequential([keras.Input((6,)), csr.layers.SparseDense.from_dense(dense, 0.3)])
+
+    model, restored = pruned_model(), pruned_model()
+    model.save(tmp_path / "pruned.keras")
+    path = tf.train.Checkpoint(model).write(str(tmp_path / "checkpoint"))
+    tf.train.Checkpoint(restored).read(path).assert_consumed()
+    for other in restored, keras.saving.load_model(tmp_path / "pruned.keras"):
+        np.testing.assert_array_equal(other(tf.eye(6)), model(tf.eye(6)))
+
+
+def test_a_pattern_that_does_not_fit_is_refused_and_changes_nothing(tmp_path):
+    wide, narrow = (
+        keras.Sequential([keras.Input((width,)), csr.layers.SparseDense(2, density=4 / width)])
+        for width in (1000, 8)
+    )
+    wide.save_weights(tmp_path / "wide.weights.h5")
+    before = narrow(tf.eye(8))
+    with pytest.raises(ValueError, match="stored pattern does not fit"):
+        narrow.load_weights(tmp_path / "wide.weights.h5")
+    np.testing.assert_array_equal(narrow(tf.eye(8)), before)
+
+
+@pytest.mark.parametrize("folder", sorted(stored_models.ROOT.iterdir()), ids=lambda path: path.name)
+def test_what_each_release_stored_still_opens(folder):
+    fresh = models.functional()
+    fresh.load_weights(folder / "model.weights.h5")
+    loaded = keras.saving.load_model(folder / "model.keras")
+    saved_model = tf.saved_model.load(folder / "saved_model")
+    serve = saved_model.signatures["serving_default"]
+    inputs, served = (
+        models.graph(stored_models.NODES)[0],
+        models.serving_inputs(stored_models.NODES),
+    )
+    for scores in fresh(inputs), loaded(inputs), serve(**served)["scores"]:
+        np.testing.assert_allclose(scores, np.loadtxt(folder / "scores.txt"), atol=1e-5)

@@ -1,0 +1,1 @@
+"""The layers that tf_csr_ops.layers exports."""

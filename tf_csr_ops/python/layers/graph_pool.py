@@ -1,0 +1,73 @@
+"""Coarsening a graph by a learned assignment of its nodes to clusters."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_csr_ops.python import ops
+from tf_csr_ops.python.layers import graphs
+from tf_csr_ops.python.layers.base import AffineLayer, is_sparse_input, positive, serializable
+from tf_csr_ops.python.matmul import matmul
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.selection import as_selection
+
+
+@serializable
+class GraphPool(AffineLayer):
+    """`[SᵀX, SᵀAS]`, called on `[X, A]`: the features and the adjacency.
+
+    The assignment S is `softmax(X @ kernel + bias)`, of which each node keeps its `top_k` largest
+    entries. They are not normalised again, so that even one has a gradient. Nodes that a Keras mask
+    on the features leaves out join no cluster. SᵀX is dense, and SᵀAS is sparse if A is.
+
+    Args:
+        units: the number of clusters.
+        top_k: to how many of them a node belongs.
+        **options: those of keras.layers.Dense, for the scores that go into the softmax.
+    """
+
+    def __init__(self, units: int, top_k: int = 2, **options: Any) -> None:
+        super().__init__(units, **options)
+        self.top_k = positive("top_k", top_k)
+        self.supports_masking = True
+
+    def build(self, input_shape: Any) -> None:
+        features, _ = self._unpack(input_shape, "features", "adjacency")
+        self.kernel = self._add_kernel((self._width_of(features, "features"), self.units))
+        self.bias = self._add_bias((self.units,))
+
+    def call(self, inputs: Any, mask: Any = None) -> list[Any]:
+        features, adjacency = map(self._as_operand, self._unpack(inputs, "features", "adjacency"))
+        with graphs.checked_graph(features, adjacency):
+            assignment = self._assign(features, mask)
+            pooled = matmul(assignment, features, transpose_a=True)
+            coarse = matmul(assignment, matmul(adjacency, assignment), transpose_a=True)
+        return [pooled.to_dense() if isinstance(pooled, CSRMatrix) else pooled, coarse]
+
+    def _assign(self, features: Any, mask: Any) -> CSRMatrix:
+        scores = self._finish(matmul(features, self._as_operand(self.kernel)), self.bias)
+        shares = graphs.without_padding(tf.nn.softmax(tf.cast(scores, self._sum_dtype)), mask)
+        whole = CSRMatrix.from_dense(shares)
+        kept = ops.select(arrays_of(whole), as_selection(self.top_k, None, whole.dtype))
+        return assemble(kept, whole.shape).astype(self.compute_dtype)
+
+    def compute_output_spec(self, inputs: Any, mask: Any = None) -> list[Any]:
+        features, adjacency = self._unpack(inputs, "features", "adjacency")
+        batch = graphs.batch_and_nodes(features.shape, adjacency.shape)[:-1]
+        return [
+            keras.KerasTensor(
+                (*features.shape[:-2], self.units, features.shape[-1]), self.compute_dtype
+            ),
+            keras.KerasTensor(
+                (*batch, self.units, self.units),
+                self.compute_dtype,
+                sparse=is_sparse_input(adjacency),
+            ),
+        ]
+
+    def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
+        return None
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "top_k": self.top_k}

@@ -1,0 +1,54 @@
+"""The inputs of the graph layers."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_csr_ops.python import shapes
+from tf_csr_ops.python.layers.base import Shape
+
+_NOT_A_GRAPH = (
+    "the adjacency must be square, with a row for each row of the features. If `fit` has cut one "
+    "graph into batches of rows, give it tf.data.Dataset.from_tensors(((features, adjacency), "
+    "labels)) instead of arrays; under a strategy, use distribute_datasets_from_function."
+)
+
+
+def check_graph_shapes(features: Shape, adjacency: Shape) -> None:
+    if len(adjacency) < 2 or len({features[-2], *adjacency[-2:]} - {None}) > 1:
+        raise ValueError(
+            f"features have shape {features} and the adjacency {adjacency}, but {_NOT_A_GRAPH}"
+        )
+
+
+def checked_graph(features: Any, adjacency: Any) -> Any:
+    """The checks that a graph must run before it multiplies, as a context manager."""
+    check_graph_shapes(tuple(features.shape), tuple(adjacency.shape))
+    if None not in (features.shape[-2], *adjacency.shape[-2:]):
+        return tf.control_dependencies([])
+    nodes, sizes = tf.shape(features)[-2], tf.shape(adjacency)[-2:]
+    problem = [
+        "features have",
+        nodes,
+        "rows and the adjacency has shape",
+        sizes,
+        "but",
+        _NOT_A_GRAPH,
+    ]
+    with tf.device("CPU"):  # Where the shapes are.
+        return tf.control_dependencies(
+            [tf.raw_ops.Assert(condition=tf.reduce_all(sizes == nodes), data=problem)]
+        )
+
+
+def without_padding(x: tf.Tensor, mask: Any) -> tf.Tensor:
+    """Zeros the rows that the Keras mask of the features leaves out."""
+    if mask is None or mask[0] is None:
+        return x
+    return x * tf.cast(mask[0], x.dtype)[..., None]
+
+
+def batch_and_nodes(features: Shape, adjacency: Shape) -> Shape:
+    check_graph_shapes(features, adjacency)
+    product = shapes.of_product(tf.TensorShape(adjacency), tf.TensorShape(features), False, False)
+    return tuple(product[:-1])

@@ -1,0 +1,108 @@
+"""A Dense layer with one kernel for each relation or expert."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_csr_ops.python import arguments, ops
+from tf_csr_ops.python.grouped import segment_matmul
+from tf_csr_ops.python.layers.base import AffineLayer, Shape, positive, serializable
+from tf_csr_ops.python.matmul import matmul
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
+
+
+@serializable
+class SegmentDense(AffineLayer):
+    """`activation(x[ptr[i]:ptr[i + 1]] @ kernel[i] + bias[i])`, called on `[x, ptr]`.
+
+    `x` is a dense or sparse matrix whose rows are sorted by segment, and `ptr` ascends from 0 to
+    their number. The result is dense.
+
+    Args:
+        units: the width of the result.
+        segments: the number of kernels. By default, one less than the length of `ptr`.
+        **options: those of keras.layers.Dense.
+    """
+
+    def __init__(self, units: int, segments: int | None = None, **options: Any) -> None:
+        super().__init__(units, **options)
+        self.segments = None if segments is None else positive("segments", segments)
+
+    def build(self, input_shape: Any) -> None:
+        x, ptr = self._unpack(input_shape, "x", "ptr")
+        if len(x) != 2 or len(ptr) != 1:
+            raise ValueError(f"x must have rank 2 and ptr rank 1, not shapes {x} and {ptr}")
+        if self.segments is None:
+            if ptr[0] is None:
+                raise ValueError("the length of ptr is unknown, so SegmentDense needs `segments`")
+            self.segments = positive("the number of segments", ptr[0] - 1)
+        shape = segments, width, units = self.segments, self._width_of(x, "x"), self.units
+        initializer = self._initializer_with_fans(
+            (segments * width, segments * units), (width, units)
+        )
+        self.kernel = self._add_kernel(shape, initializer)
+        self.bias = self._add_bias((segments, units))
+
+    def call(self, inputs: Any) -> tf.Tensor:
+        x, ptr = self._unpack(inputs, "x", "ptr")
+        x, kernel = self._as_operand(x), self._as_operand(self.kernel)
+        if isinstance(x, CSRMatrix):
+            segments = self._segment_of_each_row(x, ptr)
+            product = matmul(self._side_by_side(x, segments), tf.reshape(kernel, [-1, self.units]))
+        else:
+            product = segment_matmul(x, ptr, kernel)
+            segments = self._segment_of_each_row(x, ptr) if self.use_bias else None
+        if not self.use_bias:
+            return self._finish(product, None)
+        # A product, because a gather's gradient would be sparse, and be summed in 16 bits.
+        choice = _one_in_each_row(segments, kernel.shape[0], kernel.dtype)
+        return self._finish(product, matmul(choice, self._as_operand(self.bias)))
+
+    def _segment_of_each_row(self, x: Any, ptr: Any) -> tf.Tensor:
+        ptr, rows = arguments.as_indices(ptr, "ptr"), tf.shape(x, tf.int64)[0]
+        segments = self.kernel.shape[0]
+        checks = []
+        if isinstance(x, CSRMatrix):  # For a dense one, segment_matmul checks.
+            ends = tf.size(ptr) == segments + 1, ptr[0] == 0, ptr[-1] == rows
+            is_sound = tf.reduce_all([*ends, tf.reduce_all(ptr[1:] >= ptr[:-1])])
+            problem = [
+                f"ptr must ascend in {segments} steps from 0 to the rows of x,",
+                rows,
+                "but is",
+                ptr,
+            ]
+            checks.append(tf.Assert(is_sound, problem, summarize=100))
+        with tf.control_dependencies(checks):
+            found = tf.searchsorted(ptr[1:], tf.range(rows), "right", tf.int64)
+        return tf.minimum(found, segments - 1)
+
+    def _side_by_side(self, x: CSRMatrix, segments: tf.Tensor) -> CSRMatrix:
+        """Moves each segment to columns of its own, so that the stacked kernels multiply all."""
+        count, width, _ = self.kernel.shape
+        if x.shape[1] not in (width, None):
+            raise ValueError(f"x must have width {width}, not shape {x.shape}")
+        tf.debugging.assert_equal(x.dense_shape[1], width, "x has another width than the kernel")
+        cols = tf.cast(x.col_indices, tf.int64) + width * tf.gather(segments, x.indices[:, 0])
+        arrays = arrays_of(x)._replace(
+            col_indices=tf.cast(cols, tf.uint32),
+            dense_shape=tf.stack([x.dense_shape[0], count * width]),
+        )
+        return assemble(arrays, tf.TensorShape([x.shape[0], count * width]))
+
+    def compute_output_shape(self, input_shape: Any) -> Shape:
+        x, _ = self._unpack(input_shape, "x", "ptr")
+        return x[0], self.units
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "segments": self.segments}
+
+
+def _one_in_each_row(cols: tf.Tensor, width: int, dtype: tf.DType) -> CSRMatrix:
+    rows = tf.size(cols)
+    arrays = ops.Arrays(
+        tf.range(rows + 1, dtype=tf.int64),
+        tf.cast(cols, tf.uint32),
+        tf.ones([rows], dtype),
+        tf.stack([rows, width]),
+    )
+    return assemble(arrays, tf.TensorShape([None, width]))

@@ -1,0 +1,143 @@
+"""A Dense layer whose kernel is sparse."""
+
+import random
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_csr_ops.python import ops
+from tf_csr_ops.python.layers.base import AffineLayer, Shape, affine_config, serializable
+from tf_csr_ops.python.matmul import matmul
+from tf_csr_ops.python.matrix import CSRMatrix, assemble
+
+
+@serializable
+class SparseDense(AffineLayer):
+    """`activation(inputs @ kernel + bias)`, where the kernel has a fixed random pattern.
+
+    Only the stored entries are weights. The inputs may be dense or sparse; the result is dense.
+
+    Args:
+        units: the width of the result.
+        density: the share of the kernel's entries that are stored.
+        seed: for the pattern. Without one it follows `keras.utils.set_random_seed`.
+        **options: those of keras.layers.Dense. The kernel's initializer, regularizer and constraint
+            get the vector of stored values.
+    """
+
+    def __init__(
+        self, units: int, density: float = 0.1, *, seed: int | None = None, **options: Any
+    ) -> None:
+        super().__init__(units, **options)
+        if not 0 < density <= 1:
+            raise ValueError(f"density must be above 0 and at most 1, not {density!r}")
+        self.density, self.seed = float(density), seed
+        self.supports_masking = True
+
+    @classmethod
+    def from_dense(cls, layer: Any, density: float) -> "SparseDense":
+        """A built layer with the largest of a keras.layers.Dense's weights, by magnitude."""
+        if not isinstance(layer, keras.layers.Dense):
+            raise TypeError(f"expected a keras.layers.Dense, not {type(layer).__name__}")
+        if not layer.built or layer.quantization_mode:
+            raise ValueError(f"{layer.name} must be built, and not quantized, to be pruned")
+        common = {"name": layer.name, "trainable": layer.trainable, "dtype": layer.dtype_policy}
+        pruned = cls(
+            density=density,
+            activity_regularizer=layer.activity_regularizer,
+            **affine_config(layer) | {"activation": layer.activation},
+            **common,
+        )
+        by_unit = keras.ops.convert_to_numpy(layer.kernel).T
+        pruned.build((None, by_unit.shape[1]))
+        nnz = pruned.kernel_values.shape[0]
+        kept = np.sort(np.argpartition(-abs(by_unit).ravel(), nnz - 1)[:nnz])
+        pruned.kernel_values.assign(by_unit.ravel()[kept])
+        for variable, indices in zip(
+            (pruned._row_pointers, pruned._col_indices), pruned._pattern(kept), strict=True
+        ):
+            variable.assign(indices)
+        if layer.use_bias:
+            pruned.bias.assign(layer.bias)
+        return pruned
+
+    def build(self, input_shape: Shape) -> None:
+        self._width = width = self._width_of(input_shape, "the inputs")
+        nnz = max(round(self.density * width * self.units), 1)
+        fans = max(nnz / self.units, 1), max(nnz / width, 1)
+        self.kernel_values = self._add_kernel((nnz,), self._initializer_with_fans((nnz, nnz), fans))
+        self.bias = self._add_bias((self.units,))
+
+        rng = np.random.default_rng(random.getrandbits(64) if self.seed is None else self.seed)
+        row_pointers, col_indices = self._pattern(
+            np.sort(rng.choice(width * self.units, nnz, replace=False))
+        )
+        self._row_pointers = self._add_indices("row_pointers", row_pointers)
+        self._col_indices = self._add_indices("col_indices", col_indices)
+
+    @property
+    def kernel(self) -> CSRMatrix:
+        """Of shape [width, units]. `kernel_values` is in the order of its transpose."""
+        return self._transposed_kernel(self.variable_dtype).T
+
+    def call(self, inputs: Any) -> tf.Tensor:
+        inputs, kernel = self._as_operand(inputs), self._transposed_kernel(self.compute_dtype)
+        if isinstance(inputs, CSRMatrix) or inputs.shape.rank == 2:
+            return self._finish(matmul(inputs, kernel, transpose_b=True), self.bias)
+        # One wide product is faster than a batch of narrow ones.
+        dims = tf.shape(inputs)
+        product = matmul(tf.reshape(inputs, [-1, dims[-1]]), kernel, transpose_b=True)
+        product = tf.reshape(product, tf.concat([dims[:-1], [self.units]], 0))
+        product.set_shape(self.compute_output_shape(inputs.shape))
+        return self._finish(product, self.bias)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:-1], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "density": self.density, "seed": self.seed}
+
+    def load_own_variables(self, store: Any) -> None:
+        """Checks the pattern first, since the GPU's product would not."""
+        shapes = [store[name].shape for name in sorted(store.keys())]
+        if shapes == [tuple(weight.shape) for weight in self.weights]:
+            *_, row_pointers, col_indices = (store[str(i)][()] for i in range(len(shapes)))
+            try:
+                CSRMatrix.from_csr(
+                    row_pointers, col_indices, np.ones(len(col_indices)), [self.units, self._width]
+                )
+            except tf.errors.InvalidArgumentError as error:
+                raise ValueError(
+                    f"the stored pattern does not fit {self.name}: {error.message}"
+                ) from None
+        super().load_own_variables(store)
+
+    def _pattern(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From ascending positions in the transposed kernel."""
+        return np.searchsorted(
+            positions, np.arange(self.units + 1) * self._width
+        ), positions % self._width
+
+    def _add_indices(self, name: str, indices: np.ndarray) -> Any:
+        # int64, since the workers of a strategy cannot exchange uint32.
+        return self.add_weight(
+            name=name,
+            shape=indices.shape,
+            dtype="int64",
+            initializer=lambda shape, dtype: tf.constant(indices, dtype),
+            trainable=False,
+        )
+
+    def _transposed_kernel(self, dtype: Any) -> CSRMatrix:
+        """It is stored so, with a row for each unit, because the forward pass then only gathers."""
+        shape = self.units, self._width
+        row_pointers, col_indices = map(
+            tf.convert_to_tensor, (self._row_pointers, self._col_indices)
+        )
+        values = self._as_operand(self.kernel_values, dtype)
+        arrays = ops.Arrays(
+            row_pointers, tf.cast(col_indices, tf.uint32), values, tf.constant(shape)
+        )
+        return assemble(arrays, tf.TensorShape(shape))

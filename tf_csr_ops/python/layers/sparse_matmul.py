@@ -1,0 +1,75 @@
+"""`matmul` as a layer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_csr_ops.python import shapes
+from tf_csr_ops.python.layers.base import Layer, is_sparse_input, serializable
+from tf_csr_ops.python.matmul import matmul
+from tf_csr_ops.python.matrix import CSRMatrix, is_sparse
+
+
+@serializable
+class SparseMatMul(Layer):
+    """The product of two matrices, called on `[a, b]` or on `[a, b, mask]`.
+
+    The options and the result are those of `matmul`. Keras exports a sparse input as a dense one,
+    so here a dense input stands for its nonzeros wherever `matmul` would need a sparse one.
+    """
+
+    def __init__(
+        self,
+        transpose_a: bool = False,
+        transpose_b: bool = False,
+        adjoint_a: bool = False,
+        adjoint_b: bool = False,
+        *,
+        top_k: int | None = None,
+        threshold: float | None = None,
+        algorithm: str = "auto",
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self.transpose_a, self.transpose_b = transpose_a, transpose_b
+        self.adjoint_a, self.adjoint_b = adjoint_a, adjoint_b
+        self.top_k, self.threshold, self.algorithm = top_k, threshold, algorithm
+
+    def call(self, inputs: Any) -> Any:
+        a, b, *masks = self._matrices(inputs)
+        a, b = self._as_operand(a), self._as_operand(b)
+        if not masks and self._needs_sparse_operands:
+            a, b = _as_sparse(a), _as_sparse(b)
+        return matmul(a, b, mask=_as_sparse(masks[0]) if masks else None, **self._options())
+
+    def compute_output_spec(self, inputs: Any) -> Any:
+        a, b, *masks = self._matrices(inputs)
+        transposes = self.transpose_a or self.adjoint_a, self.transpose_b or self.adjoint_b
+        shape = shapes.of_product(tf.TensorShape(a.shape), tf.TensorShape(b.shape), *transposes)
+        for mask in masks:
+            shape = shapes.of_pair(
+                shape, tf.TensorShape(mask.shape), "mask a product: the two have"
+            )
+        sparse = bool(masks) or self._needs_sparse_operands or all(map(is_sparse_input, (a, b)))
+        return keras.KerasTensor(tuple(shape), self.compute_dtype, sparse=sparse)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self._options()}
+
+    def _matrices(self, inputs: Any) -> Sequence[Any]:
+        has_mask = isinstance(inputs, list | tuple) and len(inputs) > 2
+        return self._unpack(inputs, "a", "b", *["mask"] * has_mask)
+
+    @property
+    def _needs_sparse_operands(self) -> bool:
+        return self.top_k is not None or self.threshold is not None or self.algorithm != "auto"
+
+    def _options(self) -> dict[str, Any]:
+        flags = "transpose_a", "transpose_b", "adjoint_a", "adjoint_b"
+        return {name: getattr(self, name) for name in (*flags, "top_k", "threshold", "algorithm")}
+
+
+def _as_sparse(x: Any) -> Any:
+    return x if is_sparse(x) else CSRMatrix.from_dense(x)

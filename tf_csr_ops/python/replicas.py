@@ -1,0 +1,98 @@
+"""Each replica's block of rows, and the joining of their products."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_csr_ops.python import ops, shapes
+from tf_csr_ops.python.masks import as_mask
+from tf_csr_ops.python.matmul import matmul as multiply
+from tf_csr_ops.python.matrix import CSRMatrix, as_operands, assemble
+from tf_csr_ops.python.row_splits import as_single_matrix, row_splits
+
+
+def matmul(a: Any, b: Any, *, mask: Any = None, top_k: Any = None, threshold: Any = None) -> Any:
+    """`matmul` of a sparse `a` and a matrix or vector `b`. Each replica forms a block of rows.
+
+    Call it inside `strategy.run`, with the same operands on all replicas. Each gets the whole
+    product. The gradients of all replicas add up to those of the sum of their losses.
+    """
+    a, b = as_operands(a, b)
+    a = as_single_matrix(a)
+    if b.shape.rank not in (1, 2):
+        raise ValueError(f"b must be one matrix or vector, not of shape {b.shape}")
+    if isinstance(b, tf.Tensor) and b.shape.rank == 1:
+        shape = shapes.of_matvec(a.shape, b.shape, False)
+    else:
+        shape = shapes.of_product(a.shape, b.shape, False, False)
+    rows = _own_rows(a, b)
+    if mask is not None:
+        mask = as_single_matrix(as_mask(mask), "mask")
+        shapes.of_pair(shape, mask.shape, "mask a product: the two have")
+        tf.debugging.assert_equal(
+            mask.dense_shape[0], a.dense_shape[0], "mask and a differ in rows"
+        )
+        mask = mask[rows]
+    product = gather_rows(multiply(a[rows], b, mask=mask, top_k=top_k, threshold=threshold))
+    if isinstance(product, CSRMatrix):
+        return assemble(ops.Arrays(*tf.nest.flatten(product, expand_composites=True)), shape)
+    product.set_shape(shape)
+    return product
+
+
+def local_rows(a: Any, b: Any = None) -> CSRMatrix:
+    """Inside `strategy.run`, this replica's block of the sparse `a`, as `row_splits` cuts it."""
+    a = as_single_matrix(a)
+    block: CSRMatrix = a[_own_rows(a, b)]
+    return block
+
+
+def gather_rows(block: Any) -> Any:
+    """Inside `strategy.run`, the blocks of all replicas one below the other.
+
+    They are all dense tensors, or all single CSRMatrix values, and may differ in their rows.
+    """
+    if not isinstance(block, CSRMatrix):
+        return _concat(tf.convert_to_tensor(block))
+    pointers = as_single_matrix(block, "block").row_pointers
+    row_sizes = _concat(pointers[1:] - pointers[:-1])
+    arrays = ops.Arrays(
+        tf.concat([[0], tf.cumsum(row_sizes)], 0),
+        tf.cast(_concat(tf.cast(block.col_indices, tf.int64)), tf.uint32),
+        _concat(block.values),
+        tf.stack([tf.size(row_sizes, tf.int32), block.dense_shape[1]]),
+    )
+    return assemble(arrays, tf.TensorShape([None, block.shape[1]]))
+
+
+def _replica() -> Any:
+    context = tf.distribute.get_replica_context()
+    if context is None:
+        raise RuntimeError("tf_csr_ops.distribute works on a replica: call it inside strategy.run")
+    return context
+
+
+def _own_rows(a: Any, b: Any) -> slice:
+    replica = _replica()
+    splits, index = row_splits(a, replica.num_replicas_in_sync, b), replica.replica_id_in_sync_group
+    return slice(splits[index], splits[index + 1])
+
+
+def _concat(block: tf.Tensor) -> tf.Tensor:
+    """A sum of blocks padded with zeros: all_gather's gradient would need them equal in size."""
+    replica = _replica()
+    if replica.num_replicas_in_sync == 1:
+        return block
+    if block.dtype.is_complex:  # Workers cannot exchange those.
+        return tf.complex(_concat(tf.math.real(block)), _concat(tf.math.imag(block)))
+    dims, index = tf.shape(block, tf.int64), replica.replica_id_in_sync_group
+    sizes = replica.all_reduce(
+        "SUM", dims[0] * tf.one_hot(index, replica.num_replicas_in_sync, dtype=tf.int64)
+    )
+    above, below = (
+        tf.zeros(tf.concat([[tf.reduce_sum(others)], dims[1:]], 0), block.dtype)
+        for others in (sizes[:index], sizes[index + 1 :])
+    )
+    joined = replica.all_reduce("SUM", tf.concat([above, block, below], 0))
+    joined.set_shape([None, *block.shape[1:]])
+    return joined
