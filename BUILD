@@ -127,12 +127,20 @@ cc_test(
             "pyproject.toml",
             "tests/package/op_signatures.txt",
             "//tools:scripts",
-        ],
+        ] + glob([
+            "docs/*.md",
+            "examples/*.py",
+            "tests/layers/stored/**",
+        ]),
         legacy_create_init = False,
         main = "tests/bazel_main.py",
         deps = [":package"],
     )
     for name, paths in {
+        "model_test": [
+            "tests/examples",
+            "tests/layers",
+        ],
         "op_test": [
             "tests/core",
             "tests/matrix",

@@ -49,7 +49,11 @@ class Gcn(keras.Model):  # type: ignore[misc]
         self.dropout = keras.layers.Dropout(0.5)
         self.hidden = csr.layers.GraphConv(16, hops, activation="relu", kernel_regularizer=decay)
         self.classify = csr.layers.GraphConv(classes, hops)
-        self.log_weights = self.add_weight(shape=(edges,), initializer="zeros") if edges else None
+        self.log_weights = None
+        if edges:
+            self.log_weights = self.add_weight(
+                shape=(edges,), initializer="zeros", regularizer="l2"
+            )
 
     def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
         # Keras traces a model with dense inputs to build it, or to export it.

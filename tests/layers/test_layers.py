@@ -86,7 +86,11 @@ def test_patterns_follow_their_seed():
 
 @pytest.mark.parametrize("density", [0.25, 1.0])
 def test_pruning_a_dense_layer(density, rng):
-    x, dense = sparse_values(rng, 3, 8), keras.layers.Dense(5, kernel_regularizer="l2", **BIASED)
+    options = BIASED | {"kernel_initializer": "orthogonal"}
+    x, dense = (
+        sparse_values(rng, 3, 8),
+        keras.layers.Dense(5, kernel_regularizer=lambda w: 0.01 * tf.reduce_sum(w**2), **options),
+    )
     dense.build(x.shape)
     kernel, pruned = dense.kernel.numpy(), layers.SparseDense.from_dense(dense, density)
     kept = kernel * (abs(kernel) >= np.sort(abs(kernel), None)[-int(40 * density)])
@@ -184,6 +188,8 @@ def test_a_hub_does_not_overflow_float16():
     layer = layers.GraphConv(1, normalization="row", kernel_initializer="ones")
     result = layer([tf.ones([nodes, 1]), csr.CSRMatrix.from_scipy(star)])
     assert result.dtype == tf.float16 and np.all(result == 1)
+    _, coarse = layers.GraphPool(1)([tf.zeros([nodes, 1]), star])
+    assert float(coarse.sum()) == pytest.approx(nodes)
 
 
 def test_segment_dense(run, form, rng):

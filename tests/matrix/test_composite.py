@@ -226,3 +226,17 @@ def test_saved_models(tmp_path, run_python, device):
             assert tape.gradient(loss, model.values).numpy().tolist() == [2, 2, 5]
     """
     run_python(script, str(tmp_path), device, *csr.library_paths())
+
+
+def test_printing_and_python_loops_though_it_is_like_a_tensor(capfd, soft_placement):
+    @tf.function
+    def squares(batch):
+        tf.print([batch, 7])
+        results = []
+        for member in batch:
+            results.append(member @ member)
+        return results
+
+    batch = csr.stack([csr.eye(2), 3 * csr.eye(2)])
+    assert tf.is_tensor(batch) and [m.sum() for m in squares(batch)] == [2, 18]
+    assert "<CSRMatrix shape=(2, 2, 2)" in capfd.readouterr().err

@@ -21,7 +21,7 @@ def _dense(case: Case, axis: int, width: int | None) -> np.ndarray:
     rows = len(case.a) * case.a[0].shape[axis]
     shape = (_DISTINCT_ROWS, width) if width else _DISTINCT_ROWS
     distinct = 0.5 + np.random.default_rng(axis).random(shape, np.float32)
-    return distinct[np.arange(rows) % _DISTINCT_ROWS]
+    return np.asarray(distinct[np.arange(rows) % _DISTINCT_ROWS])
 
 
 def _as_tensor(case: Case, dense: np.ndarray) -> tf.Tensor:

@@ -8,13 +8,15 @@ from tf_csr_ops.python import tf_private
 from tf_csr_ops.python.matrix import CSRMatrix
 
 tf_private.exempt_from_autograph("tf_csr_ops")
+tf_private.iterate_in_python(CSRMatrix)
 
 
 def _refuse_conversion(m: CSRMatrix, *_: Any, **__: Any) -> tf.Tensor:
     # A tensor's operators end here, then try ours, and report this error in the place of ours.
     raise TypeError(
         f"{m} does not become a dense tensor unasked: call to_dense(), or, to differentiate, "
-        "pass its values. In `tensor @ m` or `tensor * m` this means that shapes or dtypes differ; "
+        "pass its values. Keras takes a matrix through a tf.data.Dataset, such as from_tensors. "
+        "In `tensor @ m` or `tensor * m` this means that shapes or dtypes differ; "
         "matmul or `m * tensor` says how."
     )
 
@@ -30,3 +32,11 @@ def _shape(input: CSRMatrix, out_type: Any = None, name: str | None = None) -> t
 @tf.experimental.dispatch_for_api(tf.cast, {"x": CSRMatrix})  # type: ignore[untyped-decorator]
 def _cast(x: CSRMatrix, dtype: Any, name: str | None = None) -> CSRMatrix:
     return x if x.dtype == dtype else x.astype(dtype)
+
+
+def _print(*inputs: Any, **kwargs: Any) -> Any:
+    described = tf.nest.map_structure(lambda x: repr(x) if isinstance(x, CSRMatrix) else x, inputs)
+    return tf.print(*described, **kwargs)
+
+
+tf_private.set_fallback(tf.print, CSRMatrix, _print)

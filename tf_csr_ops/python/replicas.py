@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_csr_ops.python import ops, shapes
 from tf_csr_ops.python.masks import as_mask
 from tf_csr_ops.python.matmul import matmul as multiply
-from tf_csr_ops.python.matrix import CSRMatrix, as_operands, assemble
+from tf_csr_ops.python.matrix import CSRMatrix, as_operands, assemble, is_sparse
 from tf_csr_ops.python.row_splits import as_single_matrix, row_splits
 
 
@@ -50,12 +50,12 @@ def local_rows(a: Any, b: Any = None) -> CSRMatrix:
 def gather_rows(block: Any) -> Any:
     """Inside `strategy.run`, the blocks of all replicas one below the other.
 
-    They are all dense tensors, or all single CSRMatrix values, and may differ in their rows.
+    They are all dense tensors, or all single sparse matrices, and may differ in their rows.
     """
-    if not isinstance(block, CSRMatrix):
+    if not is_sparse(block):
         return _concat(tf.convert_to_tensor(block))
-    pointers = as_single_matrix(block, "block").row_pointers
-    row_sizes = _concat(pointers[1:] - pointers[:-1])
+    block = as_single_matrix(block, "block")
+    row_sizes = _concat(block.row_pointers[1:] - block.row_pointers[:-1])
     arrays = ops.Arrays(
         tf.concat([[0], tf.cumsum(row_sizes)], 0),
         tf.cast(_concat(tf.cast(block.col_indices, tf.int64)), tf.uint32),

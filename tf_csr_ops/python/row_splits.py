@@ -1,10 +1,11 @@
 """Cutting a product's rows into parts of equal work."""
 
+import operator
 from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops
+from tf_csr_ops.python import ops, shapes
 from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operand, is_sparse
 
 
@@ -14,7 +15,7 @@ def row_splits(a: Any, parts: int, b: Any = None) -> tf.Tensor:
     The blocks take about equal work to multiply by `b`. Only a sparse `b` changes where they lie.
     """
     a = as_single_matrix(a)
-    if not isinstance(parts, int) or parts < 1:
+    if operator.index(parts) < 1:
         raise ValueError(f"parts must be a positive integer, not {parts!r}")
     rows = tf.size(a.row_pointers, tf.int64) - 1
     work_before = a.row_pointers + tf.range(rows + 1)
@@ -37,6 +38,7 @@ def as_single_matrix(x: Any, name: str = "a") -> CSRMatrix:
 
 def _products(a: CSRMatrix, b: CSRMatrix) -> tf.Tensor:
     """For each row. The sums are exact, so all replicas agree on them."""
+    shapes.of_product(a.shape, b.shape, False, False)
     ones = arrays_of(a).pattern.with_values(tf.ones_like(a.col_indices, tf.float64))
     sizes = tf.cast(b.row_pointers[1:] - b.row_pointers[:-1], tf.float64)
     products = tf.cast(ops.spmm(ones, sizes, transpose_a=False, vectors=True), tf.int64)

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph_config
+from tensorflow.python.autograph.operators import control_flow as autograph_control_flow
 from tensorflow.python.eager import backprop, context
 from tensorflow.python.eager.record import could_possibly_record, stop_recording
 from tensorflow.python.framework import cpp_shape_inference_pb2, kernels, ops
@@ -15,6 +16,7 @@ from tensorflow.python.ops import handle_data_util
 # Registers the stock gradients now: it would fail if ours were there first.
 from tensorflow.python.ops.linalg.sparse import sparse_csr_matrix_grad  # noqa: F401
 from tensorflow.python.ops.parallel_for import pfor
+from tensorflow.python.util import dispatch
 
 __all__ = ["EagerTensor", "constant_value_as_shape", "could_possibly_record", "stop_recording"]
 
@@ -22,6 +24,16 @@ __all__ = ["EagerTensor", "constant_value_as_shape", "could_possibly_record", "s
 def exempt_from_autograph(package: str) -> None:
     """As TensorFlow's own modules are. Tracing is faster, and does not warn about newer syntax."""
     autograph_config.CONVERSION_RULES += (autograph_config.DoNotConvert(package),)
+
+
+def iterate_in_python(cls: type) -> None:
+    """AutoGraph would make a tf.while_loop of a loop over anything that is like a tensor."""
+    autograph_control_flow.for_loop_registry.register(cls, autograph_control_flow._py_for_stmt)
+
+
+def set_fallback(api: Callable[..., Any], cls: type, function: Callable[..., Any]) -> None:
+    """For when `api` raises on an argument of type `cls`. It must have the same signature."""
+    dispatch.dispatch_for_types(api, cls)(function)
 
 
 def clear_kernel_cache() -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import scipy.sparse as sp
 import tensorflow as tf
 
 from tf_csr_ops.python.matrix import CSRMatrix, as_operand, is_sparse
@@ -24,6 +25,11 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
         # Keras would round a graph's weights to 16 bits before we could sum them.
         super().__init__(**options | {"autocast": False})
         self.supports_jit = False
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Keras would refuse a SciPy matrix."""
+        inputs = keras.tree.map_structure(lambda x: as_operand(x) if sp.issparse(x) else x, inputs)
+        return super().__call__(inputs, *args, **kwargs)
 
     def _as_operand(self, x: Any, dtype: Any = None) -> Any:
         """A CSRMatrix if `x` is sparse, or else a tensor, in the compute dtype by default."""
@@ -118,19 +124,20 @@ class AffineLayer(Layer):
         return self.activation(product if bias is None else product + self._as_operand(bias))
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **affine_config(self)}
+        config = keras.saving.serialize_keras_object(affine_options(self) | {"activation": None})
+        return {
+            **super().get_config(),
+            **config,
+            "activation": keras.activations.serialize(self.activation),
+        }
 
 
-def affine_config(layer: Any) -> dict[str, Any]:
-    """The options that an AffineLayer shares with keras.layers.Dense."""
-    kinds = "initializer", "regularizer", "constraint"
+def affine_options(
+    layer: Any, kinds: Sequence[str] = ("initializer", "regularizer", "constraint")
+) -> dict[str, Any]:
+    """Those that an AffineLayer shares with keras.layers.Dense."""
     names = (f"{weight}_{kind}" for weight in ("kernel", "bias") for kind in kinds)
-    return {
-        "units": layer.units,
-        "activation": keras.activations.serialize(layer.activation),
-        "use_bias": layer.use_bias,
-        **{name: keras.saving.serialize_keras_object(getattr(layer, name)) for name in names},
-    }
+    return {name: getattr(layer, name) for name in ("units", "activation", "use_bias", *names)}
 
 
 def positive(name: str, count: Any) -> int:

@@ -7,7 +7,13 @@ import tensorflow as tf
 
 from tf_csr_ops.python import ops
 from tf_csr_ops.python.layers import graphs
-from tf_csr_ops.python.layers.base import AffineLayer, is_sparse_input, positive, serializable
+from tf_csr_ops.python.layers.base import (
+    AffineLayer,
+    Shape,
+    is_sparse_input,
+    positive,
+    serializable,
+)
 from tf_csr_ops.python.matmul import matmul
 from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
 from tf_csr_ops.python.selection import as_selection
@@ -38,10 +44,15 @@ class GraphPool(AffineLayer):
         self.bias = self._add_bias((self.units,))
 
     def call(self, inputs: Any, mask: Any = None) -> list[Any]:
-        features, adjacency = map(self._as_operand, self._unpack(inputs, "features", "adjacency"))
+        features, adjacency = self._unpack(inputs, "features", "adjacency")
+        # The weights between clusters could overflow 16 bits.
+        features, adjacency = (
+            self._as_operand(features),
+            self._as_operand(adjacency, self._sum_dtype),
+        )
         with graphs.checked_graph(features, adjacency):
             assignment = self._assign(features, mask)
-            pooled = matmul(assignment, features, transpose_a=True)
+            pooled = matmul(self._as_operand(assignment), features, transpose_a=True)
             coarse = matmul(assignment, matmul(adjacency, assignment), transpose_a=True)
         return [pooled.to_dense() if isinstance(pooled, CSRMatrix) else pooled, coarse]
 
@@ -50,20 +61,18 @@ class GraphPool(AffineLayer):
         shares = graphs.without_padding(tf.nn.softmax(tf.cast(scores, self._sum_dtype)), mask)
         whole = CSRMatrix.from_dense(shares)
         kept = ops.select(arrays_of(whole), as_selection(self.top_k, None, whole.dtype))
-        return assemble(kept, whole.shape).astype(self.compute_dtype)
+        return assemble(kept, whole.shape)
+
+    def compute_output_shape(self, input_shape: Any) -> list[Shape]:
+        features, adjacency = self._unpack(input_shape, "features", "adjacency")
+        batch = graphs.batch_and_nodes(features, adjacency)[:-1]
+        return [(*features[:-2], self.units, features[-1]), (*batch, self.units, self.units)]
 
     def compute_output_spec(self, inputs: Any, mask: Any = None) -> list[Any]:
-        features, adjacency = self._unpack(inputs, "features", "adjacency")
-        batch = graphs.batch_and_nodes(features.shape, adjacency.shape)[:-1]
+        pooled, coarse = self.compute_output_shape([x.shape for x in inputs])
         return [
-            keras.KerasTensor(
-                (*features.shape[:-2], self.units, features.shape[-1]), self.compute_dtype
-            ),
-            keras.KerasTensor(
-                (*batch, self.units, self.units),
-                self.compute_dtype,
-                sparse=is_sparse_input(adjacency),
-            ),
+            keras.KerasTensor(pooled, self.compute_dtype),
+            keras.KerasTensor(coarse, self._sum_dtype.name, sparse=is_sparse_input(inputs[1])),
         ]
 
     def compute_mask(self, inputs: Any, previous_mask: Any) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python import ops
-from tf_csr_ops.python.layers.base import AffineLayer, Shape, affine_config, serializable
+from tf_csr_ops.python.layers.base import AffineLayer, Shape, affine_options, serializable
 from tf_csr_ops.python.matmul import matmul
 from tf_csr_ops.python.matrix import CSRMatrix, assemble
 
@@ -43,12 +43,13 @@ class SparseDense(AffineLayer):
             raise TypeError(f"expected a keras.layers.Dense, not {type(layer).__name__}")
         if not layer.built or layer.quantization_mode:
             raise ValueError(f"{layer.name} must be built, and not quantized, to be pruned")
-        common = {"name": layer.name, "trainable": layer.trainable, "dtype": layer.dtype_policy}
         pruned = cls(
             density=density,
+            name=layer.name,
+            trainable=layer.trainable,
+            dtype=layer.dtype_policy,
             activity_regularizer=layer.activity_regularizer,
-            **affine_config(layer) | {"activation": layer.activation},
-            **common,
+            **affine_options(layer, kinds=("regularizer", "constraint")),
         )
         by_unit = keras.ops.convert_to_numpy(layer.kernel).T
         pruned.build((None, by_unit.shape[1]))

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tf_csr_ops.python import shapes
-from tf_csr_ops.python.layers.base import Layer, is_sparse_input, serializable
+from tf_csr_ops.python.layers.base import Layer, Shape, is_sparse_input, serializable
 from tf_csr_ops.python.matmul import matmul
 from tf_csr_ops.python.matrix import CSRMatrix, is_sparse
 
@@ -44,16 +44,19 @@ class SparseMatMul(Layer):
             a, b = _as_sparse(a), _as_sparse(b)
         return matmul(a, b, mask=_as_sparse(masks[0]) if masks else None, **self._options())
 
+    def compute_output_shape(self, input_shape: Any) -> Shape:
+        a, b, *masks = map(tf.TensorShape, self._matrices(input_shape))
+        transposes = self.transpose_a or self.adjoint_a, self.transpose_b or self.adjoint_b
+        shape = shapes.of_product(a, b, *transposes)
+        for mask in masks:
+            shape = shapes.of_pair(shape, mask, "mask a product: the two have")
+        return tuple(shape)
+
     def compute_output_spec(self, inputs: Any) -> Any:
         a, b, *masks = self._matrices(inputs)
-        transposes = self.transpose_a or self.adjoint_a, self.transpose_b or self.adjoint_b
-        shape = shapes.of_product(tf.TensorShape(a.shape), tf.TensorShape(b.shape), *transposes)
-        for mask in masks:
-            shape = shapes.of_pair(
-                shape, tf.TensorShape(mask.shape), "mask a product: the two have"
-            )
         sparse = bool(masks) or self._needs_sparse_operands or all(map(is_sparse_input, (a, b)))
-        return keras.KerasTensor(tuple(shape), self.compute_dtype, sparse=sparse)
+        shape = self.compute_output_shape([x.shape for x in inputs])
+        return keras.KerasTensor(shape, self.compute_dtype, sparse=sparse)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self._options()}
