@@ -13,7 +13,7 @@ import tf_csr_ops as csr
 
 def multiply(a: Any, x: tf.Tensor) -> tf.Tensor:
     if not isinstance(a, tf.SparseTensor):
-        return tf.matmul(a, x)
+        return tf.tensordot(a, x, 1) if x.shape.rank == 2 else tf.matmul(a, x)
     product = tf.sparse.sparse_dense_matmul(a, tf.reshape(x, [-1, x.shape[-1]]))
     return product if x.shape.rank == 2 else tf.reshape(product, tf.shape(x))
 
@@ -33,7 +33,7 @@ class GraphConv(csr.layers.GraphConv):
         scale = tf.math.rsqrt(multiply(adjacency, tf.ones_like(x[..., :1])) + 1)
         sent = scale * x
         x = scale * (multiply(adjacency, sent) + sent)
-        return masked(self.activation((x @ kernel if widens else x) + self.bias), mask)
+        return masked(self.activation((multiply(x, kernel) if widens else x) + self.bias), mask)
 
 
 class GraphPool(csr.layers.GraphPool):
@@ -41,7 +41,7 @@ class GraphPool(csr.layers.GraphPool):
 
     def call(self, inputs: Any, mask: Any = None) -> list[tf.Tensor]:
         features, adjacency = inputs
-        shares = tf.nn.softmax(features @ tf.convert_to_tensor(self.kernel) + self.bias)
+        shares = tf.nn.softmax(multiply(features, tf.convert_to_tensor(self.kernel)) + self.bias)
         kept = tf.one_hot(tf.math.top_k(shares, self.top_k).indices, self.units)
         assignment = masked(shares * tf.reduce_sum(kept, -2), mask)
         return [

@@ -8,6 +8,7 @@ import keras
 import scipy.sparse as sp
 import tensorflow as tf
 
+from tf_csr_ops.python.matmul import matmul
 from tf_csr_ops.python.matrix import CSRMatrix, as_operand, is_sparse
 
 Shape = Sequence[int | None]
@@ -138,6 +139,17 @@ def affine_options(
     """Those that an AffineLayer shares with keras.layers.Dense."""
     names = (f"{weight}_{kind}" for weight in ("kernel", "bias") for kind in kinds)
     return {name: getattr(layer, name) for name in ("units", "activation", "use_bias", *names)}
+
+
+def times_kernel(x: Any, kernel: Any, transpose_kernel: bool = False) -> Any:
+    """A dense batch becomes one tall matrix, which multiplies much faster than its members."""
+    if isinstance(x, CSRMatrix) or x.shape.rank == 2:
+        return matmul(x, kernel, transpose_b=transpose_kernel)
+    dims, units = tf.shape(x), kernel.shape[0 if transpose_kernel else 1]
+    tall = matmul(tf.reshape(x, [-1, dims[-1]]), kernel, transpose_b=transpose_kernel)
+    product = tf.reshape(tall, tf.concat([dims[:-1], [units]], 0))
+    product.set_shape(x.shape[:-1].concatenate([units]))
+    return product
 
 
 def positive(name: str, count: Any) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python.layers import graphs
-from tf_csr_ops.python.layers.base import AffineLayer, Shape, positive, serializable
+from tf_csr_ops.python.layers.base import AffineLayer, Shape, positive, serializable, times_kernel
 from tf_csr_ops.python.matmul import matmul, matvec
 from tf_csr_ops.python.matrix import CSRMatrix
 
@@ -64,9 +64,9 @@ class GraphConv(AffineLayer):
         with graphs.checked_graph(features, adjacency):
             # Messages are passed at the smaller width.
             if isinstance(features, CSRMatrix) or self.units <= kernel.shape[0]:
-                product = self._propagate(adjacency, matmul(features, kernel))
+                product = self._propagate(adjacency, times_kernel(features, kernel))
             else:
-                product = matmul(self._propagate(adjacency, features), kernel)
+                product = times_kernel(self._propagate(adjacency, features), kernel)
         return graphs.without_padding(self._finish(product, self.bias), mask)
 
     def _propagate(self, adjacency: Any, x: tf.Tensor) -> tf.Tensor:

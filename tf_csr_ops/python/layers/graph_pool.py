@@ -13,6 +13,7 @@ from tf_csr_ops.python.layers.base import (
     is_sparse_input,
     positive,
     serializable,
+    times_kernel,
 )
 from tf_csr_ops.python.matmul import matmul
 from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
@@ -57,7 +58,7 @@ class GraphPool(AffineLayer):
         return [pooled.to_dense() if isinstance(pooled, CSRMatrix) else pooled, coarse]
 
     def _assign(self, features: Any, mask: Any) -> CSRMatrix:
-        scores = self._finish(matmul(features, self._as_operand(self.kernel)), self.bias)
+        scores = self._finish(times_kernel(features, self._as_operand(self.kernel)), self.bias)
         shares = graphs.without_padding(tf.nn.softmax(tf.cast(scores, self._sum_dtype)), mask)
         whole = CSRMatrix.from_dense(shares)
         kept = ops.select(arrays_of(whole), as_selection(self.top_k, None, whole.dtype))

@@ -8,8 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python import ops
-from tf_csr_ops.python.layers.base import AffineLayer, Shape, affine_options, serializable
-from tf_csr_ops.python.matmul import matmul
+from tf_csr_ops.python.layers.base import (
+    AffineLayer,
+    Shape,
+    affine_options,
+    serializable,
+    times_kernel,
+)
 from tf_csr_ops.python.matrix import CSRMatrix, assemble
 
 
@@ -85,14 +90,7 @@ class SparseDense(AffineLayer):
 
     def call(self, inputs: Any) -> tf.Tensor:
         inputs, kernel = self._as_operand(inputs), self._transposed_kernel(self.compute_dtype)
-        if isinstance(inputs, CSRMatrix) or inputs.shape.rank == 2:
-            return self._finish(matmul(inputs, kernel, transpose_b=True), self.bias)
-        # One wide product is faster than a batch of narrow ones.
-        dims = tf.shape(inputs)
-        product = matmul(tf.reshape(inputs, [-1, dims[-1]]), kernel, transpose_b=True)
-        product = tf.reshape(product, tf.concat([dims[:-1], [self.units]], 0))
-        product.set_shape(self.compute_output_shape(inputs.shape))
-        return self._finish(product, self.bias)
+        return self._finish(times_kernel(inputs, kernel, transpose_kernel=True), self.bias)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], self.units)
