@@ -7,6 +7,7 @@ from tensorflow.python.framework import op_def_registry
 from tensorflow.python.saved_model.nested_structure_coder import encode_structure
 
 import tf_csr_ops as csr
+from tf_csr_ops.python import loader
 
 
 def signature(op):
@@ -31,3 +32,9 @@ def test_the_stored_form_of_a_spec():
         pair.tuple_value.values[0].string_value for pair in stored.type_state.tuple_value.values
     ]
     assert fields == ["row_pointers", "col_indices", "values", "dense_shape", "shape"]
+
+
+def test_from_dense_can_still_keep_zeros():
+    """Released versions traced a dense operand so."""
+    result = loader.load().tf_csr_from_dense([[0.0, 2.0]], keep_zeros=True)
+    assert result.values.numpy().tolist() == [0, 2]

@@ -178,6 +178,7 @@ class Op {
       .Input("m_values: T")
       .Input("shape: int64")
       .GivesMatrix();
+  // Only older SavedModels set `keep_zeros`.
   Op("TfCsrFromDense")
       .Attr(kAnyValues)
       .Attr("keep_zeros: bool = false")

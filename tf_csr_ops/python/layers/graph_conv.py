@@ -5,7 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python.layers import graphs
-from tf_csr_ops.python.layers.base import AffineLayer, Shape, positive, serializable, times_kernel
+from tf_csr_ops.python.layers.affine import AffineLayer, times_kernel
+from tf_csr_ops.python.layers.base import Shape, positive, serializable
 from tf_csr_ops.python.matmul import matmul, matvec
 from tf_csr_ops.python.matrix import CSRMatrix
 

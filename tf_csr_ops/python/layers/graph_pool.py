@@ -7,14 +7,8 @@ import tensorflow as tf
 
 from tf_csr_ops.python import ops
 from tf_csr_ops.python.layers import graphs
-from tf_csr_ops.python.layers.base import (
-    AffineLayer,
-    Shape,
-    is_sparse_input,
-    positive,
-    serializable,
-    times_kernel,
-)
+from tf_csr_ops.python.layers.affine import AffineLayer, times_kernel
+from tf_csr_ops.python.layers.base import Shape, is_sparse_input, positive, serializable
 from tf_csr_ops.python.matmul import matmul
 from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
 from tf_csr_ops.python.selection import as_selection

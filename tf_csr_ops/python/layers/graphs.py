@@ -27,18 +27,10 @@ def checked_graph(features: Any, adjacency: Any) -> Any:
     if None not in (features.shape[-2], *adjacency.shape[-2:]):
         return tf.control_dependencies([])
     nodes, sizes = tf.shape(features)[-2], tf.shape(adjacency)[-2:]
-    problem = [
-        "features have",
-        nodes,
-        "rows and the adjacency has shape",
-        sizes,
-        "but",
-        _NOT_A_GRAPH,
-    ]
+    problem = [_NOT_A_GRAPH, "Rows of the features, and the adjacency's shape:", nodes, sizes]
     with tf.device("CPU"):  # Where the shapes are.
-        return tf.control_dependencies(
-            [tf.raw_ops.Assert(condition=tf.reduce_all(sizes == nodes), data=problem)]
-        )
+        check = tf.raw_ops.Assert(condition=tf.reduce_all(sizes == nodes), data=problem)
+    return tf.control_dependencies([check])
 
 
 def without_padding(x: tf.Tensor, mask: Any) -> tf.Tensor:

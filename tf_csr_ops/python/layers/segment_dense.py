@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from tf_csr_ops.python import arguments, ops
 from tf_csr_ops.python.grouped import segment_matmul
-from tf_csr_ops.python.layers.base import AffineLayer, Shape, positive, serializable
+from tf_csr_ops.python.layers.affine import AffineLayer
+from tf_csr_ops.python.layers.base import Shape, positive, serializable
 from tf_csr_ops.python.matmul import matmul
 from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
 

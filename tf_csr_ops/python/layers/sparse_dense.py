@@ -8,13 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python import ops
-from tf_csr_ops.python.layers.base import (
-    AffineLayer,
-    Shape,
-    affine_options,
-    serializable,
-    times_kernel,
-)
+from tf_csr_ops.python.layers.affine import AffineLayer, affine_options, times_kernel
+from tf_csr_ops.python.layers.base import Shape, serializable
 from tf_csr_ops.python.matrix import CSRMatrix, assemble
 
 

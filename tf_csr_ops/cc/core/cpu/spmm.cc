@@ -17,8 +17,8 @@ void Spmm(const Device& device, const NamedInput& a, const DenseInput& b,
   }
   VisitDType(a.input.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const auto *values = static_cast<const T*>(a.input.values),
-               *from = static_cast<const T*>(b.elements);
+    const auto* values = static_cast<const T*>(a.input.values);
+    const auto* from = static_cast<const T*>(b.elements);
     auto* to = static_cast<T*>(result.elements);
     if (!options.transpose_a && links.IsUnshared(result.shape)) {
       PreferHugePages(to, size * sizeof(T));

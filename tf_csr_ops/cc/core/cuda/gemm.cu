@@ -72,8 +72,8 @@ __global__ void __launch_bounds__(kThreads, GemmTuning<T, kKind>::kBlocksPerMult
 
   const TiledGemm& member = members.Of(blockIdx.x);
   const Gemm gemm = member.gemm;
-  const uint32_t tile = blockIdx.x - member.first_tile,
-                 across = CeilDiv<uint32_t>(gemm.cols, kCols);
+  const uint32_t tile = blockIdx.x - member.first_tile;
+  const uint32_t across = CeilDiv<uint32_t>(gemm.cols, kCols);
   const int32_t row = tile / across * kRows, col = tile % across * kCols;
   const GemmOperand<T> a{
       static_cast<const T*>(gemm.a) + int64_t{row} * (kTransposeA ? 1 : gemm.a_stride),
