@@ -84,12 +84,16 @@ def test_patterns_follow_their_seed():
     assert pattern() != pattern()
 
 
+class UnregisteredL2(keras.regularizers.L2):
+    pass
+
+
 @pytest.mark.parametrize("density", [0.25, 1.0])
 def test_pruning_a_dense_layer(density, rng):
     options = BIASED | {"kernel_initializer": "orthogonal"}
     x, dense = (
         sparse_values(rng, 3, 8),
-        keras.layers.Dense(5, kernel_regularizer=lambda w: 0.01 * tf.reduce_sum(w**2), **options),
+        keras.layers.Dense(5, kernel_regularizer=UnregisteredL2(0.01), **options),
     )
     dense.build(x.shape)
     kernel, pruned = dense.kernel.numpy(), layers.SparseDense.from_dense(dense, density)
