@@ -22,7 +22,7 @@ def fit_mask(
 ) -> tuple[ops.Pattern, tf.TensorShape]:
     """The mask, repeated over the batch axes of the operands, and the result's static shape."""
     product_shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
-    shape = shapes.of_pair(product_shape, mask.shape, "mask a product: the two have")
+    shape = shapes.of_masked(product_shape, mask.shape)
     pattern = arrays_of(mask).pattern
     if shape.rank != 2 and not (shape.is_fully_defined() and shape == mask.shape):
         pattern = ops.repeat_mask(pattern, tf.shape(a, tf.int32), tf.shape(b, tf.int32))

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_csr_ops.python import dense_products, ops, shapes, sparse_products
 from tf_csr_ops.python.masks import as_mask
 from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operands, assemble, is_sparse
-from tf_csr_ops.python.selection import as_selection
+from tf_csr_ops.python.selection import as_selection, select
 
 _ALGORITHMS = ("auto", "eigen", "cusparse")
 
@@ -61,9 +61,7 @@ def matmul(
     if mask is not None:
         masked = sparse_products.masked if both_sparse else dense_products.masked
         product = masked(a, b, as_mask(mask), *transposes)
-        if selection is None:
-            return product
-        return assemble(ops.select(arrays_of(product), selection), product.shape)
+        return product if selection is None else select(product, selection)
     if both_sparse:
         if selection is None:
             return sparse_products.whole(a, b, *transposes, algorithm)

@@ -28,7 +28,7 @@ def matmul(a: Any, b: Any, *, mask: Any = None, top_k: Any = None, threshold: An
     rows = _own_rows(a, b)
     if mask is not None:
         mask = as_single_matrix(as_mask(mask), "mask")
-        shapes.of_pair(shape, mask.shape, "mask a product: the two have")
+        shapes.of_masked(shape, mask.shape)
         tf.debugging.assert_equal(
             mask.dense_shape[0], a.dense_shape[0], "mask and a differ in rows"
         )

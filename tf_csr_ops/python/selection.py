@@ -1,4 +1,4 @@
-"""The arguments `top_k` and `threshold`."""
+"""Keeping a matrix's entries by `top_k` and `threshold`."""
 
 from typing import Any
 
@@ -6,6 +6,11 @@ import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python import arguments, ops, shapes
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
+
+
+def select(m: CSRMatrix, selection: ops.Selection) -> CSRMatrix:
+    return assemble(ops.select(arrays_of(m), selection), m.shape)
 
 
 def as_selection(top_k: Any, threshold: Any, dtype: tf.DType) -> ops.Selection:

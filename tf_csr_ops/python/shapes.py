@@ -71,6 +71,10 @@ def of_pair(a: tf.TensorShape, b: tf.TensorShape, verb: str) -> tf.TensorShape:
     return _with_common_batch(a, b, _last_two(a).merge_with(_last_two(b)), problem)
 
 
+def of_masked(product: tf.TensorShape, mask: tf.TensorShape) -> tf.TensorShape:
+    return of_pair(product, mask, "mask a product: the two have")
+
+
 @functools.lru_cache(maxsize=256)
 def of_matvec(a: tf.TensorShape, x: tf.TensorShape, transpose_a: bool) -> tf.TensorShape:
     if x.rank == 0:

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python.layers import graphs
-from tf_csr_ops.python.layers.affine import AffineLayer, times_kernel
+from tf_csr_ops.python.layers.affine import times_kernel
 from tf_csr_ops.python.layers.base import Shape, positive, serializable
 from tf_csr_ops.python.matmul import matmul, matvec
 from tf_csr_ops.python.matrix import CSRMatrix
@@ -14,7 +14,7 @@ _NORMALIZATIONS = ("symmetric", "row", None)
 
 
 @serializable
-class GraphConv(AffineLayer):
+class GraphConv(graphs.GraphLayer):
     """`activation(Â^hops @ features @ kernel + bias)`, called on `[features, adjacency]`.
 
     `adjacency[..., i, j]` is the weight of node j's message to node i. Â is the adjacency plus the
@@ -49,18 +49,8 @@ class GraphConv(AffineLayer):
         self.self_loops = self_loops
         self.supports_masking = True
 
-    def build(self, input_shape: Any) -> None:
-        features, _ = self._unpack(input_shape, "features", "adjacency")
-        self.kernel = self._add_kernel((self._width_of(features, "features"), self.units))
-        self.bias = self._add_bias((self.units,))
-
     def call(self, inputs: Any, mask: Any = None) -> tf.Tensor:
-        features, adjacency = self._unpack(inputs, "features", "adjacency")
-        # The sum at a hub could overflow 16 bits before it is normalised.
-        features, adjacency = (
-            self._as_operand(features),
-            self._as_operand(adjacency, self._sum_dtype),
-        )
+        features, adjacency = self._operands(inputs)
         kernel = self._as_operand(self.kernel)
         with graphs.checked_graph(features, adjacency):
             # Messages are passed at the smaller width.

@@ -5,17 +5,16 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_csr_ops.python import ops
 from tf_csr_ops.python.layers import graphs
-from tf_csr_ops.python.layers.affine import AffineLayer, times_kernel
+from tf_csr_ops.python.layers.affine import times_kernel
 from tf_csr_ops.python.layers.base import Shape, is_sparse_input, positive, serializable
 from tf_csr_ops.python.matmul import matmul
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
-from tf_csr_ops.python.selection import as_selection
+from tf_csr_ops.python.matrix import CSRMatrix
+from tf_csr_ops.python.selection import as_selection, select
 
 
 @serializable
-class GraphPool(AffineLayer):
+class GraphPool(graphs.GraphLayer):
     """`[SᵀX, SᵀAS]`, called on `[X, A]`: the features and the adjacency.
 
     The assignment S is `softmax(X @ kernel + bias)`, of which each node keeps its `top_k` largest
@@ -33,18 +32,8 @@ class GraphPool(AffineLayer):
         self.top_k = positive("top_k", top_k)
         self.supports_masking = True
 
-    def build(self, input_shape: Any) -> None:
-        features, _ = self._unpack(input_shape, "features", "adjacency")
-        self.kernel = self._add_kernel((self._width_of(features, "features"), self.units))
-        self.bias = self._add_bias((self.units,))
-
     def call(self, inputs: Any, mask: Any = None) -> list[Any]:
-        features, adjacency = self._unpack(inputs, "features", "adjacency")
-        # The weights between clusters could overflow 16 bits.
-        features, adjacency = (
-            self._as_operand(features),
-            self._as_operand(adjacency, self._sum_dtype),
-        )
+        features, adjacency = self._operands(inputs)
         with graphs.checked_graph(features, adjacency):
             assignment = self._assign(features, mask)
             pooled = matmul(self._as_operand(assignment), features, transpose_a=True)
@@ -55,8 +44,7 @@ class GraphPool(AffineLayer):
         scores = self._finish(times_kernel(features, self._as_operand(self.kernel)), self.bias)
         shares = graphs.without_padding(tf.nn.softmax(tf.cast(scores, self._sum_dtype)), mask)
         whole = CSRMatrix.from_dense(shares)
-        kept = ops.select(arrays_of(whole), as_selection(self.top_k, None, whole.dtype))
-        return assemble(kept, whole.shape)
+        return select(whole, as_selection(self.top_k, None, whole.dtype))
 
     def compute_output_shape(self, input_shape: Any) -> list[Shape]:
         features, adjacency = self._unpack(input_shape, "features", "adjacency")

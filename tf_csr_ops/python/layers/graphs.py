@@ -1,10 +1,11 @@
-"""The inputs of the graph layers."""
+"""What the graph layers share."""
 
 from typing import Any
 
 import tensorflow as tf
 
 from tf_csr_ops.python import shapes
+from tf_csr_ops.python.layers.affine import AffineLayer
 from tf_csr_ops.python.layers.base import Shape
 
 _NOT_A_GRAPH = (
@@ -12,6 +13,20 @@ _NOT_A_GRAPH = (
     "graph into batches of rows, give it tf.data.Dataset.from_tensors(((features, adjacency), "
     "labels)) instead of arrays; under a strategy, use distribute_datasets_from_function."
 )
+
+
+class GraphLayer(AffineLayer):
+    """Called on `[features, adjacency]`, with a kernel for the features."""
+
+    def build(self, input_shape: Any) -> None:
+        features, _ = self._unpack(input_shape, "features", "adjacency")
+        self.kernel = self._add_kernel((self._width_of(features, "features"), self.units))
+        self.bias = self._add_bias((self.units,))
+
+    def _operands(self, inputs: Any) -> tuple[Any, Any]:
+        features, adjacency = self._unpack(inputs, "features", "adjacency")
+        # Sums of edge weights, at a hub or between clusters, could overflow 16 bits.
+        return self._as_operand(features), self._as_operand(adjacency, self._sum_dtype)
 
 
 def check_graph_shapes(features: Shape, adjacency: Shape) -> None:

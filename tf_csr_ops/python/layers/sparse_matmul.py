@@ -49,7 +49,7 @@ class SparseMatMul(Layer):
         transposes = self.transpose_a or self.adjoint_a, self.transpose_b or self.adjoint_b
         shape = shapes.of_product(a, b, *transposes)
         for mask in masks:
-            shape = shapes.of_pair(shape, mask, "mask a product: the two have")
+            shape = shapes.of_masked(shape, mask)
         return tuple(shape)
 
     def compute_output_spec(self, inputs: Any) -> Any:

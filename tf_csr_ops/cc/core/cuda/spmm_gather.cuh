@@ -1,4 +1,4 @@
-// R = S C, where each row of R is one row of S. Sums are in a fixed order, and written once.
+// R = S C, where each row of R is one row of S. Sums are in a fixed order.
 //
 // A *slice* is one repeat of S and one panel of the columns, with a pack for each lane of a group.
 // The first kernel gives each row of each slice to a team of groups, which take its entries in
