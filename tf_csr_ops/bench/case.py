@@ -1,6 +1,6 @@
 """One product to time, and its right answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,41 +10,71 @@ from tf_csr_ops.bench.segments import Segments
 
 _CHECKED_ROWS = 64
 _RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many products, in any order.
+_FLOAT64_TOLERANCE = 1e-11
+_WIDE = 2**24  # Columns.
 
 
 @dataclass(frozen=True)
 class Case:
-    """The members of two float32 operands. Unless `batched`, each has one."""
+    """The members of two operands, as they are multiplied. Unless `batched`, each has one."""
 
     name: str
     a: list[sp.csr_array]
     b: list[sp.csr_array]
     batched: bool
+    # Whether the libraries are given the operand's transpose, and so must transpose it back.
+    transpose_a: bool = False
+    transpose_b: bool = False
 
     @classmethod
     def from_patterns(cls, name: str, patterns: Sequence[sp.sparray], batched: bool) -> "Case":
-        """A·A, or A·Aᵀ if A is not square. Values are positive, so no entry can cancel."""
-        rng = np.random.default_rng(0)
-        a = [sp.csr_array(pattern, copy=True) for pattern in patterns]
-        for member in a:
-            member.sum_duplicates()
-            member.data = rng.uniform(0.5, 1.5, member.nnz).astype(np.float32)
+        """A·A, or A·Aᵀ if A is not square."""
+        a = [*_with_values(patterns)]
         rows, cols = a[0].shape
-        return cls(name, a, a if rows == cols else [m.T.tocsr() for m in a], batched)
+        return cls(name, a, a if rows == cols else _transposed(a), batched)
+
+    @classmethod
+    def from_pair(cls, name: str, *patterns: sp.sparray) -> "Case":
+        a, b = _with_values(patterns)
+        return cls(name, [a], [b], batched=False)
+
+    @property
+    def transposes(self) -> tuple[bool, bool]:
+        return self.transpose_a, self.transpose_b
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether memory for each column of B is too much to ask."""
+        return bool(self.b[0].shape[1] > max(_WIDE, self.b[0].shape[0]))
+
+    @property
+    def is_plain(self) -> bool:
+        return self.a[0].dtype == np.float32 and not any(self.transposes) and not self.is_wide
+
+    def given(self) -> tuple[list[sp.csr_array], list[sp.csr_array]]:
+        """The operands that go with `transposes`."""
+        return (
+            _transposed(self.a) if self.transpose_a else self.a,
+            _transposed(self.b) if self.transpose_b else self.b,
+        )
 
     def block_diagonal(self) -> tuple[sp.csr_array, sp.csr_array]:
         """The operands for a library that has no batches."""
-        return block_diagonal(self.a), block_diagonal(self.b)
+        a, b = self.given()
+        return block_diagonal(a), block_diagonal(b)
 
     def products(self) -> int:
         pairs = zip(self.a, self.b, strict=True)
         return sum(int(np.diff(b.indptr)[a.indices].sum(dtype=np.int64)) for a, b in pairs)
 
     def expected(self) -> sp.csr_array:
-        a, b = self.block_diagonal()
-        product = a @ b
-        product.sort_indices()
-        return product
+        a, b = block_diagonal(self.a), block_diagonal(self.b)
+        if not self.is_wide:
+            return sorted_product(a, b)
+        # SciPy takes memory for each column, so it gets only those in use.
+        used, labels = np.unique(b.indices, return_inverse=True)
+        c = sorted_product(a, sp.csr_array((b.data, labels, b.indptr), (b.shape[0], len(used))))
+        return sp.csr_array((c.data, used[c.indices], c.indptr), (a.shape[0], b.shape[1]))
 
 
 class Documents(Case):
@@ -52,6 +82,26 @@ class Documents(Case):
 
 
 Workload = Case | Segments
+
+
+def _with_values(patterns: Sequence[sp.sparray]) -> Iterator[sp.csr_array]:
+    """Positive ones, so that no entry of a product can cancel."""
+    rng = np.random.default_rng(0)
+    for pattern in patterns:
+        matrix = sp.csr_array(pattern, copy=True)
+        matrix.sum_duplicates()
+        matrix.data = rng.uniform(0.5, 1.5, matrix.nnz).astype(np.float32)
+        yield matrix
+
+
+def _transposed(members: Sequence[sp.csr_array]) -> list[sp.csr_array]:
+    return [member.T.tocsr() for member in members]
+
+
+def sorted_product(a: sp.sparray, b: sp.sparray) -> sp.csr_array:
+    product = (a @ b).tocsr()
+    product.sort_indices()
+    return product
 
 
 def block_diagonal(members: Sequence[sp.csr_array]) -> sp.csr_array:
@@ -73,11 +123,15 @@ def find_mistake(actual: sp.csr_array, expected: sp.csr_array) -> str | None:
         return "wrong result: the shape or the rows' sizes differ from SciPy's"
     if not np.array_equal(actual.indices, expected.indices):
         return "wrong result: the columns differ from SciPy's, or are not sorted"
+    if actual.dtype != expected.dtype:
+        return f"wrong result: the values are {actual.dtype}, not {expected.dtype}"
     return find_value_mistake(actual.data, expected.data)
 
 
 def find_value_mistake(actual: np.ndarray, expected: np.ndarray) -> str | None:
-    if actual.shape != expected.shape or not np.allclose(actual, expected, _RELATIVE_TOLERANCE, 0):
+    in_float64 = actual.dtype == expected.dtype == np.float64
+    tolerance = _FLOAT64_TOLERANCE if in_float64 else _RELATIVE_TOLERANCE
+    if actual.shape != expected.shape or not np.allclose(actual, expected, tolerance, 0):
         return "wrong result: the values differ from SciPy's"
     return None
 

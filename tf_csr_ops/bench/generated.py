@@ -1,5 +1,6 @@
 """Workloads that are made from their names, such as `grid27-40`."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Callable
@@ -21,23 +22,31 @@ DEFAULT_NAMES = [
     "skewed-64x1024",
 ]
 NAME_FORMS = (
-    "uniform-N, grid5-N, grid27-N, rmat-SCALE, batch-MEMBERSxN, documents-N, keywords-N, "
-    "even-SEGMENTSxROWS or skewed-SEGMENTSxROWS"
+    "uniform-N, grid5-N, grid27-N, rmat-SCALE, hub-N, wide-NxCOLUMNS, tall-NxCOLUMNS, "
+    "gram-NxCOLUMNS, blocks-COUNTxSIDE or batch-MEMBERSxN, each with any of -f64, -ta and -tb; "
+    "or documents-N, keywords-N, even-SEGMENTSxROWS or skewed-SEGMENTSxROWS"
 )
 
 _ENTRIES_PER_ROW = 8
+_ENTRIES_BESIDE_HUB = 2  # Few, so that the hub has a fifth of the products.
+_ENTRIES_PER_TALL_ROW = 4
+_BLOCKS_PER_ROW = 4
 _RMAT_QUADRANTS = [0.57, 0.19, 0.19, 0.05]
 _TERMS, _WORDS_PER_DOCUMENT, _STOP_WORDS = 50_000, 32, 100
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6}
 
 
-def _pattern(rows: np.ndarray, cols: np.ndarray, size: int) -> sp.csr_array:
-    return sp.csr_array((np.ones(len(rows), np.float32), (rows, cols)), shape=(size, size))
+def _pattern(rows: np.ndarray, cols: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+    return sp.csr_array((np.ones(len(rows), np.float32), (rows, cols)), shape)
+
+
+def _random(rows: int, cols: int, per_row: int = _ENTRIES_PER_ROW, seed: int = 0) -> sp.csr_array:
+    drawn = np.random.default_rng(seed).integers(cols, size=rows * per_row)
+    return _pattern(np.repeat(np.arange(rows), per_row), drawn, (rows, cols))
 
 
 def _uniform(size: int, seed: int = 0) -> sp.csr_array:
-    rows = np.repeat(np.arange(size), _ENTRIES_PER_ROW)
-    return _pattern(rows, np.random.default_rng(seed).integers(size, size=len(rows)), size)
+    return _random(size, size, seed=seed)
 
 
 def _line(size: int) -> sp.csr_array:
@@ -59,8 +68,29 @@ def _rmat(scale: int) -> sp.csr_array:
     place_values = 2 ** np.arange(scale)
     labels = rng.permutation(size)
     return _pattern(
-        labels[quadrants // 2 @ place_values], labels[quadrants % 2 @ place_values], size
+        labels[quadrants // 2 @ place_values], labels[quadrants % 2 @ place_values], (size, size)
     )
+
+
+def _hub(name: str, size: int) -> Case:
+    """The middle row of A meets every second row of B. B has no hub, so no other row is long."""
+    cols = np.arange(0, size, 2)
+    hub = _pattern(np.full_like(cols, size // 2), cols, (size, size))
+    return Case.from_pair(name, _random(size, size, _ENTRIES_BESIDE_HUB, 1) + hub, _uniform(size))
+
+
+def _square_by_oblong(name: str, size: int, cols: int, per_row: int) -> Case:
+    return Case.from_pair(name, _uniform(size), _random(size, cols, per_row, seed=1))
+
+
+def _gram(name: str, rows: int, cols: int) -> Case:
+    (tall,) = Case.from_patterns(name, [_random(rows, cols)], batched=False).a
+    return Case(name, [tall.T.tocsr()], [tall], batched=False)
+
+
+def _blocks(name: str, count: int, side: int) -> Case:
+    pattern = sp.kron(_random(count, count, _BLOCKS_PER_ROW), np.ones((side, side)), format="csr")
+    return Case.from_patterns(name, [pattern], batched=False)
 
 
 def _zipf(count: int) -> np.ndarray:
@@ -92,26 +122,64 @@ def _batch(name: str, members: int, size: int) -> Case:
     return Case.from_patterns(name, [_uniform(size, i) for i in range(members)], batched=True)
 
 
-_BY_SIZE: dict[str, Callable[[str, int], Workload]] = {
-    "uniform": _single(_uniform),
-    "grid5": _single(_grid5),
-    "grid27": _single(_grid27),
-    "rmat": _single(_rmat),
-    "documents": functools.partial(_documents, stop_words=0),
-    "keywords": functools.partial(_documents, stop_words=_STOP_WORDS),
+def _in_float64(case: Case) -> Case:
+    a, b = ([member.astype(np.float64) for member in members] for members in (case.a, case.b))
+    return dataclasses.replace(case, a=a, b=b)
+
+
+def _with_b_transposed(case: Case) -> Case:
+    if case.is_wide:
+        raise ValueError(f"cannot generate {case.name!r}: the transpose of B has too many rows")
+    return dataclasses.replace(case, transpose_b=True)
+
+
+# By the kind, and the number of sizes in its name.
+_PRODUCTS: dict[tuple[str, int], Callable[..., Case]] = {
+    ("uniform", 1): _single(_uniform),
+    ("grid5", 1): _single(_grid5),
+    ("grid27", 1): _single(_grid27),
+    ("rmat", 1): _single(_rmat),
+    ("hub", 1): _hub,
+    ("wide", 2): functools.partial(_square_by_oblong, per_row=_ENTRIES_PER_ROW),
+    ("tall", 2): functools.partial(_square_by_oblong, per_row=_ENTRIES_PER_TALL_ROW),
+    ("gram", 2): _gram,
+    ("blocks", 2): _blocks,
+    ("batch", 2): _batch,
 }
-_BY_COUNT_AND_SIZE: dict[str, Callable[[str, int, int], Workload]] = {
-    "batch": _batch,
-    "even": lambda name, segments, rows: Segments(name, np.full(segments, rows)),
-    "skewed": _skewed,
+_OTHERS: dict[tuple[str, int], Callable[..., Workload]] = {
+    ("documents", 1): functools.partial(_documents, stop_words=0),
+    ("keywords", 1): functools.partial(_documents, stop_words=_STOP_WORDS),
+    ("even", 2): lambda name, segments, rows: Segments(name, np.full(segments, rows)),
+    ("skewed", 2): _skewed,
 }
+_MODIFIERS: dict[str, Callable[[Case], Case]] = {
+    "f64": _in_float64,
+    "ta": functools.partial(dataclasses.replace, transpose_a=True),
+    "tb": _with_b_transposed,
+}
+
+
+def _sizes(text: str) -> list[int]:
+    """Those in a text like `100kx64`, or none if one is malformed."""
+    matches = [re.fullmatch(r"([1-9]\d*)([km]?)", part) for part in text.split("x")]
+    return [int(m[1]) * _SUFFIXES[m[2]] for m in matches if m] if all(matches) else []
 
 
 def generator(name: str) -> Callable[[], Workload]:
     """Checks the name now, and makes the workload when called."""
-    kind, _, sizes = name.partition("-")
-    if kind in _BY_COUNT_AND_SIZE and (pair := re.fullmatch(r"([1-9]\d*)x([1-9]\d*)", sizes)):
-        return functools.partial(_BY_COUNT_AND_SIZE[kind], name, int(pair[1]), int(pair[2]))
-    if kind in _BY_SIZE and (size := re.fullmatch(r"([1-9]\d*)([km]?)", sizes)):
-        return functools.partial(_BY_SIZE[kind], name, int(size[1]) * _SUFFIXES[size[2]])
-    raise ValueError(f"cannot generate {name!r}: the name must be like {NAME_FORMS}")
+    kind, _, rest = name.partition("-")
+    size_text, *modifiers = rest.split("-")
+    sizes = _sizes(size_text)
+    form = kind, len(sizes)
+    if form in _OTHERS and not modifiers:
+        return functools.partial(_OTHERS[form], name, *sizes)
+    if form not in _PRODUCTS or not set(modifiers) <= set(_MODIFIERS):
+        raise ValueError(f"cannot generate {name!r}: the name must be like {NAME_FORMS}")
+
+    def make() -> Case:
+        case = _PRODUCTS[form](name, *sizes)
+        for modifier in modifiers:
+            case = _MODIFIERS[modifier](case)
+        return case
+
+    return make

@@ -10,7 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 _ZERO_BASED = 0
-_NO_TRANSPOSE = 10
+_NO_TRANSPOSE, _TRANSPOSE = 10, 11
+_ALL_STAGES = 90
 _ROW_MAJOR = 101
 _EXPECTED_CALLS = 10_000
 _ONE, _ZERO = ctypes.c_float(1), ctypes.c_float(0)
@@ -42,23 +43,28 @@ def _call(name: str, *arguments: Any) -> None:
 
 
 class Matrix:
-    """A float32 CSR matrix behind an MKL handle."""
+    """A CSR matrix behind an MKL handle. Products with dense operands are in float32 only."""
 
-    def __init__(self, source: sp.csr_array | None = None) -> None:
+    def __init__(self, dtype: np.dtype, source: sp.csr_array | None = None) -> None:
         self._handle = ctypes.c_void_p()
+        self._dtype = dtype
         self._source = source  # MKL reads its arrays in place.
 
     def __del__(self) -> None:
         _library().mkl_sparse_destroy(self._handle)
 
+    @property
+    def _precision(self) -> str:
+        return "d" if self._dtype == np.float64 else "s"
+
     @classmethod
     def from_scipy(cls, source: sp.csr_array) -> "Matrix":
         if source.indices.dtype != np.int32:
             raise ValueError("the matrix is too large for MKL's 32-bit interface")
-        matrix = cls(source)
+        matrix = cls(source.dtype, source)
         arrays = (source.indptr, source.indptr[1:], source.indices, source.data)
         _call(
-            "mkl_sparse_s_create_csr",
+            f"mkl_sparse_{matrix._precision}_create_csr",
             ctypes.byref(matrix._handle),
             _ZERO_BASED,
             *map(int, source.shape),
@@ -66,12 +72,27 @@ class Matrix:
         )
         return matrix
 
-    def sorted_product(self, other: "Matrix") -> "Matrix":
-        product = Matrix()
-        handle = product._handle
-        _call("mkl_sparse_spmm", _NO_TRANSPOSE, self._handle, other._handle, ctypes.byref(handle))
-        _call("mkl_sparse_order", handle)
-        return product
+    def _result_of(self, name: str, *arguments: Any) -> "Matrix":
+        result = Matrix(self._dtype)
+        _call(name, *arguments, ctypes.byref(result._handle))
+        return result
+
+    def transposed(self) -> "Matrix":
+        return self._result_of("mkl_sparse_convert_csr", self._handle, _TRANSPOSE)
+
+    def product(
+        self, other: "Matrix", transpose_a: bool = False, transpose_b: bool = False
+    ) -> "Matrix":
+        """Its rows are not sorted."""
+        on_a = _TRANSPOSE if transpose_a else _NO_TRANSPOSE
+        if not transpose_b:
+            return self._result_of("mkl_sparse_spmm", on_a, self._handle, other._handle)
+        operands = on_a, _GENERAL, self._handle, _TRANSPOSE, _GENERAL, other._handle
+        return self._result_of("mkl_sparse_sp2m", *operands, _ALL_STAGES)
+
+    def sort(self) -> "Matrix":
+        _call("mkl_sparse_order", self._handle)
+        return self
 
     def optimise_for(self, b: np.ndarray) -> None:
         """Lets MKL analyse and convert the matrix, for many products with such a `b`."""
@@ -112,9 +133,9 @@ class Matrix:
     def to_scipy(self) -> sp.csr_array:
         base, rows, cols = (ctypes.c_int() for _ in range(3))
         begins, ends, indices = (ctypes.POINTER(ctypes.c_int)() for _ in range(3))
-        values = ctypes.POINTER(ctypes.c_float)()
+        values = ctypes.POINTER(np.ctypeslib.as_ctypes_type(self._dtype))()
         outputs = (base, rows, cols, begins, ends, indices, values)
-        _call("mkl_sparse_s_export_csr", self._handle, *map(ctypes.byref, outputs))
+        _call(f"mkl_sparse_{self._precision}_export_csr", self._handle, *map(ctypes.byref, outputs))
         pointers = np.append(0, np.ctypeslib.as_array(ends, (rows.value,)))
         entries = (np.ctypeslib.as_array(array, (pointers[-1],)) for array in (values, indices))
         return sp.csr_array((*entries, pointers), (rows.value, cols.value), copy=True)

@@ -1,65 +1,121 @@
 """The product in other libraries."""
 
+import abc
+from collections.abc import Callable
 from typing import Any
 
 import scipy.sparse as sp
 
 from tf_csr_ops.bench import mkl
-from tf_csr_ops.bench.case import Case
-from tf_csr_ops.bench.task import ProductTask
+from tf_csr_ops.bench.case import Case, sorted_product
+from tf_csr_ops.bench.task import ProductTask, fastest
 
 
-class SciPy(ProductTask):
+class _Peer(ProductTask):
+    """Takes the faster way with transposes: forming them, or leaving them to the product."""
+
     def __init__(self, case: Case, device: str) -> None:
-        self._a, self._b = case.block_diagonal()
+        self._operands = list(map(self.convert, case.block_diagonal()))
+        self._transposes = case.transposes
+        ways = [lambda: self.multiply(*self.operands(self.transpose))]
+        self._call = fastest([*ways, self.multiply_with_flags] if any(case.transposes) else ways)
 
-    def run(self) -> sp.csr_array:
-        product = self._a @ self._b
-        product.sort_indices()
-        return product
+    @abc.abstractmethod
+    def convert(self, matrix: sp.csr_array) -> Any: ...
+
+    @abc.abstractmethod
+    def transpose(self, matrix: Any) -> Any:
+        """As a new matrix, stored by rows."""
+
+    @abc.abstractmethod
+    def multiply(self, a: Any, b: Any) -> Any: ...
+
+    def operands(self, transpose: Callable[[Any], Any]) -> list[Any]:
+        pairs = zip(self._operands, self._transposes, strict=True)
+        return [transpose(matrix) if flag else matrix for matrix, flag in pairs]
+
+    def multiply_with_flags(self) -> Any:
+        return self.multiply(*self.operands(lambda matrix: matrix.T))
+
+    def run(self) -> Any:
+        return self._call()
+
+
+class SciPy(_Peer):
+    def convert(self, matrix: sp.csr_array) -> sp.csr_array:
+        return matrix
+
+    def transpose(self, matrix: sp.csr_array) -> sp.csr_array:
+        return matrix.T.tocsr()
+
+    def multiply(self, a: sp.sparray, b: sp.sparray) -> sp.csr_array:
+        return sorted_product(a, b)
 
     def to_scipy(self, result: sp.csr_array) -> sp.csr_array:
         return result
 
 
-class Mkl(ProductTask):
-    def __init__(self, case: Case, device: str) -> None:
-        self._a, self._b = map(mkl.Matrix.from_scipy, case.block_diagonal())
+class Mkl(_Peer):
+    def convert(self, matrix: sp.csr_array) -> mkl.Matrix:
+        return mkl.Matrix.from_scipy(matrix)
 
-    def run(self) -> mkl.Matrix:
-        return self._a.sorted_product(self._b)
+    def transpose(self, matrix: mkl.Matrix) -> mkl.Matrix:
+        return matrix.transposed()
+
+    def multiply(self, a: mkl.Matrix, b: mkl.Matrix, *transposes: bool) -> mkl.Matrix:
+        return a.product(b, *transposes).sort()
+
+    def multiply_with_flags(self) -> mkl.Matrix:
+        a, b = self._operands
+        return self.multiply(a, b, *self._transposes)
 
     def to_scipy(self, result: mkl.Matrix) -> sp.csr_array:
         return result.to_scipy()
 
 
-class GraphBlas(ProductTask):
-    def __init__(self, case: Case, device: str) -> None:
+class GraphBlas(_Peer):
+    def convert(self, matrix: sp.csr_array) -> Any:
         import graphblas
 
-        self._a, self._b = map(graphblas.io.from_scipy_sparse, case.block_diagonal())
+        return graphblas.io.from_scipy_sparse(matrix)
 
-    def run(self) -> Any:
-        return self._a.mxm(self._b).new().wait("materialize")  # Sorting is deferred until then.
+    def transpose(self, matrix: Any) -> Any:
+        return matrix.T.new()
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        return a.mxm(b).new().wait("materialize")  # Sorting is deferred until then.
 
     def to_scipy(self, result: Any) -> sp.csr_array:
         pointers, cols, values = result.to_csr(sort=False)
         return sp.csr_array((values, cols, pointers), result.shape)
 
 
-class CuPy(ProductTask):
+class CuPy(_Peer):
     def __init__(self, case: Case, device: str) -> None:
         import cupy
-        import cupyx.scipy.sparse
 
         self._stream = cupy.cuda.get_current_stream()
         self._pool = cupy.get_default_memory_pool()
-        self._a, self._b = map(cupyx.scipy.sparse.csr_matrix, case.block_diagonal())
+        super().__init__(case, device)
 
-    def run(self) -> Any:
-        product = self._a @ self._b
+    def convert(self, matrix: sp.csr_array) -> Any:
+        import cupyx.scipy.sparse
+
+        return cupyx.scipy.sparse.csr_matrix(matrix)
+
+    def transpose(self, matrix: Any) -> Any:
+        transposed = matrix.T.tocsr()
+        transposed.has_canonical_format = True  # Or the product would check that each time.
+        return transposed
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        product = a @ b
         self._stream.synchronize()
         return product
+
+    def multiply_with_flags(self) -> Any:
+        """cuSPARSE's SpGEMM takes no transposes."""
+        return self.multiply(*self.operands(self.transpose))
 
     def to_scipy(self, result: Any) -> sp.csr_array:
         return sp.csr_array(result.get())

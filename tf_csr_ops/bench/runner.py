@@ -21,7 +21,7 @@ class Row:
     # Of the sparse product, or 0 where no table forms it.
     products: int
     nnz: int
-    # With 32-bit indices and values.
+    # With 32-bit indices.
     result_bytes: int
     operand_bytes: int
     counts: dict[str, int]  # What else the table shows of the case.
@@ -29,7 +29,7 @@ class Row:
 
 
 def _bytes(m: sp.csr_array, members: int) -> int:
-    return int(8 * m.nnz + 4 * (m.shape[0] + members))
+    return int((4 + m.dtype.itemsize) * m.nnz + 4 * (m.shape[0] + members))
 
 
 def _sizes(case: Case, product: sp.csr_array) -> tuple[int, int, int, int]:

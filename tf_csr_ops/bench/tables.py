@@ -39,7 +39,7 @@ class Table:
     legend: str
     columns: dict[str, Column]
     workload: type = Case
-    suits: Callable[[Any], bool] = lambda case: True
+    suits: Callable[[Any], bool] = lambda case: case.is_plain
     needs_product: bool = True  # SciPy's, to check against.
     counts: dict[str, Callable[[Any], int]] = field(default_factory=dict)
     memory: MemoryUnit | None = None  # In which the peak of "ours" is shown.
@@ -99,6 +99,7 @@ TABLES = {
             "eigen": Column("eigen", variant_tasks.Product),
             "cusparse": Column("cusparse", variant_tasks.Product),
         },
+        suits=lambda case: True,
         memory=MemoryUnit.RESULT,
     ),
     "gradient": Table(
@@ -185,6 +186,7 @@ TABLES = {
             "cublas": Column("cupy", segment_tasks.CuBlas),
         },
         workload=Segments,
+        suits=lambda case: True,
         needs_product=False,
         counts={
             "rows": lambda case: int(case.sizes.sum()),

@@ -1,7 +1,7 @@
 """What a cell of a table times."""
 
 import abc
-import timeit
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,10 +12,30 @@ import tensorflow as tf
 from tf_csr_ops.bench import memory
 from tf_csr_ops.bench.case import Case, find_mistake
 
+_TRIAL_CALLS = 15
+_TRIAL_SECONDS = 0.5
+
+
+def time_calls(call: Callable[[], Any], seconds: float, at_least: int, at_most: int) -> list[float]:
+    """Freeing a result is not timed."""
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while len(times) < at_least or (time.perf_counter() < deadline and len(times) < at_most):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+        del result
+    return times
+
 
 def fastest(calls: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
-    """For a library that has several settings."""
-    return min(calls, key=lambda call: np.median(timeit.repeat(call, number=1, repeat=15)))
+    """For a library that may have several settings."""
+    candidates = list(calls)
+    if len(candidates) == 1:
+        return candidates[0]
+    return min(
+        candidates, key=lambda call: np.median(time_calls(call, _TRIAL_SECONDS, 3, _TRIAL_CALLS))
+    )
 
 
 class Task(abc.ABC):

@@ -14,8 +14,7 @@ _EXACT_IN_FLOAT32 = 2**24
 
 
 def is_graph(case: Case) -> bool:
-    rows, cols = case.a[0].shape
-    return not case.batched and rows == cols
+    return case.is_plain and not case.batched and case.a is case.b
 
 
 def _lower_triangle(case: Case) -> sp.csr_array:

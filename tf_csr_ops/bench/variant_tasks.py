@@ -1,5 +1,6 @@
 """TensorFlow's own op, with whichever kernel and gradient the process has."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,15 @@ def as_variant(members: list[sp.csr_array], batched: bool) -> tf.Tensor:
     indices, values, shape = _to_coo(members, batched)
     variant = _to_variant(indices, values, shape)
     # A tf.function refuses a variant without it.
-    tf_private.set_variant_shape(variant, tf.TensorShape(shape), tf.float32)
+    tf_private.set_variant_shape(variant, tf.TensorShape(shape), values.dtype)
     return variant
 
 
-def _multiply(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.SparseMatrixSparseMatMul(a=a, b=b, type=tf.float32)
+def _multiplication(case: Case) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    dtype = tf.as_dtype(case.a[0].dtype)
+    return lambda a, b: tf.raw_ops.SparseMatrixSparseMatMul(
+        a=a, b=b, type=dtype, transpose_a=case.transpose_a, transpose_b=case.transpose_b
+    )
 
 
 class Product(TensorFlowTask, ProductTask):
@@ -39,10 +43,12 @@ class Product(TensorFlowTask, ProductTask):
         super().__init__(case, device)
         self._members = len(case.a)
         self._shape = (case.a[0].shape[0], case.b[0].shape[1])
-        self._operands = [as_variant(members, case.batched) for members in (case.a, case.b)]
+        self._type = tf.as_dtype(case.a[0].dtype)
+        self._operands = [as_variant(members, case.batched) for members in case.given()]
+        self._multiply = _multiplication(case)
 
     def start(self) -> tf.Tensor:
-        return _multiply(*self._operands)
+        return self._multiply(*self._operands)
 
     def to_scipy(self, result: tf.Tensor) -> sp.csr_array:
         self.check_device(result)
@@ -51,7 +57,7 @@ class Product(TensorFlowTask, ProductTask):
             result = tf.identity(result)
             for i in range(self._members):
                 pointers, cols, values = tf.raw_ops.CSRSparseMatrixComponents(
-                    csr_sparse_matrix=result, index=i, type=tf.float32
+                    csr_sparse_matrix=result, index=i, type=self._type
                 )
                 members.append(
                     sp.csr_array((values.numpy(), cols.numpy(), pointers.numpy()), self._shape)
@@ -62,10 +68,7 @@ class Product(TensorFlowTask, ProductTask):
 class ProductInFunction(Product):
     def __init__(self, case: Case, device: str) -> None:
         super().__init__(case, device)
-        self._function = tf.function(_multiply, autograph=False)
-
-    def start(self) -> tf.Tensor:
-        return self._function(*self._operands)
+        self._multiply = tf.function(self._multiply, autograph=False)
 
 
 class Gradient(TensorFlowTask):
@@ -81,7 +84,7 @@ class Gradient(TensorFlowTask):
         def gradients(indices: Any, values: Any) -> Any:
             with tf.GradientTape() as tape:
                 tape.watch(values)
-                product = _multiply(*map(_to_variant, indices, values, shapes))
+                product = _multiplication(case)(*map(_to_variant, indices, values, shapes))
                 coo = tf.raw_ops.CSRSparseMatrixToSparseTensor(
                     sparse_matrix=product, type=tf.float32
                 )

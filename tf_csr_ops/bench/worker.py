@@ -14,7 +14,6 @@ import subprocess
 import sys
 import tempfile
 import textwrap
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -22,7 +21,7 @@ from pathlib import Path
 from tf_csr_ops.bench.case import Case
 from tf_csr_ops.bench.engines import ENGINES
 from tf_csr_ops.bench.tables import TABLES
-from tf_csr_ops.bench.task import Task
+from tf_csr_ops.bench.task import Task, time_calls
 
 _WARM_UP_SHARE = 0.25  # Of the timed seconds. It also outlasts another engine's spinning threads.
 _MIN_CALLS = 3
@@ -36,17 +35,6 @@ class Measurement:
     calls: int = 0
     peak_bytes: int | None = None
     error: str | None = None
-
-
-def _time_calls(task: Task, seconds: float, min_calls: int) -> list[float]:
-    times: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while len(times) < min_calls or (time.perf_counter() < deadline and len(times) < _MAX_CALLS):
-        start = time.perf_counter()
-        result = task.run()
-        times.append(time.perf_counter() - start)
-        del result
-    return times
 
 
 def _summary(error: Exception) -> str:
@@ -67,8 +55,8 @@ def _measure(
         task = make_task(case, device)
         if mistake := task.find_mistake(task.run(), case, expected):
             return Measurement(error=mistake)
-        _time_calls(task, _WARM_UP_SHARE * seconds, min_calls=0)
-        times = _time_calls(task, seconds, _MIN_CALLS)
+        time_calls(task.run, _WARM_UP_SHARE * seconds, 0, _MAX_CALLS)
+        times = time_calls(task.run, seconds, _MIN_CALLS, _MAX_CALLS)
         return Measurement(1000 * statistics.median(times), len(times), task.peak_bytes())
     except Exception as error:  # Any library's failure is a result to report.
         return Measurement(error=_summary(error))
