@@ -1,7 +1,10 @@
 """One product to time, and its right answer."""
 
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +14,7 @@ from tf_csr_ops.bench.segments import Segments
 _CHECKED_ROWS = 64
 _RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many products, in any order.
 _FLOAT64_TOLERANCE = 1e-11
+_CACHED_VALUES = 2**16  # Compared at a time, so that NumPy's temporaries stay in the cache.
 _WIDE = 2**24  # Columns.
 
 
@@ -59,9 +63,9 @@ class Case:
         )
 
     def block_diagonal(self) -> tuple[sp.csr_array, sp.csr_array]:
-        """The operands for a library that has no batches."""
-        a, b = self.given()
-        return block_diagonal(a), block_diagonal(b)
+        """The operands for a library that has no batches. Like ours, they share no memory."""
+        a, b = (block_diagonal(members).copy() for members in self.given())
+        return a, b
 
     def products(self) -> int:
         pairs = zip(self.a, self.b, strict=True)
@@ -70,10 +74,11 @@ class Case:
     def expected(self) -> sp.csr_array:
         a, b = block_diagonal(self.a), block_diagonal(self.b)
         if not self.is_wide:
-            return sorted_product(a, b)
+            return _product_on_all_cores(a, b)
         # SciPy takes memory for each column, so it gets only those in use.
         used, labels = np.unique(b.indices, return_inverse=True)
-        c = sorted_product(a, sp.csr_array((b.data, labels, b.indptr), (b.shape[0], len(used))))
+        narrow = sp.csr_array((b.data, labels, b.indptr), (b.shape[0], len(used)))
+        c = _product_on_all_cores(a, narrow)
         return sp.csr_array((c.data, used[c.indices], c.indptr), (a.shape[0], b.shape[1]))
 
 
@@ -104,8 +109,18 @@ def sorted_product(a: sp.sparray, b: sp.sparray) -> sp.csr_array:
     return product
 
 
+def _product_on_all_cores(a: sp.csr_array, b: sp.csr_array) -> sp.csr_array:
+    """SciPy's, in strips of rows. It releases the GIL."""
+    threads = len(os.sched_getaffinity(0))
+    strips = pairwise(np.linspace(0, a.shape[0], threads + 1, dtype=int))
+    with ThreadPoolExecutor(threads) as pool:
+        return sp.vstack(list(pool.map(lambda ends: sorted_product(a[slice(*ends)], b), strips)))
+
+
 def block_diagonal(members: Sequence[sp.csr_array]) -> sp.csr_array:
     """Keeps each row's stored order, and has 32-bit indices where they fit."""
+    if len(members) == 1 and members[0].indices.dtype == np.int32:
+        return members[0]
     rows, cols = members[0].shape
     starts = np.cumsum([0, *(member.nnz for member in members)])
     shape = (len(members) * rows, len(members) * cols)
@@ -116,6 +131,11 @@ def block_diagonal(members: Sequence[sp.csr_array]) -> sp.csr_array:
     return sp.csr_array(
         (values, np.concatenate(indices), np.concatenate([[0], *pointers]).astype(index)), shape
     )
+
+
+def rows_to_check(matrix: sp.csr_array) -> np.ndarray:
+    """For results that SciPy would take too long to form whole."""
+    return np.random.default_rng(0).permutation(matrix.shape[0])[:_CHECKED_ROWS]
 
 
 def find_mistake(actual: sp.csr_array, expected: sp.csr_array) -> str | None:
@@ -131,7 +151,10 @@ def find_mistake(actual: sp.csr_array, expected: sp.csr_array) -> str | None:
 def find_value_mistake(actual: np.ndarray, expected: np.ndarray) -> str | None:
     in_float64 = actual.dtype == expected.dtype == np.float64
     tolerance = _FLOAT64_TOLERANCE if in_float64 else _RELATIVE_TOLERANCE
-    if actual.shape != expected.shape or not np.allclose(actual, expected, tolerance, 0):
+    pieces = (slice(i, i + _CACHED_VALUES) for i in range(0, len(expected), _CACHED_VALUES))
+    if actual.shape != expected.shape or not all(
+        np.allclose(actual[piece], expected[piece], tolerance, 0) for piece in pieces
+    ):
         return "wrong result: the values differ from SciPy's"
     return None
 
@@ -145,7 +168,7 @@ def find_gradient_mistake(
     for name, actual, operand, left, right in sides:
         if actual.shape != operand.data.shape:
             return f"wrong result: {actual.size} gradients for the {operand.nnz} entries of {name}"
-        rows = np.random.default_rng(0).permutation(operand.shape[0])[:_CHECKED_ROWS]
+        rows = rows_to_check(operand)
         sample = sp.csr_array((actual, operand.indices, operand.indptr), operand.shape)[
             rows
         ].tocoo()

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tf_csr_ops.bench import files, generated, report, runner
+from tf_csr_ops.bench import files, generated, plot, report, runner
 from tf_csr_ops.bench.case import Workload
-from tf_csr_ops.bench.engines import ENGINES, OURS
-from tf_csr_ops.bench.tables import TABLES
+from tf_csr_ops.bench.engines import ENGINES, OUR_KERNELS, OURS
+from tf_csr_ops.bench.tables import PRODUCT, TABLES
 from tf_csr_ops.python.loader import native
 
 
@@ -41,6 +41,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seconds", type=float, default=1.0, help="how long to time each cell (default: 1)"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="plot the product table, as .svg, .png or .pdf"
+    )
+    parser.add_argument(
+        "--from-json",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="time nothing, and make the plot from what --json wrote",
+    )
 
 
 def _progress(message: str) -> None:
@@ -86,10 +96,27 @@ def _peers(wanted: list[str] | None, devices: list[str]) -> list[str]:
     return list(dict.fromkeys(wanted))
 
 
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    """Before any time is spent."""
+    for path in filter(None, (arguments.json, arguments.plot)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(f"cannot write {path}: it must be a file in an existing folder")
+    if arguments.from_json and (
+        not arguments.plot or arguments.json or arguments.paths or arguments.generate
+    ):
+        raise ValueError("--from-json needs --plot, and takes no cases and no --json")
+    if arguments.plot:
+        plot.check_can_write(arguments.plot)
+        if PRODUCT not in arguments.tables:
+            raise ValueError(f"--plot needs the table {PRODUCT}")
+
+
 def run(arguments: argparse.Namespace) -> int:
     """Returns the exit status: 1 if our kernel failed a case. Raises ValueError on bad input."""
-    if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
-        raise ValueError(f"cannot write {arguments.json}: it must be a file in an existing folder")
+    _check_outputs(arguments)
+    if arguments.from_json:
+        plot.write(plot.read_panels(arguments.from_json), arguments.plot)
+        return 0
     devices = _devices(arguments.device)
     peers = _peers(arguments.against, devices)
     cases = _cases(arguments.paths, arguments.generate)
@@ -103,10 +130,12 @@ def run(arguments: argparse.Namespace) -> int:
         print(report.as_text(device, results[device]), flush=True)
     if arguments.json:
         arguments.json.write_text(json.dumps(report.as_json(results), indent=2) + "\n")
+    if arguments.plot:
+        plot.write(plot.panels_of(report.as_json(results)), arguments.plot)
     return any(
-        measurement.error and TABLES[table].columns[name].engine == OURS
-        for by_table in results.values()
-        for table, rows in by_table.items()
+        measurement.error and TABLES[table].columns[name].engine in OUR_KERNELS
+        for of_device in results.values()
+        for table, rows in of_device.tables.items()
         for row in rows
         for name, measurement in row.measurements.items()
     )

@@ -19,7 +19,7 @@ def _ours(algorithm: str) -> dict[str, str]:
     return {"TF_CSR_OPS_OVERRIDE": "1", "TF_CSR_OPS_ALGORITHM": algorithm}
 
 
-OURS = "ours"
+OURS, ONE_THREAD, DETERMINISTIC = OUR_KERNELS = "ours", "one-thread", "deterministic"
 ENGINES = {
     OURS: Engine(("cpu", "gpu"), _ours("auto")),
     "stock": Engine(("cpu", "gpu"), {"TF_CSR_OPS_OVERRIDE": "0"}),
@@ -30,6 +30,10 @@ ENGINES = {
         ("cpu",), installed=bool(importlib.util.find_spec("sparse_dot_topn"))
     ),
     "cupy": Engine(("gpu",), installed=bool(importlib.util.find_spec("cupy"))),
+    ONE_THREAD: Engine(("cpu",), _ours("auto") | {"TF_NUM_INTRAOP_THREADS": "1"}, by_default=False),
+    DETERMINISTIC: Engine(
+        ("gpu",), _ours("auto") | {"TF_DETERMINISTIC_OPS": "1"}, by_default=False
+    ),
     "eigen": Engine(("cpu",), _ours("eigen"), by_default=False),
     "cusparse": Engine(("gpu",), _ours("cusparse"), by_default=False),
 }

@@ -14,11 +14,15 @@ from tf_csr_ops.bench.task import ProductTask, fastest
 class _Peer(ProductTask):
     """Takes the faster way with transposes: forming them, or leaving them to the product."""
 
+    has_transpose_flags = True
+
     def __init__(self, case: Case, device: str) -> None:
         self._operands = list(map(self.convert, case.block_diagonal()))
         self._transposes = case.transposes
         ways = [lambda: self.multiply(*self.operands(self.transpose))]
-        self._call = fastest([*ways, self.multiply_with_flags] if any(case.transposes) else ways)
+        if any(case.transposes) and self.has_transpose_flags:
+            ways.append(self.multiply_with_flags)
+        self._call = fastest(ways)
 
     @abc.abstractmethod
     def convert(self, matrix: sp.csr_array) -> Any: ...
@@ -73,6 +77,16 @@ class Mkl(_Peer):
         return result.to_scipy()
 
 
+class MklUnsorted(Mkl):
+    """Does less than the others: it is sorted only for the check."""
+
+    def multiply(self, a: mkl.Matrix, b: mkl.Matrix, *transposes: bool) -> mkl.Matrix:
+        return a.product(b, *transposes)
+
+    def to_scipy(self, result: mkl.Matrix) -> sp.csr_array:
+        return result.sort().to_scipy()
+
+
 class GraphBlas(_Peer):
     def convert(self, matrix: sp.csr_array) -> Any:
         import graphblas
@@ -91,6 +105,8 @@ class GraphBlas(_Peer):
 
 
 class CuPy(_Peer):
+    has_transpose_flags = False
+
     def __init__(self, case: Case, device: str) -> None:
         import cupy
 
@@ -112,10 +128,6 @@ class CuPy(_Peer):
         product = a @ b
         self._stream.synchronize()
         return product
-
-    def multiply_with_flags(self) -> Any:
-        """cuSPARSE's SpGEMM takes no transposes."""
-        return self.multiply(*self.operands(self.transpose))
 
     def to_scipy(self, result: Any) -> sp.csr_array:
         return sp.csr_array(result.get())

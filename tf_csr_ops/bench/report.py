@@ -1,16 +1,30 @@
 """The results as tables, and as JSON."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import tensorflow as tf
 
+from tf_csr_ops.bench import yardsticks
 from tf_csr_ops.bench.engines import OURS
-from tf_csr_ops.bench.runner import Row
+from tf_csr_ops.bench.runner import Results, Row
 from tf_csr_ops.bench.tables import PRODUCT, TABLES, MemoryUnit, Table
 from tf_csr_ops.python import info
+
+# Each one's title, unit and legend.
+_YARDSTICKS = {
+    "speed_up_over_best_peer": (
+        "best peer",
+        "x",
+        "our speed-up over the faster of MKL and GraphBLAS",
+    ),
+    "deterministic_speed_up": ("deterministic", "x", "the speed-up of that mode over CuPy"),
+    "floor_milliseconds": ("floor", "", "the time to read A and B and write C at the copy rate"),
+    "time_over_floor": ("over floor", "x", "our time over that"),
+    "nanoseconds_per_product": ("time", " ns", "ours, per product"),
+    "peak_bytes_per_product": ("memory", " B", "our peak above the inputs, per product"),
+}
 
 
 def _ratio(row: Row, column: str) -> float | None:
@@ -21,14 +35,8 @@ def _ratio(row: Row, column: str) -> float | None:
 
 
 def _mean_ratios(rows: Sequence[Row]) -> dict[str, dict[str, float]]:
-    """Geometric means for singles and for batches, over the cases in which both sides ran."""
-    means: dict[str, dict[str, float]] = {}
-    for kind, batched in (("singles", False), ("batches", True)):
-        for column in rows[0].measurements:
-            ratios = [_ratio(row, column) for row in rows if row.batched == batched]
-            if any(ratios):
-                means.setdefault(kind, {})[column] = statistics.geometric_mean(filter(None, ratios))
-    return means
+    ratios = [{c: ratio for c in row.measurements if (ratio := _ratio(row, c))} for row in rows]
+    return yardsticks.means(rows, ratios)
 
 
 def _figure(value: float) -> str:
@@ -91,26 +99,61 @@ def _table(name: str, rows: Sequence[Row]) -> list[str]:
     return [TABLES[name].title, "", *_markdown(records), "", TABLES[name].legend, *failures, ""]
 
 
-def as_text(device: str, tables: dict[str, list[Row]]) -> str:
+def _yardsticks_as_json(results: Results) -> dict[str, Any]:
+    rows = results.tables[PRODUCT]
+    figures = [yardsticks.of_row(row, results.copy_rate) for row in rows]
+    return {
+        "copy_bytes_per_second": results.copy_rate,
+        "cases": [{"case": row.case, **each} for row, each in zip(rows, figures, strict=True)],
+        "means": yardsticks.means(rows, figures),
+    }
+
+
+def _yardstick_table(results: Results) -> list[str]:
+    data = _yardsticks_as_json(results)
+    means = [{"case": f"geometric mean, {kind}", **each} for kind, each in data["means"].items()]
+    shown = {name: form for name, form in _YARDSTICKS.items() if any(name in m for m in means)}
+    records = [
+        {"case": figures["case"]}
+        | {
+            title: _figure(figures[name]) + unit if name in figures else ""
+            for name, (title, unit, _) in shown.items()
+        }
+        for figures in (*data["cases"], *means)
+    ]
+    legend = [f"{title}: {meaning}." for title, _, meaning in shown.values()]
+    if results.copy_rate:
+        legend.append(
+            f"The copy rate is {_figure(results.copy_rate / 1e9)} GB/s, read plus written."
+        )
+    return ["The product, by other yardsticks", "", *_markdown(records), "", *legend, ""]
+
+
+def as_text(device: str, results: Results) -> str:
     lines = [
         f"{device.upper()}: {info.describe_device(device.upper())}; TensorFlow {tf.__version__}",
         "Milliseconds. Each timed result matched SciPy's or NumPy's.",
         "",
     ]
-    return "\n".join(lines + [line for item in tables.items() for line in _table(*item)])
+    for name, rows in results.tables.items():
+        lines += _table(name, rows)
+        if name == PRODUCT:
+            lines += _yardstick_table(results)
+    return "\n".join(lines)
 
 
-def _device_as_json(device: str, tables: dict[str, list[Row]]) -> dict[str, Any]:
-    results: dict[str, Any] = {"hardware": info.describe_device(device.upper())}
-    for name, rows in tables.items():
+def _device_as_json(device: str, results: Results) -> dict[str, Any]:
+    data: dict[str, Any] = {"hardware": info.describe_device(device.upper())}
+    for name, rows in results.tables.items():
         cases, means = list(map(asdict, rows)), _mean_ratios(rows)
         if name == PRODUCT:
-            results |= {"cases": cases, "mean_speed_ups": means}
+            data |= {"cases": cases, "mean_speed_ups": means}
+            data["yardsticks"] = _yardsticks_as_json(results)
         else:
-            results[name] = {"cases": cases, "mean_time_ratios": means}
-    return results
+            data[name] = {"cases": cases, "mean_time_ratios": means}
+    return data
 
 
-def as_json(results: dict[str, dict[str, list[Row]]]) -> dict[str, Any]:
-    devices = {device: _device_as_json(device, tables) for device, tables in results.items()}
+def as_json(results: dict[str, Results]) -> dict[str, Any]:
+    devices = {device: _device_as_json(device, each) for device, each in results.items()}
     return {"build": info.build_info(), "tensorflow": tf.__version__, "devices": devices}

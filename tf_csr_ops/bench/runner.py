@@ -10,7 +10,8 @@ from pathlib import Path
 import scipy.sparse as sp
 
 from tf_csr_ops.bench.case import Case, Workload
-from tf_csr_ops.bench.tables import TABLES
+from tf_csr_ops.bench.engines import OURS
+from tf_csr_ops.bench.tables import PRODUCT, TABLES, Column
 from tf_csr_ops.bench.worker import Measurement, Worker
 
 
@@ -28,12 +29,18 @@ class Row:
     measurements: dict[str, Measurement]
 
 
+@dataclass(frozen=True)
+class Results:
+    tables: dict[str, list[Row]]  # Those that have any rows.
+    copy_rate: float | None  # In bytes per second. Only the product table needs it.
+
+
 def _bytes(m: sp.csr_array, members: int) -> int:
     return int((4 + m.dtype.itemsize) * m.nnz + 4 * (m.shape[0] + members))
 
 
 def _sizes(case: Case, product: sp.csr_array) -> tuple[int, int, int, int]:
-    operand_bytes = sum(_bytes(member, 1) for member in (*case.a, *case.b))
+    operand_bytes = sum(_bytes(member, 1) for operand in case.given() for member in operand)
     return case.products(), int(product.nnz), _bytes(product, len(case.a)), operand_bytes
 
 
@@ -44,8 +51,7 @@ def run(
     device: str,
     seconds: float,
     progress: Callable[[str], None],
-) -> dict[str, list[Row]]:
-    """The rows of each table that has any."""
+) -> Results:
     rows: dict[str, list[Row]] = {}
     in_use = {column.engine for table in tables for column in TABLES[table].columns.values()}
     engines = [engine for engine in engines if engine in in_use]
@@ -71,13 +77,21 @@ def run(
                 sizes = _sizes(case, expected)
             with case_file.open("wb") as file:
                 pickle.dump((case, expected), file, protocol=pickle.HIGHEST_PROTOCOL)
+            batched = isinstance(case, Case) and case.batched
+            timed: dict[Column, Measurement] = {}  # Some tables share a column.
             for table in takers:
-                measurements = {
-                    name: workers[column.engine].measure(table, name, case_file)
-                    for name, column in TABLES[table].columns.items()
-                    if column.engine in workers
-                }
+                columns = {n: c for n, c in TABLES[table].columns.items() if c.engine in workers}
+                for name, column in columns.items():
+                    if column not in timed:
+                        timed[column] = workers[column.engine].measure(table, name, case_file)
+                measurements = {name: timed[column] for name, column in columns.items()}
                 counts = {name: count(case) for name, count in TABLES[table].counts.items()}
-                row = Row(case.name, case.batched, *sizes, counts, measurements)
+                row = Row(case.name, batched, *sizes, counts, measurements)
                 rows.setdefault(table, []).append(row)
-    return {table: rows[table] for table in tables if table in rows}
+
+        try:
+            copy_rate = workers[OURS].copy_rate() if PRODUCT in rows else None
+        except ChildProcessError as crash:
+            progress(f"skipped the memory floor: {crash}")
+            copy_rate = None
+    return Results({table: rows[table] for table in tables if table in rows}, copy_rate)

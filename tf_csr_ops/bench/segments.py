@@ -14,7 +14,6 @@ class Segments:
 
     name: str
     sizes: np.ndarray
-    batched: bool = False
 
     @property
     def ptr(self) -> np.ndarray:

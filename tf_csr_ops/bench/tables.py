@@ -16,7 +16,7 @@ from tf_csr_ops.bench import (
     variant_tasks,
 )
 from tf_csr_ops.bench.case import Case, Documents, Workload
-from tf_csr_ops.bench.engines import OURS
+from tf_csr_ops.bench.engines import DETERMINISTIC, ONE_THREAD, OURS
 from tf_csr_ops.bench.segments import Segments
 from tf_csr_ops.bench.task import Task
 
@@ -48,6 +48,7 @@ class Table:
         return type(case) is self.workload and self.suits(case)
 
 
+_SMALL_PRODUCTS = 100_000
 _CORE_LEGEND = "core: our GPU kernel on CuPy arrays, without TensorFlow."
 
 
@@ -84,6 +85,8 @@ def _sddmm_table(width: int) -> Table:
     )
 
 
+_SPMM128 = _spmm_table("Sparse by 128 dense columns", 128)
+
 PRODUCT = "product"
 TABLES = {
     PRODUCT: Table(
@@ -94,8 +97,11 @@ TABLES = {
             "stock": Column("stock", variant_tasks.Product),
             "scipy": Column("scipy", peer_tasks.SciPy),
             "mkl": Column("mkl", peer_tasks.Mkl),
+            "mkl, unsorted": Column("mkl", peer_tasks.MklUnsorted),
             "graphblas": Column("graphblas", peer_tasks.GraphBlas),
             "cupy": Column("cupy", peer_tasks.CuPy),
+            ONE_THREAD: Column(ONE_THREAD, variant_tasks.Product),
+            DETERMINISTIC: Column(DETERMINISTIC, variant_tasks.Product),
             "eigen": Column("eigen", variant_tasks.Product),
             "cusparse": Column("cusparse", variant_tasks.Product),
         },
@@ -127,11 +133,19 @@ TABLES = {
     ),
     "function": Table(
         "The product in a tf.function",
-        "In brackets, the time of matmul over that of TensorFlow's op with our kernel.",
+        "In brackets, the time over that of TensorFlow's op with our kernel. stock: with its own.",
         {
             "variant": Column(OURS, variant_tasks.ProductInFunction),
             "matmul": Column(OURS, matrix_tasks.ProductInFunction),
+            "stock": Column("stock", variant_tasks.ProductInFunction),
         },
+    ),
+    "graph": Table(
+        "A small product inside a graph",
+        "Our speed-up in brackets. The time for each of "
+        f"{variant_tasks.ProductsInGraph.repeats} products in one tf.function.",
+        {engine: Column(engine, variant_tasks.ProductsInGraph) for engine in (OURS, "stock")},
+        suits=lambda case: case.is_plain and case.products() <= _SMALL_PRODUCTS,
     ),
     "triangles": Table(
         "Triangle counting",
@@ -147,7 +161,7 @@ TABLES = {
     ),
     "spmv": _spmm_table("Sparse by a vector", None),
     "spmm16": _spmm_table("Sparse by 16 dense columns", 16),
-    "spmm128": _spmm_table("Sparse by 128 dense columns", 128),
+    "spmm128": _SPMM128,
     "sddmm16": _sddmm_table(16),
     "sddmm128": _sddmm_table(128),
     "spmm-gradient": Table(
@@ -155,7 +169,7 @@ TABLES = {
         "In brackets, the time over that of matmul alone. ours: with the gradient by the dense\n"
         "operand. values: with that by the sparse one. memory: the peak of ours above the inputs.",
         {
-            "forward": Column(OURS, partial(dense_tasks.Ours, width=128)),
+            "forward": _SPMM128.columns[OURS],
             OURS: Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=False)),
             "values": Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=True)),
         },

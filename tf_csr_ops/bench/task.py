@@ -12,12 +12,14 @@ import tensorflow as tf
 from tf_csr_ops.bench import memory
 from tf_csr_ops.bench.case import Case, find_mistake
 
-_TRIAL_CALLS = 15
+_TRIAL_CALLS = 3, 15  # The fewest and the most.
 _TRIAL_SECONDS = 0.5
 
 
-def time_calls(call: Callable[[], Any], seconds: float, at_least: int, at_most: int) -> list[float]:
-    """Freeing a result is not timed."""
+def time_calls(
+    call: Callable[[], Any], at_least: int, at_most: int = 0, seconds: float = 0
+) -> list[float]:
+    """Goes on from `at_least` calls while `seconds` last. Freeing a result is not timed."""
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < at_least or (time.perf_counter() < deadline and len(times) < at_most):
@@ -34,12 +36,14 @@ def fastest(calls: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
     if len(candidates) == 1:
         return candidates[0]
     return min(
-        candidates, key=lambda call: np.median(time_calls(call, _TRIAL_SECONDS, 3, _TRIAL_CALLS))
+        candidates, key=lambda call: np.median(time_calls(call, *_TRIAL_CALLS, _TRIAL_SECONDS))
     )
 
 
 class Task(abc.ABC):
     """Holds a case's operands on the device, in one library's own form."""
+
+    repeats = 1  # Of the work in one `run`. The time reported is that of one.
 
     @abc.abstractmethod
     def __init__(self, case: Any, device: str) -> None: ...

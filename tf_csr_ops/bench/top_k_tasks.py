@@ -7,17 +7,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from tf_csr_ops import CSRMatrix, matmul
-from tf_csr_ops.bench.case import Documents, find_value_mistake
+from tf_csr_ops.bench.case import Documents, find_value_mistake, rows_to_check
 from tf_csr_ops.bench.task import Task, TensorFlowTask
 
 TOP_K = 10
-_CHECKED_ROWS = 64
 
 
 def _find_mistake(actual: sp.csr_array, case: Documents) -> str | None:
     """By value, since rounding decides between near ties."""
     (a,), (b,) = case.a, case.b
-    rows = np.random.default_rng(0).permutation(a.shape[0])[:_CHECKED_ROWS]
+    rows = rows_to_check(a)
     for kept, whole in zip(actual[rows].toarray(), (a[rows] @ b).toarray(), strict=True):
         largest = np.sort(whole[whole > 0])[-TOP_K:]
         for values, expected in (

@@ -66,9 +66,33 @@ class Product(TensorFlowTask, ProductTask):
 
 
 class ProductInFunction(Product):
+    """The operands are arguments and the product is returned, so Grappler must leave it be."""
+
     def __init__(self, case: Case, device: str) -> None:
         super().__init__(case, device)
         self._multiply = tf.function(self._multiply, autograph=False)
+
+
+class ProductsInGraph(Product):
+    """Many in turn, since the call of a tf.function takes far longer than a small product."""
+
+    repeats = 100
+
+    def __init__(self, case: Case, device: str) -> None:
+        super().__init__(case, device)
+        self._function = tf.function(self._multiply_in_turn, autograph=False)
+
+    def _multiply_in_turn(self, a: tf.Tensor, b: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # Grappler would merge products with the same inputs, and drop those that nothing reads.
+        sizes: list[tf.Tensor] = []
+        for _ in range(self.repeats):
+            with tf.control_dependencies(sizes[-1:]):
+                product = self._multiply(a, b)
+            sizes.append(tf.raw_ops.SparseMatrixNNZ(sparse_matrix=product))
+        return product, tf.stack(sizes)
+
+    def start(self) -> tf.Tensor:
+        return self._function(*self._operands)[0]
 
 
 class Gradient(TensorFlowTask):

@@ -17,7 +17,9 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
+from tf_csr_ops.bench import copy_rate
 from tf_csr_ops.bench.case import Case
 from tf_csr_ops.bench.engines import ENGINES
 from tf_csr_ops.bench.tables import TABLES
@@ -25,8 +27,9 @@ from tf_csr_ops.bench.task import Task, time_calls
 
 _WARM_UP_SHARE = 0.25  # Of the timed seconds. It also outlasts another engine's spinning threads.
 _MIN_CALLS = 3
-_MAX_CALLS = 1000
+_MAX_CALLS = 10_000
 _MEMORY_SHARE = 0.6
+_COPY_RATE = "copy rate"  # A request.
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,10 @@ def _measure(
         task = make_task(case, device)
         if mistake := task.find_mistake(task.run(), case, expected):
             return Measurement(error=mistake)
-        time_calls(task.run, _WARM_UP_SHARE * seconds, 0, _MAX_CALLS)
-        times = time_calls(task.run, seconds, _MIN_CALLS, _MAX_CALLS)
-        return Measurement(1000 * statistics.median(times), len(times), task.peak_bytes())
+        time_calls(task.run, 0, _MAX_CALLS, _WARM_UP_SHARE * seconds)
+        times = time_calls(task.run, _MIN_CALLS, _MAX_CALLS, seconds)
+        milliseconds = 1000 * statistics.median(times) / task.repeats
+        return Measurement(milliseconds, len(times), task.peak_bytes())
     except Exception as error:  # Any library's failure is a result to report.
         return Measurement(error=_summary(error))
 
@@ -73,10 +77,15 @@ def _serve(device: str, seconds: float) -> None:
     os.dup2(2, 1)  # What libraries print must not mix with the replies.
     print("ready", file=replies)
     for line in sys.stdin:
-        table, column, case_file = json.loads(line)
-        make_task = TABLES[table].columns[column].task
-        measurement = _measure(make_task, device, seconds, Path(case_file))
-        print(json.dumps(asdict(measurement)), file=replies)
+        request = json.loads(line)
+        reply: Any
+        if request == _COPY_RATE:
+            reply = copy_rate.measure(device)
+        else:
+            table, column, case_file = request
+            make_task = TABLES[table].columns[column].task
+            reply = asdict(_measure(make_task, device, seconds, Path(case_file)))
+        print(json.dumps(reply), file=replies)
 
 
 class Worker:
@@ -108,22 +117,35 @@ class Worker:
             if line == "ready\n":
                 break
 
-    def measure(self, table: str, column: str, case_file: Path) -> Measurement:
-        """`case_file` holds a pickled Case and its expected product."""
+    def _restart(self) -> None:
+        self.close()
+        self._start()
+        self.wait_until_ready()
+
+    def _ask(self, request: Any) -> Any:
         assert self._process.stdin and self._process.stdout
         with contextlib.suppress(BrokenPipeError):
-            print(json.dumps([table, column, str(case_file)]), file=self._process.stdin)
+            print(json.dumps(request), file=self._process.stdin)
         if reply := self._process.stdout.readline():
-            measurement = Measurement(**json.loads(reply))
-        else:
-            status = self._process.wait()
-            self._log.seek(0)
-            last_words = self._log.read().strip().rpartition("\n")[2]
-            measurement = Measurement(error=f"crashed with status {status}: {last_words}")
+            return json.loads(reply)
+        status = self._process.wait()
+        self._log.seek(0)
+        last_words = self._log.read().strip().rpartition("\n")[2]
+        self._restart()
+        raise ChildProcessError(f"crashed with status {status}: {last_words}")
+
+    def copy_rate(self) -> float:
+        """Raises ChildProcessError if that fails."""
+        return float(self._ask(_COPY_RATE))
+
+    def measure(self, table: str, column: str, case_file: Path) -> Measurement:
+        """`case_file` holds a pickled Case and its expected product."""
+        try:
+            measurement = Measurement(**self._ask([table, column, str(case_file)]))
+        except ChildProcessError as crash:
+            return Measurement(error=str(crash))
         if measurement.error:  # After a fault on the GPU, all that the process tried would fail.
-            self.close()
-            self._start()
-            self.wait_until_ready()
+            self._restart()
         return measurement
 
     def close(self) -> None:
