@@ -1,15 +1,20 @@
 """Sources and flags for both builds. Plain assignments only: Python reads this file too."""
 
 CORE_SRCS = [
+    "tf_csr_ops/cc/core/cpu/block_masks.cc",
+    "tf_csr_ops/cc/core/cpu/column_flags.cc",
     "tf_csr_ops/cc/core/cpu/device.cc",
     "tf_csr_ops/cc/core/cpu/gemm.cc",
     "tf_csr_ops/cc/core/cpu/inspect.cc",
     "tf_csr_ops/cc/core/cpu/matrix_ops.cc",
-    "tf_csr_ops/cc/core/cpu/packed_rows.cc",
+    "tf_csr_ops/cc/core/cpu/product_sorter.cc",
+    "tf_csr_ops/cc/core/cpu/radix_sort.cc",
+    "tf_csr_ops/cc/core/cpu/result_writer.cc",
     "tf_csr_ops/cc/core/cpu/row_chunks.cc",
+    "tf_csr_ops/cc/core/cpu/row_former.cc",
     "tf_csr_ops/cc/core/cpu/sddmm.cc",
     "tf_csr_ops/cc/core/cpu/select.cc",
-    "tf_csr_ops/cc/core/cpu/short_row.cc",
+    "tf_csr_ops/cc/core/cpu/size_estimate.cc",
     "tf_csr_ops/cc/core/cpu/sort.cc",
     "tf_csr_ops/cc/core/cpu/spgemm.cc",
     "tf_csr_ops/cc/core/cpu/spgemm_eigen.cc",

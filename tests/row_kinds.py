@@ -57,6 +57,22 @@ def _many_short_rows(rng, dtype):
     return [random_batch(rng, shape, rng.integers(4, size=shape[0]), dtype) for _ in "ab"]
 
 
+def _dense_blocks(rng, dtype):
+    """Blocks that start at any column, and in every other row one more that is far away."""
+    blocks = [sp.coo_array(np.ones((size, size))) for size in rng.integers(10, 50, 30)]
+    near = sp.block_diag(blocks, "csr")
+    every_other = sp.diags_array(np.arange(near.shape[0]) % 2.0).tocsr() @ near
+    gap = sp.csr_array((near.shape[0], 40_000))
+    patterns = Batch.of(near), Batch.of(sp.hstack([near, gap, every_other.sorted_indices()]))
+    return [m.with_values(random_values(rng, m.tall.nnz, dtype)) for m in patterns]
+
+
+def _one_huge_row(rng, dtype):
+    """Nearly all the work, between rows of none."""
+    a = random_batch(rng, (5, 300), [0, 1, 400, 0, 2], dtype)
+    return a, random_batch(rng, (300, 100_000), 1200, dtype)
+
+
 ROW_KINDS = {
     "very_narrow": _ladder(12, 3, 20_000),
     "narrow": _ladder(700, 3, 20_000),
@@ -70,6 +86,8 @@ ROW_KINDS = {
     "mostly_empty_b": _mostly_empty_b,
     "band": _band,
     "many_short_rows": _many_short_rows,
+    "dense_blocks": _dense_blocks,
+    "one_huge_row": _one_huge_row,
 }
 
 

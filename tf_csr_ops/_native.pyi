@@ -22,6 +22,7 @@ def spgemm(
     algorithm: str = ...,
     deterministic: bool = ...,
     threads: int = ...,
+    vector_bytes: int = ...,
 ) -> _Matrix: ...
 def prepare_spmm(
     a: _Matrix,

@@ -1,4 +1,6 @@
-// What Python cannot arrange: a pool that never gets to its work, and a failing allocator.
+// What Python cannot arrange or see: a pool that never gets to its work, a failing allocator, and
+// an estimate that falls short.
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -42,25 +44,102 @@ void PrefixSumMatchesTheSerialOne() {
   }
 }
 
-// Fails each allocation of a product in turn, on whichever thread makes it.
-void AnyFailedAllocationIsReportedAndLeaksNothing() {
-  constexpr int kSize = 200;
-  std::vector<int64_t> row_pointers(kSize + 1), result_pointers(kSize + 1);
-  std::vector<int32_t> cols(kSize * kSize), result_cols(cols.size());
-  std::vector<float> ones(cols.size(), 1), result_values(cols.size());
-  for (int row = 0; row <= kSize; ++row) row_pointers[row] = row * kSize;
-  for (size_t entry = 0; entry < cols.size(); ++entry) cols[entry] = kSize - 1 - entry % kSize;
-  const CsrInput m{Shape({kSize, kSize}), DType::kFloat32, kSize * kSize,
-                   row_pointers.data(),   cols.data(),     ones.data()};
-  const SpgemmResult result{result_pointers.data(), [&](int64_t) {
-                              return ResultEntries{result_cols.data(), result_values.data()};
-                            }};
+// A square matrix of ones.
+class Ones {
+ public:
+  explicit Ones(int32_t size) : size_(size) {}
 
-  int failures = 0;
-  for (bool finished = false; !finished;) {
+  // With the columns [begin, end).
+  void AddRow(int32_t begin, int32_t end) {
+    for (int32_t col = begin; col < end; ++col) cols_.push_back(col);
+    row_pointers_.push_back(cols_.size());
+    values_.resize(cols_.size(), 1);
+  }
+
+  void ReverseColumns() { std::reverse(cols_.begin(), cols_.end()); }
+
+  // Rows that were not added are empty.
+  CsrInput Finish() {
+    row_pointers_.resize(size_ + 1, cols_.size());
+    return {Shape({size_, size_}), DType::kFloat32, row_pointers_.back(),
+            row_pointers_.data(),  cols_.data(),    values_.data()};
+  }
+
+ private:
+  int32_t size_;
+  std::vector<int64_t> row_pointers_{0};
+  std::vector<int32_t> cols_;
+  std::vector<float> values_;
+};
+
+struct Squared {
+  Squared(const cpu::Device& device, const CsrInput& m, const SpgemmOptions& options = {}) {
+    std::vector<int64_t> row_pointers(m.shape.rows() + 1);
+    const auto allocate = [&](int64_t nnz) {
+      was_counted = true;
+      cols.resize(nnz);
+      values.resize(nnz);
+      return ResultEntries{cols.data(), values.data()};
+    };
+    const auto adopt = [&](int64_t nnz, Array<int32_t> new_cols, std::shared_ptr<void> new_values) {
+      cols.assign(new_cols.get(), new_cols.get() + nnz);
+      values.resize(nnz);
+      std::copy_n(static_cast<float*>(new_values.get()), nnz, values.data());
+    };
+    cpu::Spgemm(device, m, m, options, {row_pointers.data(), allocate, adopt});
+    EXPECT(row_pointers.back() == static_cast<int64_t>(cols.size()));
+  }
+
+  bool was_counted = false;
+  std::vector<int32_t> cols;
+  std::vector<float> values;
+};
+
+std::shared_ptr<void> Malloc(size_t bytes) { return {std::malloc(bytes), std::free}; }
+
+// One row among many has most of the result's entries, so a sample is likely to miss it.
+void AResultLargerThanItsEstimateIsFormedAgain() {
+  constexpr int kBlock = 64, kRows = 1000, kSize = 100'000;
+  int counted = 0;
+  for (const int hub : {300, 500, 700}) {
+    Ones ones(kSize);
+    std::vector<float> expected;
+    for (int row = 0; row < kRows; ++row) {
+      row == hub ? ones.AddRow(kRows, kRows + 1) : ones.AddRow(0, kBlock);
+      expected.insert(expected.end(), row == hub ? kSize - kRows - 1 : kBlock,
+                      row == hub ? 1 : kBlock);
+    }
+    ones.AddRow(kRows + 1, kSize);
+    const Squared product({Malloc, 3, OnNewThread}, ones.Finish());
+    EXPECT(product.values == expected);
+    counted += product.was_counted;
+  }
+  EXPECT(counted > 0);
+}
+
+Ones Full(int32_t size) {
+  Ones ones(size);
+  for (int row = 0; row < size; ++row) ones.AddRow(0, size);
+  return ones;
+}
+
+void AProductFinishesWhileThePoolIsBusy() {
+  constexpr int kSize = 200;
+  const Squared product({Malloc, 4, [](auto) {}}, Full(kSize).Finish());
+  EXPECT(!product.was_counted && product.values == std::vector<float>(kSize * kSize, kSize));
+}
+
+// Fails each allocation of a product in turn, on whichever thread makes it. Only the room for an
+// estimated number of entries can be done without.
+void AnyFailedAllocationIsReportedAndLeaksNothing() {
+  constexpr int kSize = 120;
+  Ones ones = Full(kSize);
+  ones.ReverseColumns();
+  int reported = 0, counted = 0;
+  for (int failing = 0, finished = false; !finished; ++failing) {
     std::atomic<int> calls{0}, live{0};
     const Allocator allocator = [&](size_t bytes) -> std::shared_ptr<void> {
-      if (calls++ == failures) return nullptr;
+      if (calls++ == failing) return nullptr;
       ++live;
       return {std::malloc(bytes), [&](void* block) {
                 std::free(block);
@@ -68,15 +147,19 @@ void AnyFailedAllocationIsReportedAndLeaksNothing() {
               }};
     };
     try {
-      cpu::Spgemm({allocator, 3, OnNewThread}, m, m, {Transform::kTranspose}, result);
-      finished = true;
+      const int threads = failing % 2 ? 3 : 1;
+      const Squared product({allocator, threads, OnNewThread}, ones.Finish(),
+                            {Transform::kTranspose});
+      EXPECT(product.values == std::vector<float>(kSize * kSize, kSize));
+      counted += product.was_counted;
+      finished = calls <= failing;
     } catch (const Error& error) {
       EXPECT(error.code() == ErrorCode::kResourceExhausted);
-      ++failures;
+      ++reported;
     }
     EXPECT(live == 0);
   }
-  EXPECT(failures > 10 && result_values == std::vector<float>(cols.size(), kSize));
+  EXPECT(reported > 10 && counted > 0);
 }
 
 }  // namespace
@@ -85,5 +168,7 @@ void AnyFailedAllocationIsReportedAndLeaksNothing() {
 int main() {
   tf_csr_ops::TasksFinishWhileThePoolIsBusy();
   tf_csr_ops::PrefixSumMatchesTheSerialOne();
+  tf_csr_ops::AResultLargerThanItsEstimateIsFormedAgain();
+  tf_csr_ops::AProductFinishesWhileThePoolIsBusy();
   tf_csr_ops::AnyFailedAllocationIsReportedAndLeaksNothing();
 }

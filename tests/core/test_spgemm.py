@@ -4,7 +4,14 @@ import ml_dtypes
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from oracle import FLAG_PAIRS, Batch, assert_is_product, random_batch, random_operands
+from oracle import (
+    FLAG_PAIRS,
+    Batch,
+    assert_is_product,
+    random_batch,
+    random_operands,
+    random_values,
+)
 from row_kinds import ROW_KINDS
 
 from tf_csr_ops import _native
@@ -68,6 +75,36 @@ def test_cpu_result_is_the_same_for_any_thread_count(cpu_core, kind):
     single = cpu_core.multiply(a, b, threads=1)
     for threads in (2, 7):
         assert_identical(cpu_core.multiply(a, b, threads=threads), single)
+
+
+@pytest.mark.parametrize("kind", ROW_KINDS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
+def test_cpu_result_is_the_same_without_avx2(cpu_core, dtype, kind):
+    rng = np.random.default_rng(6)
+    a, b = ROW_KINDS[kind](rng, dtype)
+    b.tall.data[rng.random(b.tall.nnz) < 0.1] = 0  # For products of -0.
+    assert_identical(cpu_core.multiply(a, b, vector_bytes=16), cpu_core.multiply(a, b))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_infinities_stay_in_their_own_columns_of_a_block(core, dtype):
+    rng = np.random.default_rng(7)
+    a, b = ROW_KINDS["dense_blocks"](rng, dtype)
+    for m in a, b:
+        m.tall.data[rng.choice(m.tall.nnz, 40)] = np.tile([np.inf, np.nan], 20)
+    assert_is_product(core.multiply(a, b), a, b)
+
+
+@pytest.mark.parametrize("size", [8, 16, 32, 64, 128, 256, 512, 1024])
+@pytest.mark.parametrize("excess", [0, 1])
+def test_columns_that_just_fit_beside_their_places_in_32_bits(core, size, excess):
+    rng = np.random.default_rng(8)
+    width = 2**32 // size + excess
+    cols = np.append(np.arange(size // 2 - 1) * (width // size), width - 1)
+    values = random_values(rng, size, np.float32)
+    b = Batch.from_csr((2, width), [0, size // 2, size], np.tile(cols, 2), values)
+    a = Batch.of(np.array([[2, 3]], np.float32))
+    assert_is_product(core.multiply(a, b), a, b)
 
 
 @pytest.mark.parametrize("shape", [(4000, 300), (3, 2000, 100), (500, 40, 30)])

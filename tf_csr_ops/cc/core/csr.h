@@ -17,6 +17,10 @@ namespace tf_csr_ops {
 struct MemberRowPointers {
   const int32_t* row_pointers;    // [members * (rows + 1)]
   const int32_t* batch_pointers;  // [members + 1], always on the host
+
+  bool operator==(const MemberRowPointers& other) const {
+    return row_pointers == other.row_pointers && batch_pointers == other.batch_pointers;
+  }
 };
 
 // A caller's matrix. The arrays have the lengths given here; their contents are not trusted.

@@ -30,7 +30,7 @@ struct Findings {
   int64_t disorder;
 };
 
-// The parallel pass, one row or entry at a time. It reads nothing out of bounds.
+// The GPU's pass, one row or entry at a time. It reads nothing out of bounds.
 class Inspector {
  public:
   Inspector() = default;

@@ -22,6 +22,18 @@ struct RowFactors {
   int64_t b_first_row;  // The tall row at which B's member starts.
 };
 
+// Consecutive rows of one member of the result, numbered from 0.
+struct RowRun {
+  int32_t first_tall_row, rows;
+  const int64_t* a_row_pointers;  // From the run's first row.
+  const int64_t* b_row_pointers;  // From the first row of B's member.
+
+  // A's entries in the rows [begin, end).
+  EntryRange Entries(int32_t begin, int32_t end) const {
+    return {a_row_pointers[begin], a_row_pointers[end]};
+  }
+};
+
 // The columns [begin, end).
 struct ColumnRange {
   int32_t begin, end;
@@ -63,13 +75,14 @@ class ProductPattern {
     return Factors(broadcast_(tall_row / rows_), tall_row % rows_);
   }
 
-  // Calls visit(tall_row, factors) on the tall rows [begin, end).
+  // Calls visit(RowRun) on each member's share of the tall rows [begin, end).
   template <typename Visit>
-  void ForEachRow(int32_t begin, int32_t end, Visit visit) const {
+  void ForEachRun(int32_t begin, int32_t end, Visit visit) const {
     ForEachMemberRun(begin, end, rows_, [&](int32_t member, int32_t first_row, int32_t end_row) {
       const Broadcast::Members source = broadcast_(member);
-      const int32_t offset = member * rows_;
-      for (int32_t row = first_row; row < end_row; ++row) visit(offset + row, Factors(source, row));
+      visit(RowRun{member * rows_ + first_row, end_row - first_row,
+                   a_row_pointers_ + source.a * rows_ + first_row,
+                   b_row_pointers + source.b * inner_});
     });
   }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string_view>
 
 #include "tf_csr_ops/cc/core/csr.h"
@@ -31,8 +32,11 @@ struct ResultEntries {
 struct SpgemmResult {
   // Room for the running offsets of the tall rows of SpgemmShape, and one more.
   int64_t* row_pointers;
-  // Called once, when `row_pointers` is final. It may throw.
+  // One of these two is called, once, when `row_pointers` is final. They may throw.
   std::function<ResultEntries(int64_t nnz)> allocate_entries;
+  // For entries that were formed before their number was known, in arrays from the device's
+  // allocator that have some room to spare.
+  std::function<void(int64_t nnz, Array<int32_t> cols, std::shared_ptr<void> values)> adopt_entries;
 };
 
 // Rejects operands whose shapes or dtypes do not multiply.

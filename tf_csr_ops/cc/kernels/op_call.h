@@ -44,13 +44,13 @@ class OpCall {
   CooIndices AsIndices(const tensorflow::Tensor& indices, const Shape& shape) const;
 
   void* WriteTensor(const std::vector<int64_t>& dims);
+  void WriteArray(std::shared_ptr<const void> array, int64_t count);
   void WriteShape(const Shape& shape);
   void WriteMatrix(const Csr& m);
   void WritePattern(const Csr& m);
 
  private:
   NamedInput Read(std::string_view name, DType dtype, bool with_values);
-  void WriteArray(std::shared_ptr<const void> array, int64_t count);
 
   tensorflow::OpKernelContext* context_;
   LentTensors lent_;

@@ -48,7 +48,11 @@ void MatMul(OpCall& call, const Device& device) {
   const auto allocate_entries = [&](int64_t nnz) {
     return ResultEntries{static_cast<int32_t*>(call.WriteTensor({nnz})), call.WriteTensor({nnz})};
   };
-  Spgemm(device, a, b, options, {row_pointers, allocate_entries});
+  const auto adopt_entries = [&](int64_t nnz, auto cols, auto values) {
+    call.WriteArray(cols, nnz);
+    call.WriteArray(values, nnz);
+  };
+  Spgemm(device, a, b, options, {row_pointers, allocate_entries, adopt_entries});
   call.WriteShape(shape);
 }
 

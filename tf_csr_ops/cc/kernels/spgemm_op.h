@@ -61,7 +61,12 @@ class SpgemmOp : public tensorflow::OpKernel {
       values = AllocateVector(context, dtype_, nnz);
       return ResultEntries{static_cast<int32_t*>(cols.data()), values.data()};
     };
-    Spgemm(device, a, b, options, {running.get(), allocate_entries});
+    const auto adopt_entries = [&](int64_t nnz, auto formed_cols, auto formed_values) {
+      writer.emplace(context, device, shape, running.get(), nnz);
+      cols = lent.AsTensor(formed_cols, tensorflow::DT_INT32, nnz);
+      values = lent.AsTensor(formed_values, dtype_, nnz);
+    };
+    Spgemm(device, a, b, options, {running.get(), allocate_entries, adopt_entries});
     writer->Finish(cols, values, AllocateVariantOutput(context));
   }
 

@@ -1,10 +1,12 @@
 // NumPy and CuPy arrays, through what their interfaces have in common.
 #pragma once
 
+#include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -95,5 +97,13 @@ class ArrayLibrary {
   py::module_ module_;
   py::object empty_;
 };
+
+// A NumPy vector that shares the first `count` elements of an array on the host.
+inline py::array AsNumPy(std::shared_ptr<void> elements, int64_t count, const py::object& dtype) {
+  using Owner = std::shared_ptr<void>;
+  const py::capsule owner(new Owner(elements),
+                          [](void* held) { delete static_cast<Owner*>(held); });
+  return py::array(py::dtype::from_args(dtype), {count}, {}, elements.get(), owner);
+}
 
 }  // namespace tf_csr_ops

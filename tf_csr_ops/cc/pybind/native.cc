@@ -20,7 +20,8 @@ namespace {
 
 py::tuple MultiplySparse(const py::tuple& a_parts, const py::tuple& b_parts, bool transpose_a,
                          bool transpose_b, bool adjoint_a, bool adjoint_b,
-                         const std::string& algorithm, bool deterministic, int threads) {
+                         const std::string& algorithm, bool deterministic, int threads,
+                         int vector_bytes) {
   const ArrayLibrary library(a_parts[3]);
   const CsrInput a = library.ReadMatrix(a_parts, "a"), b = library.ReadMatrix(b_parts, "b");
   const SpgemmOptions options{TransformFromFlags(transpose_a, adjoint_a, "a"),
@@ -35,8 +36,13 @@ py::tuple MultiplySparse(const py::tuple& a_parts, const py::tuple& b_parts, boo
     values = library.Empty(nnz, a_parts[3].attr("dtype"));
     return ResultEntries{static_cast<int32_t*>(library.Data(cols)), library.Data(values)};
   };
-  const SpgemmResult result{static_cast<int64_t*>(library.Data(row_pointers)), allocate_entries};
-  OnDeviceOf(library, {threads},
+  const auto adopt_entries = [&](int64_t nnz, auto formed_cols, auto formed_values) {
+    cols = AsNumPy(formed_cols, nnz, py::str("int32"));
+    values = AsNumPy(formed_values, nnz, a_parts[3].attr("dtype"));
+  };
+  const SpgemmResult result{static_cast<int64_t*>(library.Data(row_pointers)), allocate_entries,
+                            adopt_entries};
+  OnDeviceOf(library, {threads, vector_bytes},
              [&](const auto& device) { Spgemm(device, a, b, options, result); });
   return py::make_tuple(py::tuple(py::cast(shape.dims())), row_pointers, cols, values);
 }
@@ -118,15 +124,15 @@ PYBIND11_MODULE(_native, module) {
   module.attr("CUDA_VERSION") = TF_CSR_OPS_CUDA_VERSION;
   module.attr("CUDA_ARCHS") = TF_CSR_OPS_CUDA_ARCHS;
   module.attr("WITH_CUSPARSE") = static_cast<bool>(TF_CSR_OPS_WITH_CUSPARSE);
+  module.attr("VECTOR_BYTES") = cpu::WidestVectorBytes();
 
+  const auto threads = "threads"_a = 1, vector_bytes = "vector_bytes"_a = cpu::WidestVectorBytes();
   module.def("why_gpu_unusable", cuda::WhyUnusable, "ordinal"_a);
   module.def("spgemm", MultiplySparse, "a"_a, "b"_a, py::kw_only(), "transpose_a"_a = false,
              "transpose_b"_a = false, "adjoint_a"_a = false, "adjoint_b"_a = false,
-             "algorithm"_a = "auto", "deterministic"_a = false, "threads"_a = 1,
+             "algorithm"_a = "auto", "deterministic"_a = false, threads, vector_bytes,
              "Multiplies two (shape, int64 row pointers, int32 columns, values) into another.");
 
-  const auto threads = "threads"_a = 1, vector_bytes = "vector_bytes"_a = cpu::WidestVectorBytes();
-  module.attr("VECTOR_BYTES") = cpu::WidestVectorBytes();
   module.def("prepare_spmm", PrepareSpmm, py::keep_alive<0, 1>(), py::keep_alive<0, 2>(), "a"_a,
              "b"_a, py::kw_only(), "transpose_a"_a = false, "deterministic"_a = false, threads,
              vector_bytes);

@@ -59,8 +59,10 @@ class TaskQueue {
 
 int WidestVectorBytes() {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512vl")) return 64;
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 32;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi2")) {
+    return __builtin_cpu_supports("avx512vl") ? 64 : 32;
+  }
 #endif
   return 16;
 }

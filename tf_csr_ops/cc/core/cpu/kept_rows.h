@@ -20,9 +20,6 @@ class KeptRows {
         dtype_(dtype),
         row_pointers_(Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1})) {}
 
-  // An element per tall row and one more, free for use until Collect.
-  int64_t* scratch() const { return row_pointers_.get(); }
-
   // Calls select(worker, begin, end, keep) on each chunk of tall rows that `starts` bounds, with a
   // copy of `fresh` for each thread. It must call keep(tall_row, entries) on each row in turn.
   template <typename Worker, typename Select>

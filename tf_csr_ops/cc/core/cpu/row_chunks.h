@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/cpu/device.h"
@@ -8,23 +9,23 @@
 
 namespace tf_csr_ops::cpu {
 
-// The rows of a product, cut into runs of equal work. Runs cross the borders of batch members.
-class RowChunks {
- public:
-  // Overwrites `scratch`, which has one element per row and one more.
-  RowChunks(const Device& device, const Product& product, int64_t* scratch);
-
-  // About the number of products, with a charge for each row and each entry of A.
-  int64_t work() const { return work_; }
-  int64_t count() const { return starts_.size() - 1; }
-  int32_t begin(int64_t chunk) const { return starts_[chunk]; }
-  int32_t end(int64_t chunk) const { return starts_[chunk + 1]; }
-  // Of each chunk, and the end.
-  const std::vector<int32_t>& starts() const { return starts_; }
-
- private:
-  int64_t work_;
-  std::vector<int32_t> starts_;
+// Consecutive entries of the result that one thread forms: whole rows, which may cross the borders
+// of batch members, or a *slice* of one huge row.
+struct Chunk {
+  int32_t begin, end;  // The tall rows that end in it. A slice lies in row `begin`.
+  int64_t products;    // For a slice, an equal share of the row's.
+  int64_t work;        // The products, with a charge for each row and each entry of A.
+  std::optional<ColumnRange> slice;
 };
+
+// The product in chunks of about equal work, each small enough for its entries to stay in cache.
+std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product);
+
+// Cuts each row that would keep one thread busy after the others have finished into slices. Every
+// sum stays with one thread, and so keeps its order.
+void SliceHugeRows(const Device& device, const Product& product, std::vector<Chunk>& chunks);
+
+// One chunk for all of them.
+Chunk Total(const std::vector<Chunk>& chunks);
 
 }  // namespace tf_csr_ops::cpu

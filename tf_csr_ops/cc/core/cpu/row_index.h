@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "tf_csr_ops/cc/core/cpu/hash_accumulator.h"
+#include "tf_csr_ops/cc/core/cpu/column_table.h"
 #include "tf_csr_ops/cc/core/cpu/scratch.h"
 
 namespace tf_csr_ops::cpu {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/cpu/best_entries.h"
-#include "tf_csr_ops/cc/core/cpu/row_workers.h"
+#include "tf_csr_ops/cc/core/cpu/row_former.h"
 #include "tf_csr_ops/cc/core/cpu/scratch.h"
 
 namespace tf_csr_ops::cpu {
@@ -21,35 +21,32 @@ class RowSelector {
  public:
   using Entries = std::vector<typename BestEntries<T>::Entry>;
 
-  RowSelector(const Allocator& allocator, RowPolicy policy, const PackedRows* packed_b,
+  // As for a RowFormer, the operands' values have the type of sums.
+  RowSelector(const Device& device, const Product& product, const Chunk& whole,
               const Selection& selection)
-      : counter_(allocator, policy, packed_b),
-        filler_(allocator, policy, packed_b),
-        policy_(policy),
+      : max_span_(std::min<int64_t>(kColumnsPerWork * whole.work, kMaxSumBytes / sizeof(S))),
+        loader_(device.allocator(), product),
+        former_(device, product, whole),
+        stage_(device.allocator()),
         best_(selection),
-        sums_(allocator),
-        cols_(allocator),
-        values_(allocator) {}
+        sums_(device.allocator()) {}
 
-  const Entries& Select(const ProductView<T>& view, const RowFactors factors) {
-    const FactoredRow row(view, factors, nullptr);
-    const RowSummary summary = row.Summarize();
+  const Entries& Select(const RowRun& run, int32_t row) {
+    const Terms<S> terms = loader_.LoadRow(run, row);
+    const RowSummary summary{terms.products, terms.Span()};
     const bool keeps_only_positive = best_.floor() >= KeyOf(T{});
     const bool keeps_few =
         summary.products >= kProductsPerKept * static_cast<int64_t>(best_.top_k());
-    if (summary.products > 0 && SuitsSumsByColumn(summary) &&
+    if (summary.products > 0 && summary.span.size() <= max_span_ &&
         (keeps_few || (keeps_only_positive && IsDense(summary)))) {
-      OfferPositive(row, summary);
+      OfferPositive(terms, summary);
       const Entries& kept = best_.Finish();
       if (keeps_only_positive || kept.size() == best_.top_k()) return kept;
     }
     best_.Clear();
-    if (summary.products > 0) {
-      const int32_t size = counter_.Count(view, factors);
-      const RowOutput<T> whole{cols_.Reserve(size), values_.Reserve(size), size};
-      filler_.Fill(view, factors, whole);
-      best_.OfferAll(whole.cols, whole.values, size);
-    }
+    stage_.Clear();
+    former_.Form(terms, stage_);
+    for (int64_t i = 0; i < stage_.size(); ++i) best_.Offer(stage_.cols()[i], T(stage_.sums()[i]));
     return best_.Finish();
   }
 
@@ -58,23 +55,22 @@ class RowSelector {
 
   static constexpr int64_t kProductsPerKept = 4;
   static constexpr int64_t kMaxSumBytes = 8 << 20;
+  // Zeroing the sums at the start must not outweigh a small product.
+  static constexpr int64_t kColumnsPerWork = 16;
   // Up to this, to look at every column takes less than to walk the products again.
   static constexpr int64_t kColumnsPerProduct = 8;
   static constexpr int kScanStep = 32;
-
-  bool SuitsSumsByColumn(const RowSummary& row) const {
-    return row.span.size() * sizeof(S) <= kMaxSumBytes && policy_.SuitsBitmap(row);
-  }
 
   static bool IsDense(const RowSummary& row) {
     return row.span.size() <= kColumnsPerProduct * row.products;
   }
 
-  template <typename Row>
-  [[gnu::noinline]] void OfferPositive(const Row& row, const RowSummary& summary) {
+  [[gnu::noinline]] void OfferPositive(const Terms<S> terms, const RowSummary& summary) {
     const uint32_t origin = summary.span.begin, size = summary.span.size();
     S* sums = sums_.Reserve(size + kScanStep);
-    row.AddByColumn(sums, origin);
+    terms.ForEachBatch([by_column = sums - origin](S scale, const auto& cols, const S* values) {
+      AddBatch(scale, cols, values, by_column);
+    });
 
     best_.Clear();
     S too_low = TooLow();
@@ -84,7 +80,7 @@ class RowSelector {
       if (KeyOf(T(sum)) > KeyOf(T{})) best_.Offer(col, T(sum));
       too_low = TooLow();
     };
-    if (!IsDense(summary)) return row.ForEachColumn(take);
+    if (!IsDense(summary)) return terms.ForEachProduct([&](uint32_t col, S) { take(col); });
     for (uint32_t first = 0; first < size; first += kScanStep) {
       if (AnyAbove(sums + first, too_low)) {
         for (int i = 0; i < kScanStep; ++i) take(origin + first + i);
@@ -112,13 +108,12 @@ class RowSelector {
     return KeyOf(T(below)) < bar ? below : 0;
   }
 
-  RowCounter counter_;
-  RowFiller<T> filler_;
-  RowPolicy policy_;
+  int64_t max_span_;
+  TermLoader<S> loader_;
+  RowFormer<S> former_;
+  Stage<S> stage_;
   BestEntries<T> best_;
   Scratch<S> sums_;  // All zero between rows.
-  Scratch<int32_t> cols_;
-  Scratch<T> values_;
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -9,7 +9,7 @@
 #include <complex>
 #include <cstring>
 
-#include "tf_csr_ops/cc/core/generic/member_rows.h"
+#include "tf_csr_ops/cc/core/cpu/member_rows.h"
 #include "tf_csr_ops/cc/core/vendor.h"
 
 namespace tf_csr_ops::cpu {
@@ -25,7 +25,7 @@ class Members {
       : m_(m),
         stride_(m.shape.rows() + int64_t{1}),
         row_pointers_(Allocate<int32_t>(device.allocator(), m.shape.members() * stride_)) {
-    WriteMemberRowPointers(device, m.shape, m.row_pointers.get(), row_pointers_.get(), nullptr);
+    ToMemberRowPointers(device, m.shape, m.row_pointers.get(), row_pointers_.get(), nullptr);
   }
 
   template <typename Scalar>
