@@ -9,7 +9,6 @@
 // Marks a function that may run only if HasAvx2. Fused multiply-adds are left out, so that it
 // rounds as the portable code does.
 #ifdef __x86_64__
-#include <immintrin.h>
 #define TF_CSR_AVX2 [[gnu::target("avx2,bmi,bmi2")]]
 #else
 #define TF_CSR_AVX2
@@ -42,10 +41,13 @@ TF_CSR_AVX2 inline void Store(Element* to, Vector vector) {
   *reinterpret_cast<Unaligned*>(to) = Unaligned(vector);
 }
 
+// These two use built-ins, since <immintrin.h> would double the time to compile most files here.
+
 // A bit for each lane in which a comparison holds.
 TF_CSR_AVX2 inline uint32_t TrueLanes(Ints comparison) {
 #ifdef __x86_64__
-  return _mm256_movemask_ps(__m256(comparison));
+  using Floats = float __attribute__((vector_size(32)));
+  return __builtin_ia32_movmskps256(Floats(comparison));
 #else
   uint32_t bits = 0;
   for (int i = 0; i < kLanes; ++i) bits |= (comparison[i] & 1) << i;
@@ -56,7 +58,8 @@ TF_CSR_AVX2 inline uint32_t TrueLanes(Ints comparison) {
 // The sign bits of 32 bytes.
 TF_CSR_AVX2 inline uint32_t SignBits(Words bytes) {
 #ifdef __x86_64__
-  return _mm256_movemask_epi8(__m256i(bytes));
+  using Chars = char __attribute__((vector_size(32)));
+  return __builtin_ia32_pmovmskb256(Chars(bytes));
 #else
   uint32_t bits = 0;
   for (int i = 0; i < 32; ++i) bits |= (bytes[i / 4] >> (i % 4 * 8 + 7) & 1) << i;

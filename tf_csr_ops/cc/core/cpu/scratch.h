@@ -20,8 +20,6 @@ class Scratch {
     return data_.get();
   }
 
-  void Clear() { std::fill_n(data_.get(), capacity_, T{}); }
-
  private:
   [[gnu::noinline]] void Grow(int64_t count) {
     const int64_t capacity = std::max(count, 2 * capacity_);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/cpu/row_index.h"
+#include "tf_csr_ops/cc/core/cpu/hash_index.h"
+#include "tf_csr_ops/cc/core/cpu/spread_row.h"
 #include "tf_csr_ops/cc/core/triangles.h"
 
 namespace tf_csr_ops::cpu {
@@ -30,80 +32,136 @@ class TriangleRowSummer {
       : view_(triangles),
         x_nnz_(triangles.x.nnz),
         prefetches_(triangles.y.nnz > kCachedEntries),
-        max_span_(std::min(total_work * kColumnsPerWork, kMaxSpan)),
-        by_span_(allocator),
-        by_hash_(allocator) {}
+        width_(triangles.z.shape.cols()),
+        max_span_(std::min<int64_t>(total_work * kColumnsPerWork, kMaxSpanBytes / sizeof(S))),
+        spread_(allocator),
+        index_(allocator) {}
 
   void Add(const TriangleRow& row, SumWindow<S> window) {
     if (row.x.size() == 0 || row.z.size() == 0) return;
-    const int32_t* z_cols = view_.z.cols + row.z.begin;
-    const uint32_t z_size = row.z.size();
-    if (z_cols[z_size - 1] - z_cols[0] < max_span_) {
-      Walk(row, by_span_.Load(z_cols, z_size), window);
-    } else {
-      Walk(row, by_hash_.Load(z_cols, z_size), window);
-    }
+    const ColumnRange span = width_ <= max_span_ ? ColumnRange{0, width_}
+                                                 : ColumnRange{view_.z.cols[row.z.begin],
+                                                               view_.z.cols[row.z.end - 1] + 1};
+    span.size() <= max_span_ ? AddBySpreading(row, span, window) : AddByHashing(row, window);
   }
 
  private:
-  // Keeps a thread's table to a few megabytes, however wide the matrices.
-  static constexpr int64_t kMaxSpan = 1 << 20;
-  // Zeroing the table at the start must not outweigh a small product.
+  // Keeps a thread's array to a few megabytes, however wide the matrices.
+  static constexpr int64_t kMaxSpanBytes = 4 << 20;
+  // Zeroing it at the start must not outweigh a small product.
   static constexpr int64_t kColumnsPerWork = 16;
   static constexpr int64_t kCachedEntries = 1 << 15;  // A smaller Y needs no prefetching.
   static constexpr int64_t kAhead = 8;
 
-  template <typename PlaceOf>
-  [[gnu::noinline]] void Walk(const TriangleRow row, const PlaceOf place_of,
-                              const SumWindow<S> window) const {
-    const bool looks_ahead = prefetches_ && row.x.end + 2 * kAhead <= x_nnz_;
-    for (int64_t x = row.x.begin; x < row.x.end; ++x) {
-      if (looks_ahead) Prefetch(row, x, window);
-      const EntryRange y = row.Y(view_.x.cols[x]);
+  // Z's row lies in an array by column, so Y's entries need no test of whether they meet one. The
+  // zeros in the gaps add nothing, unless they meet an infinity or NaN: then the rows are searched.
+  [[gnu::noinline, gnu::flatten]] void AddBySpreading(const TriangleRow row, const ColumnRange span,
+                                                      const SumWindow<S> window) {
+    const CsrView<T> y = view_.y, z = view_.z;
+    S* by_column = spread_.Reserve(span.size()) - span.begin;
+    if constexpr (kTarget == Side::kZ) {
+      spread::Write(z.cols, window.At(0), row.z, by_column);
+    } else {
+      spread::Write(z.cols, z.values, row.z, by_column);
+    }
+    const bool is_whole = span.size() == width_;
+    ForEachX(row, window, [&](int64_t x, EntryRange in_y) {
+      if (!is_whole) in_y = Within(in_y, span);
+      if (in_y.size() == 0) return;
+      const bool is_short = IsShort(in_y, row.z);
       if constexpr (kTarget == Side::kX) {
-        const T *y_values = view_.y.values + y.begin, *z_values = view_.z.values + row.z.begin;
-        S sum{};
-        Intersect(y, row.z, place_of, [&](int64_t in_y, int64_t in_z) {
-          sum += S(z_values[in_z]) * S(y_values[in_y]);
-        });
-        *window.At(x) += sum;
+        if (is_short) {
+          const S sum = spread::Dot(y, in_y, by_column);
+          if (IsFinite(sum)) return void(*window.At(x) += sum);
+        }
+        AddBySearching(x, in_y, row.z, window);
       } else if constexpr (kTarget == Side::kY) {
         const S scale(view_.x.values[x]);
-        const T* z_values = view_.z.values + row.z.begin;
-        S* sums = window.At(y.begin);
-        Intersect(y, row.z, place_of,
-                  [=](int64_t in_y, int64_t in_z) { sums[in_y] += scale * S(z_values[in_z]); });
+        if (is_short && IsFinite(scale))
+          return spread::Gather(scale, by_column, y.cols, in_y, window.At(0));
+        AddBySearching(x, in_y, row.z, window);
       } else {
         const S scale(view_.x.values[x]);
-        const T* y_values = view_.y.values + y.begin;
-        S* sums = window.At(row.z.begin);
-        Intersect(y, row.z, place_of,
-                  [=](int64_t in_y, int64_t in_z) { sums[in_z] += scale * S(y_values[in_y]); });
+        if (is_short) return spread::Scatter(scale, y, in_y, by_column);
+        Search(in_y, row.z, [=](int64_t y_entry, int64_t z_entry) {
+          by_column[z.cols[z_entry]] += scale * S(y.values[y_entry]);
+        });
       }
+    });
+    if constexpr (kTarget == Side::kZ) {
+      spread::Read(by_column, z.cols, row.z,
+                   window.At(0));  // What is left in the gaps is never read.
+    } else {
+      spread::Erase(z.cols, row.z, by_column);
     }
   }
 
-  // Calls visit(place in y, place in z) on each column that both rows store, in ascending order.
-  template <typename PlaceOf, typename Visit>
-  void Intersect(EntryRange y, EntryRange z, const PlaceOf& place_of, Visit visit) const {
-    const int32_t* y_cols = view_.y.cols + y.begin;
-    const int64_t y_size = y.size();
-    const uint32_t z_size = z.size();
-    if (__builtin_expect(y_size <= kLookupsPerSearch * z_size, true)) {
-      for (int64_t in_y = 0; in_y < y_size; ++in_y) {
-        const uint32_t in_z = place_of(y_cols[in_y]);
-        if (__builtin_expect(in_z < z_size, true)) visit(in_y, in_z);
+  [[gnu::noinline]] void AddByHashing(const TriangleRow row, const SumWindow<S> window) {
+    const uint32_t z_size = row.z.size();
+    const auto place_of = index_.Load(view_.z.cols + row.z.begin, z_size);
+    ForEachX(row, window, [&](int64_t x, EntryRange y) {
+      if (!IsShort(y, row.z)) return AddBySearching(x, y, row.z, window);
+      for (int64_t entry = y.begin; entry < y.end; ++entry) {
+        const uint32_t place = place_of(view_.y.cols[entry]);
+        if (place < z_size) AddTriangle(x, entry, row.z.begin + place, window);
       }
-      return;
+    });
+  }
+
+  [[gnu::noinline]] void AddBySearching(int64_t x, EntryRange y, EntryRange z,
+                                        const SumWindow<S> window) const {
+    Search(y, z,
+           [&](int64_t y_entry, int64_t z_entry) { AddTriangle(x, y_entry, z_entry, window); });
+  }
+
+  void AddTriangle(int64_t x, int64_t y, int64_t z, const SumWindow<S>& window) const {
+    if constexpr (kTarget == Side::kX) *window.At(x) += S(view_.z.values[z]) * S(view_.y.values[y]);
+    if constexpr (kTarget == Side::kY) *window.At(y) += S(view_.x.values[x]) * S(view_.z.values[z]);
+    if constexpr (kTarget == Side::kZ) *window.At(z) += S(view_.x.values[x]) * S(view_.y.values[y]);
+  }
+
+  // The entries of a row of Y whose columns are in `span`.
+  EntryRange Within(EntryRange y, ColumnRange span) const {
+    const int32_t* cols = view_.y.cols;
+    if (y.size() == 0 || (cols[y.begin] >= span.begin && cols[y.end - 1] < span.end)) return y;
+    const int64_t begin = LowerBound(cols, y.begin, y.end, span.begin);
+    return {begin, LowerBound(cols, begin, y.end, span.end)};
+  }
+
+  static bool IsFinite(S value) {
+    if constexpr (kIsComplex<S>) {
+      return std::isfinite(value.real) && std::isfinite(value.imag);
+    } else {
+      return std::isfinite(value);
     }
-    const int32_t* z_cols = view_.z.cols + z.begin;
-    for (uint32_t in_z = 0; in_z < z_size; ++in_z) {
+  }
+
+  static bool IsShort(EntryRange y, EntryRange z) {
+    return y.size() <= kLookupsPerSearch * z.size();
+  }
+
+  // Calls visit(y_entry, z_entry) on each column that both rows store, in ascending order.
+  template <typename Visit>
+  void Search(EntryRange y, EntryRange z, Visit visit) const {
+    const int32_t *y_cols = view_.y.cols, *z_cols = view_.z.cols;
+    for (int64_t in_z = z.begin; in_z < z.end; ++in_z) {
       // Without branches, and each from the start, so that neighbouring searches overlap.
-      int64_t in_y = 0;
-      for (int64_t size = y_size; size > 1; size -= size / 2) {
+      int64_t in_y = y.begin;
+      for (int64_t size = y.size(); size > 1; size -= size / 2) {
         in_y += y_cols[in_y + size / 2] <= z_cols[in_z] ? size / 2 : 0;
       }
       if (y_cols[in_y] == z_cols[in_z]) visit(in_y, in_z);
+    }
+  }
+
+  // Calls visit(x_entry, the row of Y that it selects).
+  template <typename Visit>
+  [[gnu::always_inline]] void ForEachX(const TriangleRow& row, const SumWindow<S>& window,
+                                       Visit visit) const {
+    const bool looks_ahead = prefetches_ && row.x.end + 2 * kAhead <= x_nnz_;
+    for (int64_t x = row.x.begin; x < row.x.end; ++x) {
+      if (looks_ahead) Prefetch(row, x, window);
+      visit(x, row.Y(view_.x.cols[x]));
     }
   }
 
@@ -126,9 +184,10 @@ class TriangleRowSummer {
   TriangleView<T> view_;
   int64_t x_nnz_;
   bool prefetches_;
+  int32_t width_;
   int64_t max_span_;
-  SpanIndex by_span_;
-  HashIndex by_hash_;
+  Scratch<S> spread_;  // Unless Z is the target, all zero between rows.
+  HashIndex index_;
 };
 
 }  // namespace tf_csr_ops::cpu
