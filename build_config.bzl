@@ -4,6 +4,7 @@ CORE_SRCS = [
     "tf_csr_ops/cc/core/cpu/block_masks.cc",
     "tf_csr_ops/cc/core/cpu/column_flags.cc",
     "tf_csr_ops/cc/core/cpu/device.cc",
+    "tf_csr_ops/cc/core/cpu/fresh_pages.cc",
     "tf_csr_ops/cc/core/cpu/gemm.cc",
     "tf_csr_ops/cc/core/cpu/inspect.cc",
     "tf_csr_ops/cc/core/cpu/matrix_ops.cc",

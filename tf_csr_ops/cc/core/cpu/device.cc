@@ -115,9 +115,9 @@ void PrefixSum(const Device& device, int64_t* values, int64_t count) {
 }
 
 void PreferHugePages(void* block, size_t bytes) {
-  constexpr size_t kHugePage = 2 << 20;
-  if (!std::align(kHugePage, kHugePage, block, bytes)) return;
-  madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);  // A hint: failure is harmless.
+  if (!std::align(kHugePageBytes, kHugePageBytes, block, bytes)) return;
+  madvise(block, bytes / kHugePageBytes * kHugePageBytes,
+          MADV_HUGEPAGE);  // A hint: failure is harmless.
 }
 
 }  // namespace tf_csr_ops::cpu

@@ -103,6 +103,8 @@ Array<const T> OnDevice(const Device&, const std::vector<T>& elements) {
   return Borrow(elements.data());
 }
 
+inline constexpr size_t kHugePageBytes = 2 << 20;
+
 // Asks for huge pages under a large block that is about to be written for the first time: faulting
 // it in 4 KB at a time can cost more than computing its contents.
 void PreferHugePages(void* block, size_t bytes);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/cpu/device.h"
+#include "tf_csr_ops/cc/core/cpu/fresh_pages.h"
 #include "tf_csr_ops/cc/core/spgemm.h"
 
 namespace tf_csr_ops::cpu {
@@ -21,7 +22,7 @@ class ResultWriter {
   DType dtype_{};
   ResultEntries entries_{};
   int64_t capacity_ = 0;
-  int64_t lead_bytes_ = 0;
+  mutable FreshPages col_pages_, value_pages_;
 };
 
 }  // namespace tf_csr_ops::cpu
