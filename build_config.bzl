@@ -35,6 +35,7 @@ CORE_SRCS = [
 CUDA_SRCS = [
     "tf_csr_ops/cc/core/cuda/device.cu",
     "tf_csr_ops/cc/core/cuda/gemm.cu",
+    "tf_csr_ops/cc/core/cuda/hub_rows.cu",
     "tf_csr_ops/cc/core/cuda/inspect.cu",
     "tf_csr_ops/cc/core/cuda/matrix_ops.cu",
     "tf_csr_ops/cc/core/cuda/member_rows.cu",

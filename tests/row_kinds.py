@@ -73,6 +73,18 @@ def _one_huge_row(rng, dtype):
     return a, random_batch(rng, (300, 100_000), 1200, dtype)
 
 
+def _one_very_long_row(rng, dtype):
+    """A hub in A alone, which meets many short rows of B."""
+    a = random_batch(rng, (400, 60_000), np.where(np.arange(400) == 150, 50_000, 3), dtype)
+    return a, random_batch(rng, (60_000, 30_000), 6, dtype)
+
+
+def _crowded_rows(rng, dtype):
+    """Each fills most of its span many times over."""
+    a = random_batch(rng, (70, 3000), np.geomspace(4, 2500, 70).astype(int), dtype)
+    return a, random_batch(rng, (3000, 250), 60, dtype)
+
+
 ROW_KINDS = {
     "very_narrow": _ladder(12, 3, 20_000),
     "narrow": _ladder(700, 3, 20_000),
@@ -88,6 +100,8 @@ ROW_KINDS = {
     "many_short_rows": _many_short_rows,
     "dense_blocks": _dense_blocks,
     "one_huge_row": _one_huge_row,
+    "one_very_long_row": _one_very_long_row,
+    "crowded_rows": _crowded_rows,
 }
 
 

@@ -95,6 +95,24 @@ def test_infinities_stay_in_their_own_columns_of_a_block(core, dtype):
     assert_is_product(core.multiply(a, b), a, b)
 
 
+@pytest.mark.parametrize("kind", ["narrow", "crowded_rows", "one_huge_row"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
+def test_entries_whose_products_are_all_negative_zero_stay(core, dtype, kind):
+    a, b = ROW_KINDS[kind](np.random.default_rng(9), dtype)
+    tiny = np.finfo(dtype).tiny
+    a.tall.data[:] = -tiny
+    b.tall.data[:] = np.where(b.tall.indices % 2, tiny, 0)  # By underflow, and exactly.
+    assert_is_product(core.multiply(a, b), a, b)
+
+
+@pytest.mark.parametrize("hubs", [2, 32, 33])
+def test_huge_rows_in_several_members(core, hubs):
+    rng = np.random.default_rng(10)
+    a = random_batch(rng, (hubs, 3, 100), np.tile([2, 1000, 0], hubs))
+    b = random_batch(rng, (100, 20_000), 1500)
+    assert_is_product(core.multiply(a, b), a, b)
+
+
 @pytest.mark.parametrize("size", [8, 16, 32, 64, 128, 256, 512, 1024])
 @pytest.mark.parametrize("excess", [0, 1])
 def test_columns_that_just_fit_beside_their_places_in_32_bits(core, size, excess):

@@ -22,7 +22,13 @@ TF_CSR_HOST_DEVICE constexpr Int RoundUp(Int value, Int multiple) {
 }
 
 // The least n with 2^n >= count.
-inline int CeilLog2(int64_t count) { return count > 1 ? 64 - __builtin_clzll(count - 1) : 0; }
+TF_CSR_HOST_DEVICE inline int CeilLog2(int64_t count) {
+#ifdef __CUDA_ARCH__
+  return count > 1 ? 64 - __clzll(count - 1) : 0;
+#else
+  return count > 1 ? 64 - __builtin_clzll(count - 1) : 0;
+#endif
+}
 
 TF_CSR_HOST_DEVICE inline int PopCount(uint32_t bits) {
 #ifdef __CUDA_ARCH__

@@ -1,5 +1,5 @@
-// Rows whose columns are dense in their span. They are marked in a bitmap, where the number of
-// marks before a column is its place in the row, so there is no sort.
+// Rows whose columns are marked in a bitmap. The number of marks before a column is its place in
+// the row, so there is no sort.
 #pragma once
 
 #include <cstdint>
@@ -9,45 +9,82 @@
 
 namespace tf_csr_ops::cuda {
 
-template <typename TeamType>
 class BitmapAccumulator {
  public:
-  using Team = TeamType;
-  static_assert(Team::kSize >= kWarpSize, "its loops do not keep teams in lockstep");
-
   __device__ static int Count(const ProductPattern& pattern, const RowTask& task) {
+    const Team& team = task.team;
+    unsigned* bits = task.table<unsigned>();
     int count = 0;
-    ForEachMarkedWindow(pattern, task, [&](ColumnRange, const unsigned* bits, int words) {
-      for (int w = Team::rank(); w < words; w += Team::kSize) count += __popc(bits[w]);
-      Team::Sync();
+    ForEachWindow(task.profile.span, task.memory.counted_columns(), [&](ColumnRange window) {
+      const int words = RoundUp<unsigned>(window.size(), TeamMemory::kCountedColumnsPerBlock) / 32;
+      team.Fill(bits, words, 0u);
+      const unsigned in_spare_word = window.begin + 32u * words + Lane();
+      RowWalk(pattern, task, window, false).ForEachColumn(in_spare_word, [&](unsigned col) {
+        // Order does not matter here, so each block of 32 words is transposed and sheared: lanes
+        // with neighbouring or evenly spaced columns would queue for one bank.
+        const unsigned offset = col - window.begin, line = offset / 32;
+        atomicOr(bits + (line / 32 * 32 | (offset + 3 * line) % 32), 1u << line % 32);
+      });
+      for (int i = team.rank(); i < words / 4; i += team.size()) count += CountMarks(bits, i);
+      team.Sync();
     });
-    return Team::Total(count);
+    return team.Total(count);
   }
 
   template <typename T>
   __device__ static void Fill(const ProductView<T>& view, const RowTask& task, RowOutput<T> out) {
-    ForEachMarkedWindow(view, task, [&](ColumnRange window, const unsigned* bits, int words) {
-      const int array_bytes = CeilDiv(words, 4) * 16;
-      int* ranks = task.table<int>(array_bytes);
-      Sum<T>* sums = task.table<Sum<T>>(2 * array_bytes);
-      const int entries = RankWords(bits, words, ranks);
+    const Team& team = task.team;
+    const bool fits = out.size <= task.memory.bitmap_entries(task.profile.words());
+    // Or else each window's words and ranks may take half of the table.
+    const int32_t width = fits ? kMaxDimension : task.memory.table_bytes() / 16 / 4 * 4 * 32;
+    ForEachWindow(task.profile.span, width, [&](ColumnRange window) {
+      const int words = RoundUp<unsigned>(window.size(), 4 * 32) / 32;
+      const int capacity = task.memory.bitmap_entries(words);
+      unsigned* bits = task.table<unsigned>();
+      int* ranks = reinterpret_cast<int*>(bits + words);
+      int32_t* cols = ranks + words;
+      auto* sums = reinterpret_cast<Sum<T>*>(cols + capacity);
 
-      // Only huge rows have more entries than there is room for sums, and take several pages.
-      const int page_size = task.budget.bitmap_sums(words);
-      for (int first = 0; first < entries; first += page_size) {
-        const int count = min(page_size, entries - first);
-        int* cols = reinterpret_cast<int*>(sums);
-        ListColumns(bits, ranks, words, window.begin, first, count, cols);
-        const ColumnRange page{cols[0], cols[count - 1] + 1};
-        for (int i = Team::rank(); i < count; i += Team::kSize) out.cols[i] = cols[i];
-        Team::Sync();
-        Team::Fill(sums, count, 0);  // The walk synchronises before it adds.
-        SumProducts<Team>(view, task, page, sums, [&](int32_t col) {
-          const unsigned offset = col - window.begin;
-          return ranks[offset / 32] + __popc(bits[offset / 32] << (~offset % 32)) - 1 - first;
+      team.Fill(bits, words, 0u);
+      RowWalk walk(view, task, window, team.warps() == 1);
+      const unsigned in_spare_word = window.begin + 32u * (words + Lane());
+      walk.ForEachColumn(in_spare_word, [&](unsigned col) {
+        const unsigned offset = col - window.begin;
+        atomicOr(bits + offset / 32, 1u << offset % 32);
+      });
+      const int entries = RankWords(team, bits, words, ranks);
+
+      // A window with more entries than there is room for is summed in *pages* of whole words.
+      for (int word = 0, first = 0, end; first < entries; first = end) {
+        end = entries;
+        if (entries > capacity) {
+          ColumnRange page{window.begin + 32 * word, window.end};
+          if (entries - first > capacity) {
+            word = PartitionPoint(word, words, [&](int w) { return ranks[w] <= first + capacity; });
+            end = ranks[--word];
+            page.end = window.begin + 32 * word;
+          }
+          walk.MoveTo(page);
+        }
+        const int count = end - first;
+        team.Fill(sums, count, {});
+        SumProducts(walk, team, task.deterministic, [&](const auto& batch, Sum<T>** targets) {
+#pragma unroll
+          for (int i = 0; i < kStepsPerBatch; ++i) {
+            const bool has_product = batch.cols[i] != kNoColumn;
+            const unsigned offset = max(batch.cols[i], window.begin) - window.begin;
+            const int marks_through = __popc(bits[offset / 32] << (~offset % 32));
+            const int place = ranks[offset / 32] + marks_through - (first + 1);
+            if (has_product) cols[place] = batch.cols[i];
+            targets[i] = sums + place;
+          }
         });
-        for (int i = Team::rank(); i < count; i += Team::kSize) out.values[i] = T(sums[i]);
-        Team::Sync();
+#pragma unroll 2
+        for (unsigned i = team.rank(); i < count; i += team.size()) {
+          out.cols[i] = cols[i];
+          out.values[i] = T(sums[i]);
+        }
+        team.Sync();
         out.cols += count;
         out.values += count;
       }
@@ -55,51 +92,33 @@ class BitmapAccumulator {
   }
 
  private:
-  // Calls visit(window, bits, words) on each window of the span, with its columns marked.
-  template <typename Visit>
-  __device__ static void ForEachMarkedWindow(const ProductPattern& pattern, const RowTask& task,
-                                             Visit visit) {
-    unsigned* bits = task.table<unsigned>();
-    const ColumnRange span = task.profile.span;
-    for (ColumnRange window{span.begin, span.begin}; window.end < span.end;) {
-      window = {window.end,
-                window.end + min(span.end - window.end, 32 * task.budget.bitmap_words())};
-      const int words = CeilDiv(window.size(), 32);
-      Team::Fill(bits, words, 0);
-      ForEachColumn<Team>(pattern, task, window, [&](int32_t col) {
-        const unsigned offset = col - window.begin;
-        atomicOr(bits + offset / 32, 1u << offset % 32);
-      });
-      visit(window, bits, words);
-    }
+  // In four consecutive words.
+  __device__ static int CountMarks(const unsigned* bits, int quad) {
+    const uint4 words = reinterpret_cast<const uint4*>(bits)[quad];
+    return __popc(words.x) + __popc(words.y) + __popc(words.z) + __popc(words.w);
   }
 
   // Sets each word's rank to the number of marks before it, and returns the number of all.
-  __device__ static int RankWords(const unsigned* bits, int words, int* ranks) {
-    const int run = CeilDiv(words, Team::kSize) | 1;  // Odd, to spread over the banks.
-    const int begin = Team::rank() * run, end = min(words, begin + run);
+  __device__ static int RankWords(const Team& team, const unsigned* bits, int words, int* ranks) {
+    const int quads = words / 4;
+    const int run = ((quads - 1) / team.size() + 1) | 1;  // Odd, to spread over the banks.
+    const int begin = team.rank() * run, end = min(quads, begin + run);
     int marks = 0;
-    for (int w = begin; w < end; ++w) marks += __popc(bits[w]);
-    const ScanResult scan = Team::Scan(marks);
-    for (int w = begin, rank = scan.before; w < end; ++w) {
-      ranks[w] = rank;
-      rank += __popc(bits[w]);
+#pragma unroll 1
+    for (int i = begin; i < end; ++i) marks += CountMarks(bits, i);
+    const ScanResult scan = team.Scan(marks);
+#pragma unroll 1
+    for (int i = begin, rank = scan.before; i < end; ++i) {
+      const uint4 quad = reinterpret_cast<const uint4*>(bits)[i];
+      int4 before{rank};
+      before.y = before.x + __popc(quad.x);
+      before.z = before.y + __popc(quad.y);
+      before.w = before.z + __popc(quad.z);
+      rank = before.w + __popc(quad.w);
+      reinterpret_cast<int4*>(ranks)[i] = before;
     }
-    Team::Sync();
+    team.Sync();
     return scan.total;
-  }
-
-  // Writes the columns whose ranks are in [first, first + count).
-  __device__ static void ListColumns(const unsigned* bits, const int* ranks, int words,
-                                     int32_t origin, int first, int count, int* cols) {
-    for (int w = Team::rank(); w < words; w += Team::kSize) {
-      int place = ranks[w] - first;
-      if (place <= -32) continue;
-      for (unsigned rest = bits[w]; rest && place < count; rest &= rest - 1, ++place) {
-        if (place >= 0) cols[place] = origin + 32 * w + (__ffs(rest) - 1);
-      }
-    }
-    Team::Sync();
   }
 };
 

@@ -9,6 +9,8 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
+constexpr int64_t kEntriesPerThread = 8;
+
 __device__ void AddOverBlock(int64_t* total, int64_t value) {
   using Reduce = cub::BlockReduce<int64_t, kBlockSize>;
   __shared__ Reduce::TempStorage storage;
@@ -19,15 +21,23 @@ __device__ void AddOverBlock(int64_t* total, int64_t value) {
 
 __device__ void InspectOperand(const Inspector& inspector, Findings* total) {
   Findings findings{};
-  for (int64_t row = GridThread(); row < inspector.rows(); row += GridSize()) {
-    const auto tall_row = static_cast<int32_t>(row);
-    inspector.CheckRow(tall_row / inspector.member_rows(), tall_row % inspector.member_rows(),
-                       findings);
+  const uint32_t member_rows = inspector.member_rows();
+#pragma unroll 2
+  for (uint32_t row = GridThread(); row < inspector.rows(); row += GridSize()) {
+    const uint32_t member = row < member_rows ? 0 : row / member_rows;
+    inspector.CheckRow(member, row - member * member_rows, findings);
   }
-#pragma unroll 4
-  for (int64_t entry = GridThread(); entry < inspector.entries(); entry += GridSize()) {
-    findings.faults += inspector.IsOutOfRange(entry);
-    findings.disorder += entry > 0 && inspector.Descends(entry);
+  if (GridThread() == 0 && inspector.entries() > 0) findings.faults += inspector.IsOutOfRange(0);
+  for (int64_t first = 1 + GridThread(); first < inspector.entries();
+       first += kEntriesPerThread * GridSize()) {
+#pragma unroll
+    for (int i = 0; i < kEntriesPerThread; ++i) {
+      // A repeat in place of a branch lets all loads start together.
+      const int64_t entry = first + i * GridSize();
+      const bool exists = entry < inspector.entries();
+      findings.faults += inspector.IsOutOfRange(exists ? entry : first);
+      findings.disorder += exists & inspector.Descends(exists ? entry : first);
+    }
   }
   AddOverBlock(&total->faults, findings.faults);
   AddOverBlock(&total->disorder, findings.disorder);
@@ -38,12 +48,10 @@ struct Inspectors {
   int count;
 };
 
+// Each layer of the grid takes one operand.
 __global__ void __launch_bounds__(kBlockSize)
-    InspectKernel(const Inspectors inspectors, Findings* findings) {
-#pragma unroll
-  for (int i = 0; i < Inspection::kMaxInputs; ++i) {
-    if (i < inspectors.count) InspectOperand(inspectors.each[i], findings + i);
-  }
+    InspectKernel(const __grid_constant__ Inspectors inspectors, Findings* findings) {
+  InspectOperand(inspectors.each[GridLayer()], findings + GridLayer());
 }
 
 [[noreturn]] void RejectOnHost(const Device& device, CsrInput input, std::string_view name) {
@@ -85,10 +93,12 @@ Inspection::Inspection(const Device& device, std::vector<NamedInput> inputs)
     }
     inspectors.each[i] = Inspector(input, batch_pointers[i].get(), joined.get());
     matrices_.push_back(AsCsr(input, joined));
-    longest = std::max({longest, rows, input.nnz});
+    longest = std::max({longest, rows * kEntriesPerThread, input.nnz});
   }
   device.Zero(findings_.get(), inputs_.size() * sizeof(Findings));
-  Launch(device, InspectKernel, StridedGrid(device, longest), inspectors, findings_.get());
+  Grid grid = StridedGrid(device, CeilDiv(longest, kEntriesPerThread));
+  grid.layers = inspectors.count;
+  Launch(device, InspectKernel, grid, inspectors, findings_.get());
 }
 
 std::vector<InspectedCsr> Inspection::Finish() const {

@@ -1,131 +1,104 @@
-// Runs one pass, counting or filling, over the rows of all tiers in at most two launches.
+// Runs one pass, counting or filling, over the rows of all tiers in one launch.
 //
-// A Pass has `view`, `deterministic`, kSumBytes, and Run<Accumulator>(task, row). Teams with no row
-// get a negative one.
+// A block starts as one team, on the heaviest tier. When a team finds its tier empty it splits in
+// two, down to single warps, which then take the short rows. So light rows fill the gaps that heavy
+// ones leave, and a row has shared memory in proportion to its threads.
+//
+// A Pass has `view`, `deterministic`, kSumBytes, RunLong(task, row) and RunShort(rows, row).
 #pragma once
 
-#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/cuda/bitmap_accumulator.cuh"
-#include "tf_csr_ops/cc/core/cuda/hash_accumulator.cuh"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
-#include "tf_csr_ops/cc/core/cuda/list_accumulator.cuh"
+#include "tf_csr_ops/cc/core/cuda/row_task.cuh"
+#include "tf_csr_ops/cc/core/cuda/short_rows.cuh"
 #include "tf_csr_ops/cc/core/cuda/tiers.cuh"
 
 namespace tf_csr_ops::cuda {
 
-// Gives the block's teams the rows of `tier` from index `first` on.
-template <typename Accumulator, typename Pass>
-__device__ void RunRows(const Pass& pass, const TierLists& lists, Tier tier, int32_t first,
-                        int32_t tier_size, int bytes_per_thread = Tuning::kSharedBytesPerThread) {
-  extern __shared__ __align__(16) std::byte shared[];
-  constexpr int kSize = Accumulator::Team::kSize;
-  const Budget budget(kSize, Pass::kSumBytes, bytes_per_thread);
-  const int team = threadIdx.x / kSize;
-  const int first_team_of_warp = threadIdx.x / kWarpSize * kWarpSize / kSize;
-  if (first_team_of_warp >= tier_size - first) return;
-  RowTask task{{}, {}, shared + team * budget.bytes(), budget, pass.deterministic};
-  int32_t row = -1;
-  if (team < tier_size - first) {
-    row = lists.at(tier, first + team);
-    task.factors = pass.view.Factors(row);
-    if constexpr (kSize > 1) task.profile = lists.profiles[row];
-  }
-  pass.template Run<Accumulator>(task, row);
-}
-
-TF_CSR_HOST_DEVICE constexpr int RowsPerBlock(int tier) {
-  if (tier == kThreadList) return kBlockSize;
-  if (tier == kOctetHash) return kBlockSize / Tuning::kOctetSize;
-  return tier == kWarpBitmap || tier == kWarpHash ? kBlockSize / kWarpSize : 1;
-}
-
-TF_CSR_HOST_DEVICE inline int32_t BlocksFor(const TierSizes& sizes, int tier) {
-  return CeilDiv<uint32_t>(sizes.rows[tier], RowsPerBlock(tier));
-}
-
-// All tiers but the huge share a kernel, so that light rows fill the gaps that heavy ones leave.
-template <typename Pass>
-__global__ void __launch_bounds__(kBlockSize, Tuning::kBlocksPerMultiprocessor)
-    RegularRowsKernel(const __grid_constant__ Pass pass, const TierLists lists) {
-  using Block = Team<kBlockSize>;
-  using Warp = Team<kWarpSize>;
-  int tier = kBlockBitmap;
-  for (int64_t block = blockIdx.x;; block += gridDim.x) {
-    for (; block >= BlocksFor(*lists.sizes, tier); ++tier) {
-      if (tier == kThreadList) return;
-      block -= BlocksFor(*lists.sizes, tier);
+// Deals out the tasks of each tier. Its shared memory belongs to the block.
+class TaskDealer {
+ public:
+  // Synchronises the block.
+  __device__ void Start(const TierCounters& counters) {
+    if (const int tier = threadIdx.x; tier < kTierCount) {
+      const uint32_t rows = rows_[tier] = counters.listed[tier];
+      const uint32_t tasks = tier < kFirstTeamTier ? CeilDiv(rows, 32u >> tier) : rows;
+      log_runs_[tier] = min(CeilLog2(tasks / gridDim.x / kMinRunsPerBlock), kMaxLogRun);
+      taken_[tier] = 0;
     }
-    const int32_t first = block * RowsPerBlock(tier), size = lists.sizes->rows[tier];
-    switch (tier) {
-      case kBlockBitmap:
-        RunRows<BitmapAccumulator<Block>>(pass, lists, kBlockBitmap, first, size);
-        break;
-      case kBlockHash:
-        RunRows<HashAccumulator<Block>>(pass, lists, kBlockHash, first, size);
-        break;
-      case kWarpBitmap:
-        RunRows<BitmapAccumulator<Warp>>(pass, lists, kWarpBitmap, first, size);
-        break;
-      case kWarpHash:
-        RunRows<HashAccumulator<Warp>>(pass, lists, kWarpHash, first, size);
-        break;
-      case kOctetHash:
-        RunRows<HashAccumulator<Team<Tuning::kOctetSize>>>(pass, lists, kOctetHash, first, size);
-        break;
-      default:
-        RunRows<ListAccumulator>(pass, lists, kThreadList, first, size);
-    }
-    // From the warp tiers on, each warp keeps to its own memory and need not wait for the others.
-    if (tier < kWarpBitmap) __syncthreads();
-    __syncwarp();
-  }
-}
-
-// Huge rows differ widely in cost, so each block takes the next one when it is free.
-template <typename Pass>
-__global__ void __launch_bounds__(Tuning::kHugeSize, 1)
-    HugeRowsKernel(const __grid_constant__ Pass pass, const TierLists lists, int bytes_per_thread) {
-  using Huge = Team<Tuning::kHugeSize>;
-  __shared__ int32_t next;
-  const int32_t bitmap_rows = lists.sizes->rows[kHugeBitmap];
-  const int32_t hash_rows = lists.sizes->rows[kHugeHash];
-  for (int32_t index = blockIdx.x; index < bitmap_rows + hash_rows; index = next) {
-    if (index < bitmap_rows) {
-      RunRows<BitmapAccumulator<Huge>>(pass, lists, kHugeBitmap, index, bitmap_rows,
-                                       bytes_per_thread);
-    } else {
-      RunRows<HashAccumulator<Huge>>(pass, lists, kHugeHash, index - bitmap_rows, hash_rows,
-                                     bytes_per_thread);
-    }
-    if (threadIdx.x == 0) next = gridDim.x + atomicAdd(&lists.sizes->huge_rows_taken, 1);
     __syncthreads();
   }
+
+  __device__ uint32_t rows(int tier) const { return rows_[tier]; }
+
+  // Heavy rows differ widely in cost, so any team of the grid takes the next.
+  __device__ uint32_t NextInGrid(const Team& team, int32_t* taken) {
+    uint32_t& ticket = tickets_[team.first_warp()];
+    if (team.rank() == 0) ticket = atomicAdd(taken, 1);
+    team.Sync();
+    const uint32_t next = ticket;
+    team.Sync();
+    return next;
+  }
+
+  // The many light tasks go to the blocks in turn, in runs, whose rows then share an L1 cache.
+  __device__ uint32_t NextInBlock(int tier) {
+    const uint32_t ticket = ShuffleFrom(Lane() == 0 ? atomicAdd(taken_ + tier, 1) : 0, 0);
+    const int log_run = log_runs_[tier];
+    const uint32_t run = ticket >> log_run;
+    return ((run * gridDim.x + blockIdx.x) << log_run) + (ticket - (run << log_run));
+  }
+
+ private:
+  static constexpr int kMaxLogRun = 5, kMinRunsPerBlock = 8;
+
+  uint32_t rows_[kTierCount], taken_[kTierCount], tickets_[kMaxWarpsPerBlock];
+  int log_runs_[kTierCount];
+};
+
+template <typename Pass>
+__global__ void __launch_bounds__(kMaxWarpsPerBlock* kWarpSize, 1)
+    RowsKernel(const __grid_constant__ Pass pass, const TierLists lists, int bytes_per_warp) {
+  extern __shared__ __align__(16) std::byte shared[];
+  __shared__ TaskDealer dealer;
+  dealer.Start(*lists.counters);
+
+  for (int tier = TierOfTeam(blockDim.x / kWarpSize); tier >= kFirstTeamTier; --tier) {
+    const Team team(1 << (tier - kFirstTeamTier));
+    while (dealer.rows(tier) > 0) {
+      const uint32_t index = team.warps() > 1
+                                 ? dealer.NextInGrid(team, lists.counters->taken + tier)
+                                 : dealer.NextInBlock(tier);
+      if (index >= dealer.rows(tier)) break;
+      const int32_t row = lists.at(tier, index);
+      pass.RunLong({pass.view.Factors(row), lists.profiles[row], team,
+                    shared + team.first_warp() * bytes_per_warp,
+                    TeamMemory(team.warps(), bytes_per_warp, Pass::kSumBytes), pass.deterministic},
+                   row);
+    }
+  }
+
+  std::byte* warp_memory = shared + WarpInBlock() * bytes_per_warp;
+  for (int tier = kFirstTeamTier - 1; tier >= 0; --tier) {
+    while (dealer.rows(tier) > 0) {
+      const uint32_t first = dealer.NextInBlock(tier) * (kWarpSize >> tier);
+      if (first >= dealer.rows(tier)) break;
+      // Spare groups repeat the last row, to the same bits.
+      const int32_t row = lists.at(tier, min(first + (Lane() >> tier), dealer.rows(tier) - 1));
+      pass.RunShort(ShortRows(tier, pass.view.Factors(row), warp_memory), row);
+    }
+  }
 }
 
-// `sizes` is the host's copy of the tiers' sizes, or null if it has not waited for them.
 template <typename Pass>
-void RunPass(const Device& device, const Pass& pass, const TierLists& lists,
-             const TierSizes* sizes) {
-  // Several waves of blocks, so that those that drew light rows make room for others.
-  constexpr int kWaves = 8;
-  int64_t huge_rows = lists.stride, regular_blocks = lists.stride;
-  if (sizes) {
-    huge_rows = sizes->rows[kHugeBitmap] + sizes->rows[kHugeHash];
-    regular_blocks = 0;
-    for (int tier = kBlockBitmap; tier < kTierCount; ++tier)
-      regular_blocks += BlocksFor(*sizes, tier);
-  }
-  const int64_t multiprocessors = device.multiprocessors();
-  const int huge_bytes = HugeBytesPerThread(device);
-  Launch(device, HugeRowsKernel<Pass>,
-         {std::min(huge_rows, multiprocessors), Tuning::kHugeSize, huge_bytes * Tuning::kHugeSize},
-         pass, lists, huge_bytes);
-  Launch(device, RegularRowsKernel<Pass>,
-         {std::min(regular_blocks, multiprocessors * Tuning::kBlocksPerMultiprocessor * kWaves),
-          kBlockSize, kBlockSize * Tuning::kSharedBytesPerThread},
-         pass, lists);
+void RunPass(const Device& device, const Pass& pass, const TierLists& lists) {
+  const BlockLayout layout(device, Pass::kSumBytes);
+  Launch(device, RowsKernel<Pass>,
+         {std::min<int64_t>(lists.rows, device.multiprocessors()), layout.warps * kWarpSize,
+          layout.warps * layout.bytes_per_warp},
+         pass, lists, layout.bytes_per_warp);
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -3,22 +3,25 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/cuda/tiers.cuh"
+#include "tf_csr_ops/cc/core/cuda/row_plan.cuh"
+#include "tf_csr_ops/cc/core/cuda/team.cuh"
+#include "tf_csr_ops/cc/core/cuda/team_memory.cuh"
 #include "tf_csr_ops/cc/core/product.h"
 
 namespace tf_csr_ops::cuda {
 
-// What a team is given. A team that only keeps step with its warp has an empty row.
+// A long row, and the means to form it.
 struct RowTask {
   RowFactors factors;
   RowProfile profile;
+  Team team;
   std::byte* shared;
-  Budget budget;
+  TeamMemory memory;
   bool deterministic;
 
   template <typename T>
   __device__ T* table(int offset_bytes = 0) const {
-    return reinterpret_cast<T*>(shared + budget.stage_bytes() + offset_bytes);
+    return reinterpret_cast<T*>(shared + memory.stage_bytes() + offset_bytes);
   }
 
   // The entries of one row of B that fall in `window`.
@@ -28,10 +31,20 @@ struct RowTask {
     if (window.begin > profile.span.begin) {
       b.begin = LowerBound(pattern.b_cols, b.begin, b.end, window.begin);
     }
-    if (window.end < profile.span.end)
+    if (window.end < profile.span.end) {
       b.end = LowerBound(pattern.b_cols, b.begin, b.end, window.end);
+    }
     return b;
   }
 };
+
+// Calls visit(window) on consecutive windows of up to `width` columns that cover `span`.
+template <typename Visit>
+__device__ void ForEachWindow(ColumnRange span, int32_t width, Visit visit) {
+  for (int32_t begin = span.begin, end; begin < span.end; begin = end) {
+    end = begin + min(span.end - begin, width);
+    visit(ColumnRange{begin, end});
+  }
+}
 
 }  // namespace tf_csr_ops::cuda

@@ -1,162 +1,214 @@
 // A team's walk over the products of one row.
 #pragma once
 
+#include <climits>
 #include <cstdint>
+#include <type_traits>
 
+#include "tf_csr_ops/cc/core/cuda/column_table.cuh"
 #include "tf_csr_ops/cc/core/cuda/row_task.cuh"
-#include "tf_csr_ops/cc/core/cuda/team.cuh"
 #include "tf_csr_ops/cc/core/product.h"
+#include "tf_csr_ops/cc/core/scalar.h"
 
 namespace tf_csr_ops::cuda {
 
-inline constexpr int32_t kNoColumn = -1;
+// In a *step*, each lane of a warp takes one product. The loads of a *batch* of steps all start
+// before any is waited for.
+inline constexpr int kStepsPerBatch = 4;
 
-// Each thread stages one row of B in a slot of shared memory; then the team deals out the entries
-// of those rows to its lanes, neighbours to neighbours, so that loads are coalesced.
+template <typename S>
+struct ProductBatch {
+  int32_t cols[kStepsPerBatch];  // kNoColumn where the lane has no product.
+  S products[kStepsPerBatch];
+  bool distinct;  // No column comes twice in a step.
+};
+
+struct DoNothing {
+  __device__ void operator()() const {}
+};
+
+// Each warp stages a *chunk* of 32 entries of A: a slot for each nonempty row of B, and consecutive
+// numbers for their products. The batches of all chunks then go to the warps in turn, so all lanes
+// are busy however unequal the rows of B are, and neighbours read neighbouring entries.
 //
-// A Visitor has:
-//   Stage(slot, a_entry)    to keep something of A's entry, in spare_stage();
-//   Load(b_entry)           to fetch something of B's entry;
-//   Visit<Team, kDistinctColumns>(column, loaded, slot), which the whole team calls together, with
-//                           kNoColumn in lanes that have no product;
-//   kBatch                  how many products a lane loads before it visits them;
-//   kMayDealByRow           whether it allows TryDealByRow.
-template <typename Team>
+// Where it leaves few lanes idle, a chunk's rows are *padded* to whole steps. A step then lies in
+// one row of B, and can be added without atomics.
+//
+// View is a ProductView, or a ProductPattern if no values are wanted.
+template <typename View>
 class RowWalk {
+  template <typename T>
+  static Sum<T> SumOf(const ProductView<T>&);
+  static float SumOf(const ProductPattern&);
+
  public:
-  __device__ RowWalk(const ProductPattern& pattern, const RowTask& task)
-      : pattern_(pattern),
-        task_(task),
-        offsets_(reinterpret_cast<int64_t*>(task.shared)),
-        ends_(reinterpret_cast<int*>(offsets_ + Team::kSize)) {}
+  using S = decltype(SumOf(std::declval<View>()));
 
-  __device__ void* spare_stage() const { return ends_ + Team::kSize; }
+  // The products in the window must number less than 2^31 for any team.size() entries of A.
+  __device__ RowWalk(const View& view, const RowTask& task, ColumnRange window,
+                     bool prefers_distinct)
+      : view_(view), task_(task), window_(window), prefers_distinct_(prefers_distinct) {}
 
-  // Synchronises the team before the first visit and after the last.
-  template <typename Visitor>
-  __device__ void Run(ColumnRange window, const Visitor& visitor) const {
+  __device__ void MoveTo(ColumnRange window) {
+    window_ = window;
+    is_staged_ = false;
+  }
+
+  // Calls visit(batch) with whole warps. A warp that gets a batch less than others calls idle()
+  // in its place. The team is synchronised before the first call and after the last.
+  template <bool kWithValues, typename Visit, typename Idle = DoNothing>
+  __device__ void ForEachBatch(Visit visit, Idle idle = {}) {
+    const Team& team = task_.team;
     const EntryRange a = task_.factors.a;
-    for (int64_t first = a.begin; Team::Any(first < a.end); first += Team::kSize) {
-      EntryRange b{0, 0};
-      if (const int64_t a_entry = first + Team::rank(); a_entry < a.end) {
-        visitor.Stage(Team::rank(), a_entry);
-        b = task_.BRow(pattern_, a_entry, window);
+    for (int64_t first = a.begin; first < a.end; first += team.size()) {
+      if (!is_staged_) Stage(first + team.warp() * kWarpSize);
+      team.Sync();
+      const Chunk own = chunks()[Lane() & (team.warps() - 1)];  // Lane i keeps track of chunk i.
+      const int through = GroupScan(own.batches, team.warps());
+      const int batches = ShuffleFrom(through, team.warps() - 1);
+      int batch = team.warp();
+      while (batch < batches) {
+        const int chunk = __ffs(__ballot_sync(kAllLanes, batch < through)) - 1;
+        const int end = ShuffleFrom(through, chunk);
+        const Chunk staged = chunks()[chunk];
+        const int border = borders()[chunk * kWarpSize + Lane()];
+        for (; batch < end; batch += team.warps()) {
+          const int first_number = (batch - (end - staged.batches)) * kBatchSize;
+          visit(
+              Load<kWithValues>(slots() + chunk * kWarpSize, border, first_number, staged.padded));
+        }
       }
-      if (!TryDealByRow(b, visitor)) DealEvenly(b, visitor);
-      Team::Sync();
+      if (batch - team.warp() < batches) idle();
+      team.Sync();
     }
+    is_staged_ = a.size() <= team.size();
+  }
+
+  // Calls visit(column) with whole warps. A lane that has no product passes its `filler`, which
+  // spares the branch around an atomic.
+  template <typename Visit>
+  __device__ void ForEachColumn(int32_t filler, Visit visit) {
+    filler_ = filler;
+    ForEachBatch<false>([&](const ProductBatch<S>& batch) {
+#pragma unroll
+      for (const int32_t col : batch.cols) visit(col);
+    });
+    filler_ = kNoColumn;
   }
 
  private:
-  // Dealing by row is so much cheaper that it wins with only one lane in this many busy.
-  static constexpr int kMaxLanesPerProduct = 3;
+  static constexpr bool kHasValues = !std::is_same_v<View, ProductPattern>;
+  static constexpr int kBatchSize = kStepsPerBatch * kWarpSize;
 
-  struct Dealt {
-    int slot;
-    int index;  // Its entry of B is offsets_[slot] + index.
-    bool valid;
+  struct alignas(16) Slot {
+    int64_t offset;  // With a product's number added, it is that product's entry of B.
+    int32_t end;     // Of the numbers.
+    S scale;
+  };
+  static_assert(sizeof(Slot) + sizeof(int) == TeamMemory::StageBytesPerThread(sizeof(S)));
+
+  struct alignas(8) Chunk {
+    int batches, padded;
   };
 
-  // Each step takes a piece of one row of B: there is nothing to search for, and no column comes
-  // twice. It suits rows of B that are about equally long, as in meshes.
-  template <typename Visitor>
-  __device__ bool TryDealByRow(EntryRange b, const Visitor& visitor) const {
-    if constexpr (Team::kIsBlock || !Visitor::kMayDealByRow) {
-      return false;
-    } else {
-      const int size = b.size();
-      const int slots = WarpMax(size > 0 ? Team::rank() + 1 : 0);
-      const int pieces = CeilDiv(WarpMax(size), Team::kLanes);
-      if (slots * pieces * kWarpSize > kMaxLanesPerProduct * WarpSum(size)) return false;
-      offsets_[Team::rank()] = b.begin;
-      ends_[Team::rank()] = size;
-      Team::Sync();
-      static_assert(Team::kSize % Visitor::kBatch == 0);
-      for (int piece = 0; piece < pieces; ++piece) {
-        const int index = piece * Team::kLanes + Team::lane();
-        for (int slot = 0; slot < slots; slot += Visitor::kBatch) {
-          VisitBatch<true>(visitor,
-                           [&](int i) { return Dealt{slot + i, index, index < ends_[slot + i]}; });
-        }
+  // Stops the compiler from taking a global address apart, and adding it up anew for each load.
+  template <typename T>
+  __device__ static const T* Formed(const T* address) {
+    asm("" : "+l"(address));
+    __builtin_assume(__isGlobal(address));
+    return address;
+  }
+
+  // The compiler would read its members one by one.
+  __device__ static Slot LoadWhole(const Slot* slot) {
+    int4 vectors[sizeof(Slot) / sizeof(int4)];
+    auto address = static_cast<uint32_t>(__cvta_generic_to_shared(slot));
+    for (int4& v : vectors) {
+      asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+                   : "r"(address));
+      address += sizeof(int4);
+    }
+    Slot copy;
+    memcpy(&copy, vectors, sizeof(copy));
+    return copy;
+  }
+
+  __device__ Slot* slots() const { return reinterpret_cast<Slot*>(task_.shared); }
+  // By thread: the first number of its slot, unless it has none or the chunk's first.
+  __device__ int* borders() const { return reinterpret_cast<int*>(slots() + task_.team.size()); }
+  __device__ Chunk* chunks() const {
+    __shared__ Chunk by_warp[kMaxWarpsPerBlock];
+    return by_warp + task_.team.first_warp();
+  }
+
+  __device__ void Stage(int64_t first) const {
+    const Team& team = task_.team;
+    const int64_t a_entry = first + Lane(), a_end = task_.factors.a.end;
+    Chunk chunk{};
+    if (first < a_end) {
+      EntryRange b{};
+      S scale{};
+      if (a_entry < a_end) {
+        if constexpr (kHasValues) scale = S(view_.a_values[a_entry]);
+        b = task_.BRow(view_, a_entry, window_);
       }
-      return true;
+      const int size = b.size(), padded_size = (size + kWarpSize - 1) & -kWarpSize;
+      const int products = WarpSum(size), padded_products = WarpSum(padded_size);
+      chunk.padded = padded_products - products <= (prefers_distinct_ ? products : products / 4);
+      chunk.batches = CeilDiv<unsigned>(chunk.padded ? padded_products : products, kBatchSize);
+
+      const int numbers = chunk.padded ? padded_size : size;
+      const int start = WarpScan(numbers) - numbers;
+      const int slot = __popc(__ballot_sync(kAllLanes, size > 0) & LanesBelow());
+      if (size > 0) {
+        slots()[team.warp() * kWarpSize + slot] = {b.begin - start, start + size, scale};
+      }
+      borders()[team.rank()] = size > 0 && start > 0 ? start : INT_MAX;
     }
+    if (Lane() == 0) chunks()[team.warp()] = chunk;
   }
 
-  // The staged entries are numbered consecutively and each warp takes an equal run of numbers, so
-  // every lane is busy however unequal the rows of B are.
-  template <typename Visitor>
-  __device__ void DealEvenly(EntryRange b, const Visitor& visitor) const {
-    const ScanResult scan = Team::Scan(b.size());
-    offsets_[Team::rank()] = b.begin - scan.before;
-    ends_[Team::rank()] = scan.before + b.size();
-    Team::Sync();
-
-    const int share = CeilDiv(scan.total, Team::kSize) * Team::kLanes;
-    const int start = Team::warp() * share + Team::lane();
-    const int stop = min(scan.total, (Team::warp() + 1) * share);
-    int slot = 0;
-    if constexpr (Team::kIsBlock) {
-      slot = PartitionPoint(0, Team::kSize - 1, [&](int i) { return ends_[i] <= start; });
-    }
-    int end = ends_[slot];
-    for (int done = 0; Team::Any(done < share); done += Visitor::kBatch * Team::kLanes) {
-      VisitBatch<false>(visitor, [&](int i) {
-        const int index = start + done + i * Team::kLanes;
-        while (end <= index && index < stop) end = ends_[++slot];
-        return Dealt{slot, index, index < stop};
-      });
-    }
-  }
-
-  // Starts all of a batch's loads before it waits for any.
-  template <bool kDistinctColumns, typename Visitor, typename Deal>
-  __device__ void VisitBatch(const Visitor& visitor, Deal deal) const {
-    int32_t cols[Visitor::kBatch];
-    int slots[Visitor::kBatch];
-    decltype(visitor.Load(0)) loaded[Visitor::kBatch] = {};
+  // The batch that starts at number `first` of a chunk.
+  template <bool kWithValues>
+  __device__ ProductBatch<S> Load(const Slot* slots, int border, int first, bool padded) const {
+    border -= first;
+    int owners[kStepsPerBatch];
+    if (padded) {
 #pragma unroll
-    for (int i = 0; i < Visitor::kBatch; ++i) {
-      const Dealt dealt = deal(i);
-      const int64_t b_entry = offsets_[dealt.slot] + static_cast<unsigned>(dealt.index);
-      slots[i] = dealt.slot;
-      cols[i] = dealt.valid ? __ldg(pattern_.b_cols + b_entry) : kNoColumn;
-      if (dealt.valid) loaded[i] = visitor.Load(b_entry);
-    }
+      for (int i = 0; i < kStepsPerBatch; ++i) owners[i] = CountLanes(border <= i * kWarpSize);
+    } else {
+      int passed = CountLanes(border < 0);
 #pragma unroll
-    for (int i = 0; i < Visitor::kBatch; ++i) {
-      __syncwarp();  // Lanes leave a visit's loops one by one, and would not regroup unasked.
-      visitor.template Visit<Team, kDistinctColumns>(cols[i], loaded[i], slots[i]);
+      for (int i = 0; i < kStepsPerBatch; ++i) {
+        const unsigned starting = WarpOr(LaneBit(border - i * kWarpSize));
+        owners[i] = passed + __popc(starting & LanesThrough());
+        passed += __popc(starting);
+      }
     }
+
+    ProductBatch<S> batch{{}, {}, padded};
+    const unsigned own = first + Lane();
+    const int32_t* own_cols = Formed(view_.b_cols + own);
+#pragma unroll
+    for (int i = 0; i < kStepsPerBatch; ++i) {
+      const Slot slot = LoadWhole(slots + owners[i]);
+      const int step = i * kWarpSize;
+      const bool has_product = static_cast<int>(own) + step < slot.end;
+      batch.cols[i] = has_product ? __ldg(own_cols + slot.offset + step) : filler_;
+      if constexpr (kWithValues) {
+        const auto* own_values = Formed(view_.b_values + own);
+        batch.products[i] = slot.scale * (has_product ? S(own_values[slot.offset + step]) : S{});
+      }
+    }
+    return batch;
   }
 
-  const ProductPattern& pattern_;
+  const View& view_;
   const RowTask& task_;
-  int64_t* offsets_;
-  int* ends_;  // Of each slot's indices.
+  ColumnRange window_;
+  int32_t filler_ = kNoColumn;
+  bool prefers_distinct_, is_staged_ = false;
 };
-
-template <typename Function>
-struct ColumnVisitor {
-  static constexpr int kBatch = 4;
-  static constexpr bool kMayDealByRow = true;
-
-  __device__ void Stage(int, int64_t) const {}
-  __device__ int Load(int64_t) const { return 0; }
-
-  template <typename Team, bool>
-  __device__ void Visit(int32_t col, int, int) const {
-    if (col != kNoColumn) function(col);
-  }
-
-  Function function;
-};
-
-// Calls visit(column) on each product in the window.
-template <typename Team, typename Visit>
-__device__ void ForEachColumn(const ProductPattern& pattern, const RowTask& task,
-                              ColumnRange window, Visit visit) {
-  RowWalk<Team>(pattern, task).Run(window, ColumnVisitor<Visit>{visit});
-}
 
 }  // namespace tf_csr_ops::cuda

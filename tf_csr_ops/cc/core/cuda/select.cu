@@ -14,13 +14,12 @@ constexpr int kThreads = 256, kWarps = kThreads / kWarpSize;
 
 template <typename T>
 struct Pass {
-  template <typename Team>
-  __device__ void Run(int32_t row, EntryRange entries, DigitCounts& digits) const {
+  __device__ void Run(Team team, int32_t row, EntryRange entries, DigitCounts& digits) const {
     const T* values = static_cast<const T*>(slab.values) + entries.begin;
-    const RowSelection<Team, T> selection(values, entries.size());
+    const RowSelection<T> selection(team, values, entries.size());
     if (!kept_cols) {
       const int count = min(selection.CountAbove(floor), top_k);
-      if (Team::rank() == 0) kept_pointers[row + 1] = count;
+      if (team.rank() == 0) kept_pointers[row + 1] = count;
       return;
     }
     const int64_t first = kept_pointers[row] - kept_pointers[slab.begin.row];
@@ -57,14 +56,14 @@ __global__ void __launch_bounds__(kThreads)
     });
     const EntryRange entries = entries_of(row);
     if (entries.size() >= kLongRow && entry - entries.begin < kLongRow) {
-      pass.template Run<Team<kThreads>>(row, entries, digits[0]);
+      pass.Run(Team(kWarps), row, entries, digits[0]);
     }
     return;
   }
   const int warp = threadIdx.x / kWarpSize;
   const int64_t row = slab.begin.row + (blockIdx.x - long_blocks) * kWarps + warp;
   if (row < slab.end.row && entries_of(row).size() < kLongRow) {
-    pass.template Run<Team<kWarpSize>>(row, entries_of(row), digits[warp]);
+    pass.Run(Team(1), row, entries_of(row), digits[warp]);
   }
 }
 

@@ -17,16 +17,17 @@ struct alignas(16) DigitCounts {
   int chosen_digit, larger, equal;
 };
 
-template <typename Team, typename T>
+template <typename T>
 class RowSelection {
  public:
-  __device__ RowSelection(const T* values, int size) : values_(values), size_(size) {}
+  __device__ RowSelection(Team team, const T* values, int size)
+      : team_(team), values_(values), size_(size) {}
 
   __device__ int CountAbove(Key<T> floor) const {
     if (floor == 0) return size_;
     int count = 0;
     ForEachKey([&](Key<T> key) { count += key > floor; });
-    return Team::Total(count);
+    return team_.Total(count);
   }
 
   // Calls write(place, index) on the `count` best entries, which are all above `floor`. Places
@@ -36,8 +37,8 @@ class RowSelection {
                               Write write) const {
     const Bar bar = at_limit && count < size_ ? FindBar(count, digits) : Bar{floor, 0};
     int above = 0, ties = 0;
-    for (int64_t first = 0; first < size_; first += Team::kSize * kRun) {
-      const int64_t mine = first + Team::rank() * kRun;
+    for (int64_t first = 0; first < size_; first += team_.size() * kRun) {
+      const int64_t mine = first + team_.rank() * kRun;
       Key<T> keys[kRun];
       int found = 0;  // Ties in the upper half.
 #pragma unroll
@@ -45,7 +46,7 @@ class RowSelection {
         keys[i] = mine + i < size_ ? KeyOf(values_[mine + i]) : 0;
         found += (keys[i] > bar.key) + ((keys[i] == bar.key) << 16);
       }
-      const ScanResult scan = Team::Scan(found);
+      const ScanResult scan = team_.Scan(found);
       int my_above = above + (scan.before & 0xffff), my_ties = ties + (scan.before >> 16);
 #pragma unroll
       for (int i = 0; i < kRun; ++i) {
@@ -62,7 +63,7 @@ class RowSelection {
 
  private:
   static constexpr int kRun = 4;
-  static_assert(Team::kSize * kRun < 1 << 15);
+  static_assert(kMaxWarpsPerBlock * kWarpSize * kRun < 1 << 15);
 
   // All entries above the key are kept, and the first `ties` that equal it.
   struct Bar {
@@ -73,21 +74,21 @@ class RowSelection {
   template <typename Visit>
   __device__ void ForEachKey(Visit visit) const {
 #pragma unroll 4
-    for (uint32_t i = Team::rank(); i < size_; i += Team::kSize) visit(KeyOf(values_[i]));
+    for (uint32_t i = team_.rank(); i < size_; i += team_.size()) visit(KeyOf(values_[i]));
   }
 
   // Finds the key of the last entry to be kept, a digit at a time from the top.
   __device__ Bar FindBar(int wanted, DigitCounts& digits) const {
     Key<T> prefix = 0, known = 0;
     for (int shift = 8 * sizeof(Key<T>) - digits.kBits; shift >= 0; shift -= digits.kBits) {
-      Team::Fill(digits.counts, digits.kDigits, 0);
-      Team::Sync();
+      team_.Fill(digits.counts, digits.kDigits, 0);
+      team_.Sync();
       ForEachKey([&](Key<T> key) {
         if ((key & known) == prefix) atomicAdd(digits.counts + (key >> shift) % digits.kDigits, 1);
       });
-      Team::Sync();
-      if (Team::warp() == 0) ChooseDigit(wanted, digits);
-      Team::Sync();
+      team_.Sync();
+      if (team_.warp() == 0) ChooseDigit(wanted, digits);
+      team_.Sync();
       prefix |= static_cast<Key<T>>(digits.chosen_digit) << shift;
       known |= Key<T>{digits.kDigits - 1} << shift;
       wanted -= digits.larger;
@@ -114,6 +115,7 @@ class RowSelection {
     }
   }
 
+  Team team_;
   const T* values_;
   int size_;
 };

@@ -48,12 +48,13 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
   Product product{inspection.unchecked(0), inspection.unchecked(1)};
   std::optional<CountedRows> counted;
   if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
-    counted = CountRows(device, product, inspection.findings(), result.row_pointers);
+    counted =
+        CountRows(device, product, inspection.findings(), /*split_hubs=*/true, result.row_pointers);
   }
   if (!counted) {
     const auto operands = inspection.Finish();
     product = PrepareProduct(device, operands[0], operands[1], options);
-    counted = CountRows(device, product, nullptr, result.row_pointers);
+    counted = CountRows(device, product, nullptr, /*split_hubs=*/true, result.row_pointers);
   }
 
   const ResultEntries entries = result.allocate_entries(counted->nnz);
@@ -70,7 +71,9 @@ Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
   const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
   const Product product = PrepareProduct(device, operands[0], operands[1], options);
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
-  CountedRows counted = *CountRows(device, product, nullptr, row_pointers.get());
+  // Only rows in tiers can be filled slab by slab.
+  const CountedRows counted =
+      *CountRows(device, product, nullptr, /*split_hubs=*/false, row_pointers.get());
 
   const int64_t value_bytes = SizeOf(a.dtype);
   const std::vector<RowBoundary> slabs =
@@ -85,7 +88,7 @@ Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
     // Indexed like the whole product's arrays.
     const ResultEntries entries{cols.get() - begin.entry, values.get() - begin.entry * value_bytes};
     if (slabs.size() > 2)
-      ListOnly(device, a.dtype, row_pointers.get(), begin.row, end.row, counted);
+      ListOnly(device, a.dtype, row_pointers.get(), begin.row, end.row, counted.lists);
     FillRows(device, product, counted, options.deterministic, row_pointers.get(), entries);
     kept.SelectFrom({row_pointers.get(), entries.cols, entries.values, begin, end});
   }

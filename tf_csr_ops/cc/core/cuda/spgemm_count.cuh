@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "tf_csr_ops/cc/core/cuda/device.h"
+#include "tf_csr_ops/cc/core/cuda/hub_rows.cuh"
 #include "tf_csr_ops/cc/core/cuda/tiers.cuh"
 #include "tf_csr_ops/cc/core/inspect.h"
 #include "tf_csr_ops/cc/core/product.h"
@@ -13,20 +14,21 @@ namespace tf_csr_ops::cuda {
 // A product whose rows are counted, and sorted into tiers for filling.
 struct CountedRows {
   int64_t nnz;
-  TierSizes sizes;
   TierLists lists;
-  Array<std::byte> storage;  // Under `lists`.
+  std::optional<HubRows> hubs;  // They are in no tier.
+  Array<std::byte> storage;     // Under both.
 };
 
-// Writes the result's row pointers, and waits for the stream once.
+// Writes the result's row pointers, and waits for the stream once, unless there are hubs.
 //
 // The operands' inspection may still be under way: `pending` then points to its two Findings on the
 // GPU. Unless they turn out clean, no index is followed and nothing is returned.
 std::optional<CountedRows> CountRows(const Device& device, const Product& product,
-                                     const Findings* pending, int64_t* row_pointers);
+                                     const Findings* pending, bool split_hubs,
+                                     int64_t* row_pointers);
 
-// Changes the rows that are to be filled to [begin, end). Waits for the stream.
+// Changes the rows that are to be filled to [begin, end).
 void ListOnly(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
-              int32_t end, CountedRows& counted);
+              int32_t end, const TierLists& lists);
 
 }  // namespace tf_csr_ops::cuda

@@ -1,4 +1,3 @@
-// Threads that work on one row together: part of a warp, a warp, or a whole block.
 #pragma once
 
 #include <cstdint>
@@ -7,73 +6,68 @@
 
 namespace tf_csr_ops::cuda {
 
+inline constexpr int kMaxWarpsPerBlock = 32;
+
 struct ScanResult {
   int before, total;
 };
 
-// The teams that share a warp run in lockstep, since warps that diverge run their parts one after
-// the other. So all of a warp's threads must reach each call below together.
-template <int kThreads>
-struct Team {
-  static constexpr int kSize = kThreads;
-  static constexpr bool kIsBlock = kSize > kWarpSize;
-  static constexpr int kLanes = kIsBlock ? kWarpSize : kSize;
-  static constexpr int kWarps = kSize / kLanes;
-  static_assert((kSize & (kSize - 1)) == 0 && kWarps <= kWarpSize);
+// An aligned run of a block's warps, a power of two of them, that works on one row. All its threads
+// must reach each call together. Each team has a barrier of its own, so a block may split into
+// teams, and those into smaller ones, without any waiting for another.
+class Team {
+ public:
+  __device__ explicit Team(int warps) : warps_(warps), warp_in_block_(WarpInBlock()) {}
 
-  __device__ static int rank() { return threadIdx.x % kSize; }
-  __device__ static int lane() { return threadIdx.x % kLanes; }
-  __device__ static int warp() { return rank() / kLanes; }
+  __device__ int warps() const { return warps_; }
+  __device__ int size() const { return warps_ * kWarpSize; }
+  __device__ int rank() const { return threadIdx.x & (size() - 1); }
+  __device__ int warp() const { return warp_in_block_ & (warps_ - 1); }
+  __device__ int first_warp() const { return warp_in_block_ & -warps_; }  // In the block.
 
-  __device__ static void Sync() {
-    if constexpr (kIsBlock) {
-      __syncthreads();
-    } else {
+  __device__ void Sync() const {
+    if (warps_ == 1) {
       __syncwarp();
-    }
-  }
-
-  // For a condition that is the same over each team: whether it holds for any in lockstep.
-  __device__ static bool Any(bool condition) {
-    if constexpr (kSize < kWarpSize) condition = __any_sync(kAllLanes, condition);
-    return condition;
-  }
-
-  __device__ static ScanResult Scan(int value) {
-    int through = value;
-#pragma unroll
-    for (int step = 1; step < kLanes; step *= 2) {
-      const int below = __shfl_up_sync(kAllLanes, through, step, kLanes);
-      if (lane() >= step) through += below;
-    }
-    if constexpr (kIsBlock) {
-      __shared__ int warp_totals[kWarps];
-      if (lane() == kLanes - 1) warp_totals[warp()] = through;
-      __syncthreads();
-      const int total = lane() < kWarps ? warp_totals[lane()] : 0;
-      __syncthreads();
-      return {WarpSum(lane() < warp() ? total : 0) + through - value, WarpSum(total)};
     } else {
-      return {through - value, __shfl_sync(kAllLanes, through, kLanes - 1, kLanes)};
+      asm volatile("bar.sync %0, %1;" : : "r"(first_warp() >> 1), "r"(size()) : "memory");
     }
   }
 
-  __device__ static int Total(int value) {
-    if constexpr (kSize == kWarpSize) {
-      return WarpSum(value);
-    } else {
-      return Scan(value).total;
-    }
+  // Of one value for each warp.
+  __device__ ScanResult ScanWarps(int value) const {
+    if (warps_ == 1) return {0, value};
+    __shared__ int values[kMaxWarpsPerBlock];
+    if (Lane() == 0) values[warp_in_block_] = value;
+    Sync();
+    const int other = Lane() < warps_ ? values[first_warp() + Lane()] : 0;
+    Sync();
+    return {WarpSum(Lane() < warp() ? other : 0), WarpSum(other)};
   }
 
-  // Sets `count` elements, rounded up to a multiple of 16 bytes, to copies of a 32-bit pattern.
+  __device__ ScanResult Scan(int value) const {
+    const int through = WarpScan(value);
+    const ScanResult warps = ScanWarps(ShuffleFrom(through, kWarpSize - 1));
+    return {warps.before + through - value, warps.total};
+  }
+
+  __device__ int Total(int value) const { return ScanWarps(WarpSum(value)).total; }
+
+  // Sets `count` elements, rounded up to a multiple of 16 bytes, to copies of `value`.
   template <typename T>
-  __device__ static void Fill(T* elements, int count, int pattern) {
-    auto* vectors = reinterpret_cast<int4*>(elements);
-    for (int i = rank(); i * sizeof(int4) < count * sizeof(T); i += kSize) {
-      vectors[i] = {pattern, pattern, pattern, pattern};
+  __device__ void Fill(T* elements, int count, T value) const {
+    constexpr int kCopies = 16 / sizeof(T);
+    struct alignas(16) Vector {
+      T copies[kCopies];
+    } vector;
+    for (T& copy : vector.copies) copy = value;
+#pragma unroll 1
+    for (int i = rank(); i * kCopies < count; i += size()) {
+      reinterpret_cast<Vector*>(elements)[i] = vector;
     }
   }
+
+ private:
+  int warps_, warp_in_block_;
 };
 
 }  // namespace tf_csr_ops::cuda

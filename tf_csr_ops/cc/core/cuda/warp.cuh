@@ -12,6 +12,15 @@ __device__ inline int Lane() { return threadIdx.x % kWarpSize; }
 __device__ inline unsigned LanesBelow() { return (1u << Lane()) - 1; }
 __device__ inline unsigned LanesThrough() { return (2u << Lane()) - 1; }
 
+// By a shuffle, from which the compiler learns that all lanes agree: it then keeps what follows
+// from the index in uniform registers, and branches on it without checks for divergence.
+__device__ inline int WarpInBlock() { return __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0); }
+
+__device__ inline int CountLanes(bool holds) { return __popc(__ballot_sync(kAllLanes, holds)); }
+
+// Zero if there is no such lane.
+__device__ inline unsigned LaneBit(unsigned lane) { return __funnelshift_lc(0, 1, lane); }
+
 // Applies a shuffle to each word of a value of any type.
 template <typename T, typename Shuffle>
 __device__ T ShuffleWords(T value, Shuffle shuffle) {
@@ -30,6 +39,11 @@ __device__ T ShuffleFrom(T value, int lane) {
 }
 
 template <typename T>
+__device__ T ShuffleXor(T value, int flip) {
+  return ShuffleWords(value, [=](int word) { return __shfl_xor_sync(kAllLanes, word, flip); });
+}
+
+template <typename T>
 __device__ T ShuffleUp(T value, int distance) {
   return ShuffleWords(value, [=](int word) { return __shfl_up_sync(kAllLanes, word, distance); });
 }
@@ -37,10 +51,7 @@ __device__ T ShuffleUp(T value, int distance) {
 // Gives each lane the result for its *group*: an aligned run of lanes, a power of two of them.
 template <typename T, typename Combine>
 __device__ T GroupReduce(T value, int lanes, Combine combine) {
-  for (int step = 1; step < lanes; step *= 2) {
-    const auto exchange = [=](int word) { return __shfl_xor_sync(kAllLanes, word, step); };
-    value = combine(value, ShuffleWords(value, exchange));
-  }
+  for (int step = 1; step < lanes; step *= 2) value = combine(value, ShuffleXor(value, step));
   return value;
 }
 
@@ -67,6 +78,16 @@ __device__ T WarpScan(T value, int peers = Lane()) {
   for (int step = 1; step < kWarpSize; step *= 2) {
     const T below = ShuffleUp(value, step);
     if (step <= peers) value += below;
+  }
+  return value;
+}
+
+// The sum over this lane and those below it in its group.
+__device__ inline int GroupScan(int value, int lanes) {
+#pragma unroll 1
+  for (int step = 1; step < lanes; step *= 2) {
+    const int below = __shfl_up_sync(kAllLanes, value, step);
+    if (step <= (Lane() & (lanes - 1))) value += below;
   }
   return value;
 }
