@@ -213,7 +213,26 @@ def test_only_the_gradients_that_are_asked_for_are_computed():
         return tape.gradient(loss, a)
 
     graph = by_left.get_concrete_function(csr.eye(2), 2 * csr.eye(2)).graph
-    assert [op.type for op in graph.get_operations()].count("TfCsrMaskedMatMul") == 1
+    types = [op.type for op in graph.get_operations()]
+    assert types.count("TfCsrMaskedMatMul") == 1 and "TfCsrMatMulGradients" not in types
+
+
+@pytest.mark.parametrize("flags", FLAG_PAIRS, ids=str)
+def test_one_gradient_alone_equals_its_half_of_both(summation, rng, flags):
+    """They take different kernels, and so does a half of both whose other half nothing reads."""
+
+    def gradients(operands, watched):
+        with tf.GradientTape() as tape:
+            tape.watch(watched)
+            values = csr.matmul(*operands, **flags).values
+        return [m.values for m in tape.gradient(values, watched, values)]
+
+    for batches in BATCH_PAIRS:
+        operands = [*map(to_matrix, random_operands(rng, *batches, flags, np.complex128))]
+        for index, half in enumerate(gradients(operands, operands)):
+            assert_close(gradients(operands, [operands[index]])[0], half)
+            if batches == ((), ()):
+                assert_close(tf.function(lambda ms, i=index: gradients(ms, ms)[i])(operands), half)
 
 
 def test_stored_zeros_get_gradients_and_the_mask_gets_none():

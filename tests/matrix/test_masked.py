@@ -160,6 +160,34 @@ def test_nan_and_infinity_spread_through_stored_entries_only(summation):
     np.testing.assert_array_equal(tape.gradient(loss, a).values, [np.nan, 2, np.nan])
 
 
+@pytest.mark.parametrize("width", [40, MAX_WIDTH])
+def test_nan_and_infinity_in_gradients(summation, rng, width):
+    a, b = random_batch(rng, (60, 50), 3, float), random_batch(rng, (50, 40), 5, float)
+    for m in a, b:
+        m.tall.data[rng.choice(m.tall.nnz, 6)] = [np.inf, np.nan] * 3
+    mask = random_batch(rng, (60, 40), 15, float)
+    weights = mask.tall.data.copy()
+    weights[rng.choice(len(weights), 4)] = np.inf
+
+    def widened(m):
+        cols = m.tall.indices * (width // 40)
+        return to_matrix(Batch.from_csr((m.shape[0], width), m.tall.indptr, cols, m.tall.data))
+
+    m, n = to_matrix(a), widened(b)
+    with tf.GradientTape() as tape:
+        tape.watch([m, n])
+        values = csr.matmul(m, n, mask=widened(mask)).values
+    by_a, by_b = tape.gradient(values, [m, n], tf.constant(weights))
+
+    meets = stored(a)[:, :, None] & stored(b) & stored(mask)[:, None]
+    incoming = mask.with_values(weights).dense()[:, None]
+    with np.errstate(invalid="ignore"):
+        expected_a = np.where(meets, incoming * b.dense(), 0).sum(2)
+        expected_b = np.where(meets, incoming * a.dense()[:, :, None], 0).sum(0)
+    np.testing.assert_allclose(by_a.values, expected_a[stored(a)], atol=1e-12)
+    np.testing.assert_allclose(by_b.values, expected_b[stored(b)], atol=1e-12)
+
+
 def test_dense_operands_with_a_mask(rng):
     x, y, mask = rng.normal(size=(4, 3)), rng.normal(size=(3, 5)), random_sparse(rng, (4, 5))
     assert_matrix(csr.matmul(x, y, mask=to_matrix(mask)), x @ y, stored(mask))

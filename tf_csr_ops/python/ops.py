@@ -66,6 +66,14 @@ def masked_matmul(
     )
 
 
+def matmul_gradients(
+    a: Arrays, b: Arrays, grad: Arrays, transpose_a: bool, transpose_b: bool
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Those of a real product by the values of `a` and of `b`, from one walk where that pays."""
+    by_a, by_b = _ops.tf_csr_mat_mul_gradients(*a, *b, *grad, transpose_a, transpose_b)
+    return by_a, by_b
+
+
 def repeat_mask(mask: Pattern, a_dense_shape: tf.Tensor, b_dense_shape: tf.Tensor) -> Pattern:
     """Repeats `mask` over the batch axes of two other shapes."""
     return Pattern(*_ops.tf_csr_repeat_mask(*mask, a_dense_shape, b_dense_shape))

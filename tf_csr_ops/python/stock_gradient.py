@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python import ops, tf_private
 from tf_csr_ops.python.gradients.registry import is_needed
-from tf_csr_ops.python.gradients.sparse_products import left_gradient, right_gradient
+from tf_csr_ops.python.gradients.sparse_products import product_gradients
 from tf_csr_ops.python.loader import STOCK_PRODUCT, native
 
 
@@ -33,19 +33,17 @@ def _gradient(op: Any, grad_variant: tf.Tensor) -> list[tf.Tensor | None]:
     def conj_if_adjoint(index: int, m: ops.Arrays) -> ops.Arrays:
         return m.conj() if adjoints[index] else m
 
-    def as_gradient(index: int, m: ops.Arrays, values: tf.Tensor) -> tf.Tensor:
+    def as_gradient(index: int, m: ops.Arrays, values: tf.Tensor | None) -> tf.Tensor | None:
+        if values is None:
+            return None
         gradient = conj_if_adjoint(index, m.pattern.with_values(values))
         return ops.sample_to_variant(gradient, like=op.inputs[index])
 
     with _where_our_ops_run():
         a, b, grad = (ops.from_variant(v, op.get_attr("type")) for v in (*op.inputs, grad_variant))
         a, b = conj_if_adjoint(0, a), conj_if_adjoint(1, b)
-        by_a = by_b = None
-        if is_needed(op, 0):
-            by_a = as_gradient(0, a, left_gradient(a.pattern, b, grad, *transposes))
-        if is_needed(op, 1):
-            by_b = as_gradient(1, b, right_gradient(a, b.pattern, grad, *transposes))
-    return [by_a, by_b]
+        by_a, by_b = product_gradients(a, b, grad, transposes, [is_needed(op, i) for i in (0, 1)])
+        return [as_gradient(0, a, by_a), as_gradient(1, b, by_b)]
 
 
 def install() -> None:

@@ -14,15 +14,17 @@ constexpr double kRelabelCostInTransposes = 8;
 // The product has three indices. Each is named here by the one operand that lacks it.
 using Index = MaskedOperand;
 
+int32_t CommonMembers(const MaskedOperands& operands) {
+  const auto& [a, b, mask] = operands;
+  return Shape(CommonBatchDims({a.shape, b.shape, mask.shape}), 1, 1).members();
+}
+
 class Planner {
  public:
   Planner(const MaskedOperands& operands, const MaskedOptions& options, const TriangleCosts& costs)
       : operands_(operands),
         costs_(costs),
-        members_(
-            Shape(CommonBatchDims({operands[kA].shape, operands[kB].shape, operands[kMask].shape}),
-                  1, 1)
-                .members()),
+        members_(CommonMembers(operands)),
         column_index_{options.transpose_a ? kB : kMask, options.transpose_b ? kMask : kA, kA} {}
 
   MaskedPlan Plan(MaskedOperand x, MaskedOperand y, MaskedOperand z) const {
@@ -42,7 +44,7 @@ class Planner {
   }
 
   // From mean row sizes. A skewed matrix misleads it, but every plan follows the shorter row.
-  double Cost(const MaskedPlan& plan) const {
+  double Cost(const MaskedPlan& plan, MaskedOperand target) const {
     const double y_row = MeanRow(plan, plan.y), z_row = MeanRow(plan, plan.z);
     const double intersection = std::min(y_row, costs_.per_search * z_row);
     const double per_row = 1 + MeanRow(plan, plan.x) * (costs_.per_entry_of_x + intersection) +
@@ -60,7 +62,7 @@ class Planner {
       const bool narrowed =
           plan.relabel && (operand == plan.relabel->first || operand == plan.relabel->second);
       const double new_rows = m.shape.members() * (narrowed ? relabelled : m.shape.cols());
-      const int trips = operand == kMask ? 2 : 1;  // The result is transposed back.
+      const int trips = operand == target ? 2 : 1;  // The result is transposed back.
       cost += trips * (TransposeCost(m.nnz) + new_rows);
     }
     return cost;
@@ -102,21 +104,26 @@ void CheckMaskedProduct(const Csr& a, const Csr& b, const Csr& mask, const Maske
   CommonBatchDims({product, mask.shape});
 }
 
-MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, const MaskedOptions& options,
-                             const TriangleCosts& costs) {
+MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, MaskedOperand target,
+                             const MaskedOptions& options, const TriangleCosts& costs) {
   const Planner planner(operands, options, costs);
   MaskedPlan best{};
   double least = std::numeric_limits<double>::infinity();
   std::array<MaskedOperand, 3> sides{kA, kB, kMask};
   do {
-    if (costs.target_must_be_x && sides[0] != kMask) continue;
+    if (costs.target_must_be_x && sides[0] != target) continue;
     const MaskedPlan plan = planner.Plan(sides[0], sides[1], sides[2]);
-    if (const double cost = planner.Cost(plan); cost < least) {
+    if (const double cost = planner.Cost(plan, target); cost < least) {
       best = plan;
       least = cost;
     }
   } while (std::next_permutation(sides.begin(), sides.end()));
   return best;
+}
+
+bool ShareAWalk(const MaskedOperands& operands, const MaskedPlan& by_a, const MaskedPlan& by_b) {
+  return by_a.z == kMask && by_b.z == kMask && by_a.x == by_b.x &&
+         operands[by_a.x].shape.members() == CommonMembers(operands);
 }
 
 }  // namespace tf_csr_ops

@@ -21,15 +21,17 @@ struct MaskedPlan {
   std::array<bool, 3> transpose;
   // Two that share their columns, which are too many to transpose without renumbering.
   std::optional<std::pair<MaskedOperand, MaskedOperand>> relabel;
-
-  Side target() const { return x == kMask ? Side::kX : y == kMask ? Side::kY : Side::kZ; }
 };
 
 // Rejects shapes or dtypes that do not fit.
 void CheckMaskedProduct(const Csr& a, const Csr& b, const Csr& mask, const MaskedOptions& options);
 
+// For sums on the pattern of `target`: the mask for the product, and an operand for its gradient.
 // All operands hold entries. The plan depends on their sizes alone.
-MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, const MaskedOptions& options,
-                             const TriangleCosts& costs);
+MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, MaskedOperand target,
+                             const MaskedOptions& options, const TriangleCosts& costs);
+
+// Whether the plans for the gradients by A and by B can be one walk, with the target kXAndY.
+bool ShareAWalk(const MaskedOperands& operands, const MaskedPlan& by_a, const MaskedPlan& by_b);
 
 }  // namespace tf_csr_ops

@@ -98,7 +98,13 @@ template <typename Device>
 void MaskedProduct(const Device& device, const Csr& a, const Csr& b, const Csr& mask,
                    const MaskedOptions& options, void* values);
 
-// The same where one operand is dense.
+// Writes the gradients by the values of `a` and `b` of the sum of a product's entries, each times
+// that of `incoming`. Nothing is conjugated, and either result may be null.
+template <typename Device>
+void ProductGradients(const Device& device, const Csr& a, const Csr& b, const Csr& incoming,
+                      const MaskedOptions& options, void* by_a, void* by_b);
+
+// MaskedProduct where one operand is dense.
 template <typename Device>
 void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dense,
                         bool sparse_is_left, Csr mask, const MaskedOptions& options, void* values);

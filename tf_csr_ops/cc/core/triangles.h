@@ -9,7 +9,7 @@
 //
 // The walk is the same for all: each entry (i, k) of X intersects row k of Y with row i of Z. It
 // follows the shorter row, so a hub costs only where it meets another, and no walk is longer than
-// that of the full product X Y.
+// that of the full product X Y. One walk can also serve both gradients.
 #pragma once
 
 #include <cstdint>
@@ -19,14 +19,31 @@
 
 namespace tf_csr_ops {
 
-enum class Side { kX, kY, kZ };
+enum class Target { kX, kY, kZ, kXAndY };
 
-// All are canonical and hold entries, and their batch axes broadcast. The target is a pattern.
+template <Target kTarget>
+inline constexpr bool kSumsX = kTarget == Target::kX || kTarget == Target::kXAndY;
+template <Target kTarget>
+inline constexpr bool kSumsY = kTarget == Target::kY || kTarget == Target::kXAndY;
+template <Target kTarget>
+inline constexpr bool kSumsZ = kTarget == Target::kZ;
+
+// All are canonical and hold entries, and their batch axes broadcast. A sole target may be a
+// pattern. For kXAndY, X must have all the batch axes.
 struct Triangles {
   Csr x, y, z;
-  Side target;
+  Target target;
+};
 
-  const Csr& target_matrix() const { return target == Side::kX ? x : target == Side::kY ? y : z; }
+// One for each entry of a target, and null for the other sides.
+template <typename S>
+struct TriangleSums {
+  template <typename Other>
+  TriangleSums<Other> As() const {
+    return {static_cast<Other*>(x), static_cast<Other*>(y), static_cast<Other*>(z)};
+  }
+
+  S *x, *y, *z;
 };
 
 // What a device's steps cost, in units of one entry walked.
@@ -71,12 +88,13 @@ struct TriangleView {
   int32_t rows, inner;
 };
 
-// Calls `visit` with a std::integral_constant for `side`.
+// Calls `visit` with a std::integral_constant for `target`.
 template <typename Visit>
-void VisitSide(Side side, Visit visit) {
-  if (side == Side::kX) return visit(std::integral_constant<Side, Side::kX>{});
-  if (side == Side::kY) return visit(std::integral_constant<Side, Side::kY>{});
-  visit(std::integral_constant<Side, Side::kZ>{});
+void VisitTarget(Target target, Visit visit) {
+  if (target == Target::kX) return visit(std::integral_constant<Target, Target::kX>{});
+  if (target == Target::kY) return visit(std::integral_constant<Target, Target::kY>{});
+  if (target == Target::kZ) return visit(std::integral_constant<Target, Target::kZ>{});
+  visit(std::integral_constant<Target, Target::kXAndY>{});
 }
 
 }  // namespace tf_csr_ops

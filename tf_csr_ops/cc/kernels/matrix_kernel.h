@@ -54,6 +54,7 @@ class MatrixKernel : public tensorflow::OpKernel {
     static const auto* ops = new std::map<std::string, Op>{
         {"TfCsrMatMul", {calls::MatMul, {kA, kB, kResult}}},
         {"TfCsrMaskedMatMul", {calls::MaskedMatMul, {kA, kB, kMask}}},
+        {"TfCsrMatMulGradients", {calls::MatMulGradients, {kA, kB, "grad_dense_shape"}}},
         {"TfCsrRepeatMask", {calls::RepeatMask, {kA, kB, kMask, kResult}}},
         {"TfCsrSelectedMatMul", {calls::SelectedMatMul, {kA, kB, "top_k", "threshold", kResult}}},
         {"TfCsrSelect", {calls::Select, {kM, "top_k", "threshold", kResult}}},

@@ -82,6 +82,12 @@ void* OpCall::WriteTensor(const std::vector<int64_t>& dims) {
   return output->data();
 }
 
+void* OpCall::WriteTensorIfUsed(const std::vector<int64_t>& dims) {
+  if (context_->output_required(next_output_)) return WriteTensor(dims);
+  WriteTensor({0});
+  return nullptr;
+}
+
 void OpCall::WriteShape(const Shape& shape) {
   const std::vector<int64_t>& dims = shape.dims();
   std::copy(dims.begin(), dims.end(),

@@ -44,6 +44,8 @@ class OpCall {
   CooIndices AsIndices(const tensorflow::Tensor& indices, const Shape& shape) const;
 
   void* WriteTensor(const std::vector<int64_t>& dims);
+  // Null if nothing in the graph reads this output, which is then left empty.
+  void* WriteTensorIfUsed(const std::vector<int64_t>& dims);
   void WriteArray(std::shared_ptr<const void> array, int64_t count);
   void WriteShape(const Shape& shape);
   void WriteMatrix(const Csr& m);

@@ -56,15 +56,28 @@ void MatMul(OpCall& call, const Device& device) {
   call.WriteShape(shape);
 }
 
+inline MaskedOptions MaskedOptionsOf(const OpCall& call) {
+  return {call.Attr<bool>("transpose_a"), call.Attr<bool>("transpose_b"),
+          tensorflow::OpDeterminismRequired()};
+}
+
 template <typename Device>
 void MaskedMatMul(OpCall& call, const Device& device) {
-  const MaskedOptions options{call.Attr<bool>("transpose_a"), call.Attr<bool>("transpose_b"),
-                              tensorflow::OpDeterminismRequired()};
   const auto inputs =
       Inspect(device, {call.ReadMatrix("a"), call.ReadMatrix("b"), call.ReadPattern("the mask")});
   const Csr& mask = Sorted(inputs[2], "the mask");
-  MaskedProduct(device, Canonical(device, inputs[0]), Canonical(device, inputs[1]), mask, options,
-                call.WriteTensor({mask.nnz}));
+  MaskedProduct(device, Canonical(device, inputs[0]), Canonical(device, inputs[1]), mask,
+                MaskedOptionsOf(call), call.WriteTensor({mask.nnz}));
+}
+
+template <typename Device>
+void MatMulGradients(OpCall& call, const Device& device) {
+  const auto inputs = Inspect(
+      device, {call.ReadMatrix("a"), call.ReadMatrix("b"), call.ReadMatrix("the gradient")});
+  const Csr &a = Sorted(inputs[0], "a"), &b = Sorted(inputs[1], "b");
+  void* by_a = call.WriteTensorIfUsed({a.nnz});
+  void* by_b = call.WriteTensorIfUsed({b.nnz});
+  ProductGradients(device, a, b, Canonical(device, inputs[2]), MaskedOptionsOf(call), by_a, by_b);
 }
 
 template <typename Device>

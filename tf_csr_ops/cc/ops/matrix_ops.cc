@@ -30,6 +30,11 @@ class Op {
     return *this;
   }
 
+  Op& Output(const char* spec) {
+    builder_.Output(spec);
+    return *this;
+  }
+
   Op& Matrix(const std::string& name) {
     return Indices(name).Input(name + "_values: T").Input(name + "_dense_shape: int32");
   }
@@ -80,6 +85,15 @@ class Op {
       .Matrix("b")
       .Pattern("mask")
       .Gives("values: T", AsLongAs("mask_col_indices"));
+  Op("TfCsrMatMulGradients")
+      .Attr(kAnyValues)
+      .Attr("transpose_a: bool = false")
+      .Attr("transpose_b: bool = false")
+      .Matrix("a")
+      .Matrix("b")
+      .Matrix("grad")
+      .Output("by_a: T")
+      .Gives("by_b: T", AsLongAs("a_col_indices", "b_col_indices"));
   Op("TfCsrRepeatMask")
       .Pattern("mask")
       .Input("a_dense_shape: int32")

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "tensorflow/core/framework/common_shape_fns.h"
@@ -20,14 +19,17 @@ inline absl::Status Vectors(InferenceContext* c) {
   return absl::OkStatus();
 }
 
-// One element for each along the first axis of the given input.
-inline tf::OpShapeInferenceFn AsLongAs(std::string input) {
-  return [input = std::move(input)](InferenceContext* c) -> absl::Status {
-    std::vector<ShapeHandle> shapes;
-    TF_RETURN_IF_ERROR(c->input(input, &shapes));
-    ShapeHandle shape;
-    TF_RETURN_IF_ERROR(c->WithRankAtLeast(shapes[0], 1, &shape));
-    c->set_output(0, c->Vector(c->Dim(shape, 0)));
+// Each output has one element for each along the first axis of the input that is named for it.
+template <typename... Names>
+tf::OpShapeInferenceFn AsLongAs(Names... names) {
+  return [inputs = std::vector<std::string>{names...}](InferenceContext* c) -> absl::Status {
+    for (size_t output = 0; output < inputs.size(); ++output) {
+      std::vector<ShapeHandle> shapes;
+      TF_RETURN_IF_ERROR(c->input(inputs[output], &shapes));
+      ShapeHandle shape;
+      TF_RETURN_IF_ERROR(c->WithRankAtLeast(shapes[0], 1, &shape));
+      c->set_output(output, c->Vector(c->Dim(shape, 0)));
+    }
     return absl::OkStatus();
   };
 }

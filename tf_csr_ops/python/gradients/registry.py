@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_csr_ops.python.ops import Arrays, Pattern
 
 # By the index of the input. Those that are missing have none.
-Gradients = dict[int, tf.Tensor]
+Gradients = dict[int, tf.Tensor | None]
 VALUES, SECOND_VALUES = 2, 6  # Among the inputs of an op that starts with one or two matrices.
 
 

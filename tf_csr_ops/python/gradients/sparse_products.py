@@ -1,5 +1,6 @@
 """Gradients of the products of two sparse matrices."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -14,8 +15,9 @@ from tf_csr_ops.python.gradients.registry import (
     matrix_input,
     of_matrix_op,
     of_tensor_op,
+    register,
 )
-from tf_csr_ops.python.ops import Arrays, Pattern
+from tf_csr_ops.python.ops import Arrays
 
 # Two operands, and whether each is transposed.
 Factors = tuple[Any, Any, bool, bool]
@@ -31,31 +33,34 @@ def right_factors(a: Any, grad: Arrays, transpose_a: bool, transpose_b: bool) ->
     return (grad, a, True, transpose_a) if transpose_b else (a, grad, not transpose_a, False)
 
 
-def left_gradient(
-    a: Pattern, b: Arrays, grad: Arrays, transpose_a: bool, transpose_b: bool
-) -> tf.Tensor:
-    """The gradient of a product by the values of `a`."""
-    x, y, *flags = left_factors(b.conj(), grad, transpose_a, transpose_b)
-    return ops.masked_matmul(x, y, a, *flags)
+def product_gradients(
+    a: Arrays, b: Arrays, grad: Arrays, transposes: Sequence[bool], needed: Sequence[bool]
+) -> tuple[tf.Tensor | None, tf.Tensor | None]:
+    """The gradients of a product by the values of `a` and of `b`, where they are `needed`."""
+    if all(needed):
+        return ops.matmul_gradients(a.conj(), b.conj(), grad, *transposes)
+    by_a = by_b = None
+    if needed[0]:
+        x, y, *flags = left_factors(b.conj(), grad, *transposes)
+        by_a = ops.masked_matmul(x, y, a.pattern, *flags)
+    if needed[1]:
+        x, y, *flags = right_factors(a.conj(), grad, *transposes)
+        by_b = ops.masked_matmul(x, y, b.pattern, *flags)
+    return by_a, by_b
 
 
-def right_gradient(
-    a: Arrays, b: Pattern, grad: Arrays, transpose_a: bool, transpose_b: bool
-) -> tf.Tensor:
-    """The gradient of a product by the values of `b`."""
-    x, y, *flags = right_factors(a.conj(), grad, transpose_a, transpose_b)
-    return ops.masked_matmul(x, y, b, *flags)
+def _transposes(op: Any) -> tuple[bool, bool]:
+    return op.get_attr("transpose_a"), op.get_attr("transpose_b")
+
+
+def _by_operands(op: Any, a: Arrays, b: Arrays, grad: Arrays) -> Gradients:
+    needed = [is_needed(op, index) for index in (VALUES, SECOND_VALUES)]
+    by_a, by_b = product_gradients(a, b, grad, _transposes(op), needed)
+    return {VALUES: by_a, SECOND_VALUES: by_b}
 
 
 def _product_gradients(op: Any, grad: Arrays) -> Gradients:
-    a, b = matrix_input(op), matrix_input(op, 4)
-    flags = op.get_attr("transpose_a"), op.get_attr("transpose_b")
-    gradients = {}
-    if is_needed(op, VALUES):
-        gradients[VALUES] = left_gradient(a.pattern, b, grad, *flags)
-    if is_needed(op, SECOND_VALUES):
-        gradients[SECOND_VALUES] = right_gradient(a, b.pattern, grad, *flags)
-    return gradients
+    return _by_operands(op, matrix_input(op), matrix_input(op, 4), grad)
 
 
 of_matrix_op("TfCsrMatMul")(_product_gradients)
@@ -65,6 +70,22 @@ of_matrix_op("TfCsrSelectedMatMul")(_product_gradients)
 @of_tensor_op("TfCsrMaskedMatMul")
 def _masked_matmul(op: Any, grad: tf.Tensor) -> Gradients:
     return _product_gradients(op, last_pattern(op).with_values(grad))
+
+
+def _matmul_gradients(op: Any, grad_by_a: tf.Tensor, grad_by_b: tf.Tensor) -> Gradients:
+    """Each result is linear in the incoming gradient and in the other operand."""
+    a, b, incoming = (matrix_input(op, start) for start in (0, 4, 8))
+    u, v = a.pattern.with_values(grad_by_a), b.pattern.with_values(grad_by_b)
+    gradients = _by_operands(op, u.conj(), v.conj(), incoming.conj())
+    if is_needed(op, 8 + VALUES):
+        gradients[8 + VALUES] = sum(
+            ops.masked_matmul(x, y, incoming.pattern, *_transposes(op))
+            for x, y in ((u, b.conj()), (a.conj(), v))
+        )
+    return gradients
+
+
+register("TfCsrMatMulGradients", _matmul_gradients)
 
 
 @of_matrix_op("TfCsrKron")

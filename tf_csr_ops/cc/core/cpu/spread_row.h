@@ -103,33 +103,53 @@ void Scatter(S scale, const CsrView<T> m, EntryRange entries, S* by_column) {
   });
 }
 
+template <typename S>
+void AddScaled(S scale, const Four<S>& spread, const Quad& entries, S* sums) {
+  Four<S> updated = entries.Load(sums);
+  entries.Store(updated += Four<S>{scale, scale, scale, scale} * spread, sums);
+}
+
 // Adds the scaled spread row to the entries' sums.
 template <typename S>
 void Gather(S scale, const S* by_column, const int32_t* cols, EntryRange entries, S* sums) {
   ForEachQuad(entries, [=](const Quad& quad) {
-    Four<S> updated = quad.Load(sums);
-    updated += Four<S>{scale, scale, scale, scale} * quad.Through(cols).Load(by_column);
-    quad.Store(updated, sums);
+    AddScaled(scale, quad.Through(cols).Load(by_column), quad, sums);
   });
 }
 
-// Exact only if it is finite: the copies are cancelled by a factor of zero.
-template <typename T, typename S>
-S Dot(const CsrView<T> m, EntryRange entries, const S* by_column) {
+// The sum of terms(quad). Exact only if it is finite: the copies are cancelled by a factor of zero.
+template <typename S, typename Terms>
+S SumOverQuads(EntryRange entries, Terms terms) {
   static constexpr S kOne{1}, kWeights[8] = {kOne, kOne, kOne, kOne};
-  const auto products = [=](const Quad& quad) {
-    return quad.Through(m.cols).Load(by_column) * quad.Load(m.values);
-  };
   Four<S> sums{};
   ForEachQuad(
-      entries, [&](const Quad& quad) { sums += products(quad); },
+      entries, [&](const Quad& quad) { sums += terms(quad); },
       [&](const Quad& quad, int64_t size) {
-        sums += products(quad) * Quad{{0, 1, 2, 3}}.Load(kWeights + 4 - size);
+        sums += terms(quad) * Quad{{0, 1, 2, 3}}.Load(kWeights + 4 - size);
       });
   S even = sums[0], odd = sums[1];
   even += sums[2];
   odd += sums[3];
   return even += odd;
+}
+
+// These two are exact only if the result is finite.
+
+template <typename T, typename S>
+S Dot(const CsrView<T> m, EntryRange entries, const S* by_column) {
+  return SumOverQuads<S>(entries, [=](const Quad& quad) {
+    return quad.Through(m.cols).Load(by_column) * quad.Load(m.values);
+  });
+}
+
+template <typename T, typename S>
+S GatherAndDot(S scale, const S* by_column, const CsrView<T> m, EntryRange entries, S* sums) {
+  return SumOverQuads<S>(entries, [=](const Quad& quad) {
+    const Four<S> spread = quad.Through(m.cols).Load(by_column),
+                  terms = spread * quad.Load(m.values);
+    AddScaled(scale, spread, quad, sums);
+    return terms;
+  });
 }
 
 }  // namespace tf_csr_ops::cpu::spread

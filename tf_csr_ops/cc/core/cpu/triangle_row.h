@@ -23,13 +23,16 @@ struct SumWindow {
 };
 
 // One thread's means of adding the triangles of a row of X to the target's sums.
-template <typename T, Side kTarget>
+template <typename T, Target kTarget>
 class TriangleRowSummer {
  public:
   using S = Sum<T>;
 
-  TriangleRowSummer(const Allocator& allocator, const Triangles& triangles, int64_t total_work)
+  // With kXAndY, windows are of Y's sums, and X's go to `x_sums`.
+  TriangleRowSummer(const Allocator& allocator, const Triangles& triangles, int64_t total_work,
+                    S* x_sums)
       : view_(triangles),
+        x_sums_(x_sums),
         x_nnz_(triangles.x.nnz),
         prefetches_(triangles.y.nnz > kCachedEntries),
         width_(triangles.z.shape.cols()),
@@ -59,7 +62,7 @@ class TriangleRowSummer {
                                                       const SumWindow<S> window) {
     const CsrView<T> y = view_.y, z = view_.z;
     S* by_column = spread_.Reserve(span.size()) - span.begin;
-    if constexpr (kTarget == Side::kZ) {
+    if constexpr (kTarget == Target::kZ) {
       spread::Write(z.cols, window.At(0), row.z, by_column);
     } else {
       spread::Write(z.cols, z.values, row.z, by_column);
@@ -69,17 +72,23 @@ class TriangleRowSummer {
       if (!is_whole) in_y = Within(in_y, span);
       if (in_y.size() == 0) return;
       const bool is_short = IsShort(in_y, row.z);
-      if constexpr (kTarget == Side::kX) {
+      if constexpr (kTarget == Target::kX) {
         if (is_short) {
           const S sum = spread::Dot(y, in_y, by_column);
           if (IsFinite(sum)) return void(*window.At(x) += sum);
         }
         AddBySearching(x, in_y, row.z, window);
-      } else if constexpr (kTarget == Side::kY) {
+      } else if constexpr (kTarget == Target::kY) {
         const S scale(view_.x.values[x]);
         if (is_short && IsFinite(scale))
           return spread::Gather(scale, by_column, y.cols, in_y, window.At(0));
         AddBySearching(x, in_y, row.z, window);
+      } else if constexpr (kTarget == Target::kXAndY) {
+        const S scale(view_.x.values[x]);
+        if (!is_short || !IsFinite(scale)) return AddBySearching(x, in_y, row.z, window);
+        const S sum = spread::GatherAndDot(scale, by_column, y, in_y, window.At(0));
+        if (IsFinite(sum)) return void(x_sums_[x] += sum);
+        AddBySearching<Target::kX>(x, in_y, row.z, {x_sums_, 0});
       } else {
         const S scale(view_.x.values[x]);
         if (is_short) return spread::Scatter(scale, y, in_y, by_column);
@@ -88,9 +97,9 @@ class TriangleRowSummer {
         });
       }
     });
-    if constexpr (kTarget == Side::kZ) {
-      spread::Read(by_column, z.cols, row.z,
-                   window.At(0));  // What is left in the gaps is never read.
+    if constexpr (kTarget == Target::kZ) {
+      // What is left in the gaps is never read.
+      spread::Read(by_column, z.cols, row.z, window.At(0));
     } else {
       spread::Erase(z.cols, row.z, by_column);
     }
@@ -108,16 +117,21 @@ class TriangleRowSummer {
     });
   }
 
+  template <Target kTo = kTarget>
   [[gnu::noinline]] void AddBySearching(int64_t x, EntryRange y, EntryRange z,
                                         const SumWindow<S> window) const {
-    Search(y, z,
-           [&](int64_t y_entry, int64_t z_entry) { AddTriangle(x, y_entry, z_entry, window); });
+    Search(y, z, [&](int64_t y_entry, int64_t z_entry) {
+      AddTriangle<kTo>(x, y_entry, z_entry, window);
+    });
   }
 
+  template <Target kTo = kTarget>
   void AddTriangle(int64_t x, int64_t y, int64_t z, const SumWindow<S>& window) const {
-    if constexpr (kTarget == Side::kX) *window.At(x) += S(view_.z.values[z]) * S(view_.y.values[y]);
-    if constexpr (kTarget == Side::kY) *window.At(y) += S(view_.x.values[x]) * S(view_.z.values[z]);
-    if constexpr (kTarget == Side::kZ) *window.At(z) += S(view_.x.values[x]) * S(view_.y.values[y]);
+    if constexpr (kSumsX<kTo>) {
+      (kSumsY<kTo> ? x_sums_[x] : *window.At(x)) += S(view_.z.values[z]) * S(view_.y.values[y]);
+    }
+    if constexpr (kSumsY<kTo>) *window.At(y) += S(view_.x.values[x]) * S(view_.z.values[z]);
+    if constexpr (kSumsZ<kTo>) *window.At(z) += S(view_.x.values[x]) * S(view_.y.values[y]);
   }
 
   // The entries of a row of Y whose columns are in `span`.
@@ -173,15 +187,13 @@ class TriangleRowSummer {
     const EntryRange y = row.Y(view_.x.cols[x + kAhead]);
     for (const int64_t entry : {y.begin, y.end}) {
       __builtin_prefetch(view_.y.cols + entry);
-      if constexpr (kTarget == Side::kY) {
-        __builtin_prefetch(window.At(entry));
-      } else {
-        __builtin_prefetch(view_.y.values + entry);
-      }
+      if constexpr (kSumsY<kTarget>) __builtin_prefetch(window.At(entry));
+      if constexpr (kTarget != Target::kY) __builtin_prefetch(view_.y.values + entry);
     }
   }
 
   TriangleView<T> view_;
+  S* x_sums_;
   int64_t x_nnz_;
   bool prefetches_;
   int32_t width_;

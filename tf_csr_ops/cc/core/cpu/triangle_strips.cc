@@ -21,14 +21,19 @@ int64_t MeanRow(const Csr& m) { return m.nnz / m.shape.tall_rows(); }
 
 }  // namespace
 
+const Csr& TriangleStrips::TargetOf(const Triangles& triangles) {
+  if (triangles.target == Target::kX) return triangles.x;
+  return triangles.target == Target::kZ ? triangles.z : triangles.y;
+}
+
 TriangleStrips::TriangleStrips(const Device& device, const Triangles& triangles)
     : view_(triangles),
       members_(triangles.x.shape.members()),
       work_per_entry_(kWorkPerXEntry + std::min(MeanRow(triangles.y), 4 * MeanRow(triangles.z))) {
   // A *run* is one member of X in one repeat.
   const int64_t runs = members_ * view_.pairing.repeats();
-  const Csr& target = triangles.target_matrix();
-  rows_share_target_ = triangles.target == Side::kY || target.shape.members() != runs;
+  const Csr& target = TargetOf(triangles);
+  rows_share_target_ = &target == &triangles.y || target.shape.members() != runs;
 
   std::vector<int64_t> before_run(runs + 1, 0);
   for (int64_t run = 0; run < runs; ++run) {
@@ -65,11 +70,11 @@ int64_t TriangleStrips::WorkBefore(int64_t run, int32_t row) const {
   return kWorkPerRow * row + work_per_entry_ * (x[row] - x[0]) + 2 * (z[row] - z[0]);
 }
 
-EntryRange TriangleStrips::Reach(const Strip& strip, Side target) const {
-  if (target != Side::kY) {
+EntryRange TriangleStrips::Reach(const Strip& strip, Target target) const {
+  if (target == Target::kX || target == Target::kZ) {
     EntryRange reach = kNoEntries;
     ForEachRow(strip, [&](const TriangleRow& row) {
-      reach = Hull(reach, target == Side::kX ? row.x : row.z);
+      reach = Hull(reach, target == Target::kX ? row.x : row.z);
     });
     return reach;
   }

@@ -24,6 +24,10 @@ class TriangleStrips {
 
   TriangleStrips(const Device& device, const Triangles& triangles);
 
+  // The matrix whose sums the strips divide or share. With kXAndY it is Y: each row has those of X
+  // to itself.
+  static const Csr& TargetOf(const Triangles& triangles);
+
   int64_t work() const { return work_; }
   bool rows_share_target() const { return rows_share_target_; }
   const std::vector<Strip>& strips() const { return strips_; }
@@ -43,7 +47,7 @@ class TriangleStrips {
 
  private:
   int64_t WorkBefore(int64_t run, int32_t row) const;
-  EntryRange Reach(const Strip& strip, Side target) const;
+  EntryRange Reach(const Strip& strip, Target target) const;
   void MergeToFit(int64_t max_sums);
 
   TriangleView<void> view_;

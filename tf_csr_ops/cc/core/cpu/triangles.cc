@@ -12,14 +12,13 @@ namespace {
 using Strip = TriangleStrips::Strip;
 
 // Each row has entries of the target to itself.
-template <typename T, Side kTarget>
+template <typename T, Target kTarget>
 void SumOwnRows(const Device& device, const Triangles& triangles, const TriangleStrips& plan,
-                Sum<T>* sums) {
-  PreferHugePages(sums, triangles.target_matrix().nnz * sizeof(Sum<T>));
-  const TriangleRowSummer<T, kTarget> fresh(device.allocator(), triangles, plan.work());
+                const TriangleRowSummer<T, kTarget>& fresh, Sum<T>* sums) {
+  PreferHugePages(sums, TriangleStrips::TargetOf(triangles).nnz * sizeof(Sum<T>));
   RunTasksWith(device, plan.strips().size(), fresh, [&](auto& summer, int64_t strip) {
     plan.ForEachRow(plan.strips()[strip], [&](const TriangleRow& row) {
-      const EntryRange own = kTarget == Side::kX ? row.x : row.z;
+      const EntryRange own = kTarget == Target::kX ? row.x : row.z;
       std::fill(sums + own.begin, sums + own.end, Sum<T>{});
       summer.Add(row, {sums, 0});
     });
@@ -27,11 +26,11 @@ void SumOwnRows(const Device& device, const Triangles& triangles, const Triangle
 }
 
 // Each strip but the first sums apart, and the results are added in the order of the strips.
-template <typename T, Side kTarget>
+template <typename T, Target kTarget>
 void SumSharedRows(const Device& device, const Triangles& triangles, const TriangleStrips& plan,
-                   Sum<T>* sums) {
+                   const TriangleRowSummer<T, kTarget>& fresh, Sum<T>* sums) {
   const std::vector<Strip>& strips = plan.strips();
-  const int64_t nnz = triangles.target_matrix().nnz;
+  const int64_t nnz = TriangleStrips::TargetOf(triangles).nnz;
   std::vector<int64_t> starts(strips.size() + 1, 0);
   for (size_t i = 1; i < strips.size(); ++i) {
     starts[i + 1] = starts[i] + std::max<int64_t>(strips[i].reach.size(), 0);
@@ -44,7 +43,6 @@ void SumSharedRows(const Device& device, const Triangles& triangles, const Trian
   };
 
   device.Zero(sums, nnz * sizeof(Sum<T>));
-  const TriangleRowSummer<T, kTarget> fresh(device.allocator(), triangles, plan.work());
   RunTasksWith(device, strips.size(), fresh, [&](auto& summer, int64_t i) {
     if (strips[i].reach.size() <= 0) return;
     std::fill(apart.get() + starts[i], apart.get() + starts[i + 1], Sum<T>{});
@@ -74,14 +72,19 @@ TriangleCosts CostsOfTriangles(const Device&, bool) {
           /*target_must_be_x=*/false};
 }
 
-void SumTriangles(const Device& device, const Triangles& triangles, bool, void* sums) {
+void SumTriangles(const Device& device, const Triangles& triangles, bool,
+                  TriangleSums<void> untyped_sums) {
   const TriangleStrips plan(device, triangles);
   VisitDType(triangles.x.dtype, [&](auto zero) {
     using T = decltype(zero);
-    VisitSide(triangles.target, [&](auto target) {
-      const auto sum =
-          plan.rows_share_target() ? SumSharedRows<T, target()> : SumOwnRows<T, target()>;
-      sum(device, triangles, plan, static_cast<Sum<T>*>(sums));
+    VisitTarget(triangles.target, [&](auto target) {
+      constexpr Target kTarget = target();
+      const auto [x, y, z] = untyped_sums.As<Sum<T>>();
+      if (kTarget == Target::kXAndY) device.Zero(x, triangles.x.nnz * sizeof(Sum<T>));
+      const TriangleRowSummer<T, kTarget> fresh(device.allocator(), triangles, plan.work(), x);
+      const auto sum = kSumsY<kTarget> || plan.rows_share_target() ? SumSharedRows<T, kTarget>
+                                                                   : SumOwnRows<T, kTarget>;
+      sum(device, triangles, plan, fresh, kSumsY<kTarget> ? y : kSumsZ<kTarget> ? z : x);
     });
   });
 }

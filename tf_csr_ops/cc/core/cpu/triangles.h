@@ -7,8 +7,9 @@ namespace tf_csr_ops::cpu {
 
 TriangleCosts CostsOfTriangles(const Device& device, bool deterministic);
 
-// Writes a Sum of the values' type for each entry of the target. The order of each sum depends on
+// Writes a Sum of the values' type for each entry of a target. The order of each sum depends on
 // the matrices alone, so it is always deterministic.
-void SumTriangles(const Device& device, const Triangles& triangles, bool deterministic, void* sums);
+void SumTriangles(const Device& device, const Triangles& triangles, bool deterministic,
+                  TriangleSums<void> sums);
 
 }  // namespace tf_csr_ops::cpu

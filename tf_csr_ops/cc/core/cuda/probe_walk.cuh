@@ -13,7 +13,7 @@ namespace tf_csr_ops::cuda {
 // The tile's probes are numbered consecutively and dealt to the lanes in turn. So every lane is
 // busy however unequal the rows are, and neighbours read neighbouring columns and search along the
 // same path, which the L1 cache then serves as well as shared memory would.
-template <typename T, Side kTarget>
+template <typename T, Target kTarget>
 class ProbeWalk {
  public:
   using S = Sum<T>;
@@ -26,20 +26,22 @@ class ProbeWalk {
   struct alignas(16) Slot {
     const int32_t *walked_cols, *searched_cols;
     // Into the two rows, by a probe's number or by the place that it found.
-    std::conditional_t<kTarget == Side::kY, S*, const T*> y;
-    std::conditional_t<kTarget == Side::kZ, S*, const T*> z;
+    std::conditional_t<kSumsY<kTarget>, S*, const T*> y;
+    std::conditional_t<kSumsZ<kTarget>, S*, const T*> z;
     uint32_t last_place;  // In the searched row.
     int32_t walks_y;
-    std::conditional_t<kTarget == Side::kX, S*, S> x;
+    int32_t x_lane;  // Its entry of X, within the tile.
+    S x;
   };
 
   // `slots` is shared memory for this warp alone, with one for each lane.
-  __device__ ProbeWalk(const TiledTriangles<T>& view, S* sums, Slot* slots)
+  __device__ ProbeWalk(const TiledTriangles<T>& view, TriangleSums<S> sums, Slot* slots)
       : view_(view), sums_(sums), slots_(slots) {}
 
   // Returns the number of pieces in the tile.
   __device__ int64_t Run(int64_t tile, int32_t repeat, int64_t piece) {
     const int64_t x_entry = tile * kWarpSize + Lane();
+    if constexpr (kSumsX<kTarget>) sums_.x += tile * kWarpSize;
     Intersection rows{};
     if (x_entry < view_.x_nnz) rows = view_.Intersect(x_entry, view_.row_of(x_entry), repeat);
     const int64_t through = WarpScan<int64_t>(rows.probes());
@@ -76,22 +78,19 @@ class ProbeWalk {
     Slot slot;
     slot.walked_cols = walks_y ? view_.y.cols + y : view_.z.cols + z;
     slot.searched_cols = walks_y ? view_.z.cols + z : view_.y.cols + y;
-    slot.y = SumsOrValues<Side::kY>(view_.y) + y;
-    slot.z = SumsOrValues<Side::kZ>(view_.z) + z;
+    slot.y = SumsOrValues<kSumsY<kTarget>>(sums_.y, view_.y) + y;
+    slot.z = SumsOrValues<kSumsZ<kTarget>>(sums_.z, view_.z) + z;
     slot.last_place = (walks_y ? rows.z.size() : rows.y.size()) - 1;
     slot.walks_y = walks_y;
-    if constexpr (kTarget == Side::kX) {
-      slot.x = sums_ + x_entry;
-    } else {
-      slot.x = S(view_.x.values[x_entry]);
-    }
+    if constexpr (kSumsX<kTarget>) slot.x_lane = Lane();
+    if constexpr (kTarget != Target::kX) slot.x = S(view_.x.values[x_entry]);
     return slot;
   }
 
-  template <Side kSide>
-  __device__ auto* SumsOrValues(const CsrView<T>& m) const {
-    if constexpr (kSide == kTarget) {
-      return sums_;
+  template <bool kIsTarget>
+  __device__ static auto* SumsOrValues(S* sums, const CsrView<T>& m) {
+    if constexpr (kIsTarget) {
+      return sums;
     } else {
       return m.values;
     }
@@ -131,7 +130,7 @@ class ProbeWalk {
     return {heads, slot, slot->searched_cols, col, slot->last_place, 0};
   }
 
-  __device__ static void Finish(const Search& s, uint32_t probe) {
+  __device__ void Finish(const Search& s, uint32_t probe) const {
     const bool found = __ldg(s.row + s.place) == s.col;
     const Slot& slot = *s.slot;
     auto* y = slot.y + (slot.walks_y ? probe : s.place);
@@ -139,22 +138,23 @@ class ProbeWalk {
     // Pointers that come from shared memory would otherwise be taken for generic ones.
     __builtin_assume(__isGlobal(y));
     __builtin_assume(__isGlobal(z));
-    if constexpr (kTarget == Side::kY) {
-      if (found) AtomicAdd(y, slot.x * S(*z));
-    } else if constexpr (kTarget == Side::kZ) {
-      if (found) AtomicAdd(z, slot.x * S(*y));
-    } else if (__any_sync(kAllLanes, found)) {
+    S x_term{};
+    if (found) {
+      if constexpr (kTarget == Target::kX) x_term = S(*z) * S(*y);
+      if constexpr (kTarget == Target::kXAndY) x_term = S(*z) * S(view_.y.values[y - sums_.y]);
+      if constexpr (kSumsY<kTarget>) AtomicAdd(y, slot.x * S(*z));
+      if constexpr (kSumsZ<kTarget>) AtomicAdd(z, slot.x * S(*y));
+    }
+    if (kSumsX<kTarget> && __any_sync(kAllLanes, found)) {
       // The lanes of a slot sum among themselves, and the last of them adds to memory.
       const int head = 31 - __clz((s.heads | 1) & LanesThrough());
-      const S sum = WarpScan(found ? S(*z) * S(*y) : S{}, Lane() - head);
-      S* x = slot.x;
-      __builtin_assume(__isGlobal(x));
-      if ((s.heads >> 1 | 1u << 31) >> Lane() & 1) AtomicAdd(x, sum);
+      const S sum = WarpScan(x_term, Lane() - head);
+      if ((s.heads >> 1 | 1u << 31) >> Lane() & 1) AtomicAdd(sums_.x + slot.x_lane, sum);
     }
   }
 
   const TiledTriangles<T>& view_;
-  S* sums_;
+  TriangleSums<S> sums_;
   Slot* slots_;
   int own_start_;  // The first probe of this lane's slot, or negative if it has none.
   int probes_, done_ = 0, slots_started_ = 0;

@@ -36,8 +36,8 @@ struct Leftovers {
 };
 
 // A task is a tile in one of its repeats.
-template <typename T, Side kTarget>
-__device__ int64_t RunPiece(const TiledTriangles<T>& view, Sum<T>* sums, int64_t task,
+template <typename T, Target kTarget>
+__device__ int64_t RunPiece(const TiledTriangles<T>& view, TriangleSums<Sum<T>> sums, int64_t task,
                             int64_t piece) {
   using Walk = ProbeWalk<T, kTarget>;
   __shared__ typename Walk::Slot slots[kThreads];
@@ -46,9 +46,9 @@ __device__ int64_t RunPiece(const TiledTriangles<T>& view, Sum<T>* sums, int64_t
       .Run(task - repeat * view.tiles, repeat, piece);
 }
 
-template <typename T, Side kTarget>
+template <typename T, Target kTarget>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    FirstPiecesKernel(const __grid_constant__ TiledTriangles<T> view, Sum<T>* sums,
+    FirstPiecesKernel(const __grid_constant__ TiledTriangles<T> view, TriangleSums<Sum<T>> sums,
                       int64_t first_task, int64_t end_task, const Leftovers leftovers) {
   const int64_t task = first_task + GridThread() / kWarpSize;
   if (task >= end_task) return;
@@ -56,9 +56,9 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
   if (pieces > 1 && Lane() == 0) leftovers.Append(task, pieces - 1);
 }
 
-template <typename T, Side kTarget>
+template <typename T, Target kTarget>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    LeftoverPiecesKernel(const __grid_constant__ TiledTriangles<T> view, Sum<T>* sums,
+    LeftoverPiecesKernel(const __grid_constant__ TiledTriangles<T> view, TriangleSums<Sum<T>> sums,
                          const Leftovers leftovers) {
   const int32_t listed = *leftovers.counts >> Leftovers::kPieceBits;
   const int64_t pieces = Leftovers::PieceCount(*leftovers.counts);
@@ -70,8 +70,9 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
   }
 }
 
-template <typename T, Side kTarget>
-void SumWithAtomics(const Device& device, const TiledTriangles<T>& view, Sum<T>* sums) {
+template <typename T, Target kTarget>
+void SumWithAtomics(const Device& device, const TiledTriangles<T>& view,
+                    TriangleSums<Sum<T>> sums) {
   const int64_t tasks = view.tiles * view.pairing.repeats();
   const auto counts = Allocate<unsigned long long>(device.allocator(), 1);
   const auto tiles =
@@ -100,16 +101,19 @@ TriangleCosts CostsOfTriangles(const Device&, bool deterministic) {
 }
 
 void SumTriangles(const Device& device, const Triangles& triangles, bool deterministic,
-                  void* untyped_sums) {
+                  TriangleSums<void> untyped_sums) {
   const Array<int32_t> tile_rows = FindTileRows(device, triangles.x);
   VisitDType(triangles.x.dtype, [&](auto zero) {
     using T = decltype(zero);
     const TiledTriangles<T> view(triangles, tile_rows.get());
-    auto* sums = static_cast<Sum<T>*>(untyped_sums);
-    if (deterministic) return SumInOrder(device, view, sums);
-    device.Zero(sums, triangles.target_matrix().nnz * sizeof(Sum<T>));
-    VisitSide(triangles.target,
-              [&](auto target) { SumWithAtomics<T, decltype(target)::value>(device, view, sums); });
+    const auto sums = untyped_sums.As<Sum<T>>();
+    if (deterministic) return SumInOrder(device, view, sums.x);
+    if (sums.x) device.Zero(sums.x, triangles.x.nnz * sizeof(Sum<T>));
+    if (sums.y) device.Zero(sums.y, triangles.y.nnz * sizeof(Sum<T>));
+    if (sums.z) device.Zero(sums.z, triangles.z.nnz * sizeof(Sum<T>));
+    VisitTarget(triangles.target, [&](auto target) {
+      SumWithAtomics<T, decltype(target)::value>(device, view, sums);
+    });
   });
 }
 

@@ -33,6 +33,7 @@ template decltype(AddInStoredOrder<ThisDevice>) AddInStoredOrder<ThisDevice>;
 template decltype(Kron<ThisDevice>) Kron<ThisDevice>;
 template decltype(KronAdjoint<ThisDevice>) KronAdjoint<ThisDevice>;
 template decltype(MaskedProduct<ThisDevice>) MaskedProduct<ThisDevice>;
+template decltype(ProductGradients<ThisDevice>) ProductGradients<ThisDevice>;
 template decltype(MixedMaskedProduct<ThisDevice>) MixedMaskedProduct<ThisDevice>;
 
 }  // namespace tf_csr_ops
