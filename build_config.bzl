@@ -8,6 +8,7 @@ CORE_SRCS = [
     "tf_csr_ops/cc/core/cpu/gemm.cc",
     "tf_csr_ops/cc/core/cpu/inspect.cc",
     "tf_csr_ops/cc/core/cpu/matrix_ops.cc",
+    "tf_csr_ops/cc/core/cpu/memory_limit.cc",
     "tf_csr_ops/cc/core/cpu/product_sorter.cc",
     "tf_csr_ops/cc/core/cpu/radix_sort.cc",
     "tf_csr_ops/cc/core/cpu/result_writer.cc",

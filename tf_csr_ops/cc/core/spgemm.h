@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <string_view>
 
@@ -37,6 +38,8 @@ struct SpgemmResult {
   // For entries that were formed before their number was known, in arrays from the device's
   // allocator that have some room to spare.
   std::function<void(int64_t nnz, Array<int32_t> cols, std::shared_ptr<void> values)> adopt_entries;
+  // The most that the caller can hold. The CPU may refuse a larger result before it knows its size.
+  int64_t max_entries = std::numeric_limits<int64_t>::max();
 };
 
 // Rejects operands whose shapes or dtypes do not multiply.

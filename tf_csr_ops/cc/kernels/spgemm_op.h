@@ -56,18 +56,19 @@ class SpgemmOp : public tensorflow::OpKernel {
     std::optional<VariantWriter> writer;
     tensorflow::Tensor cols, values;
     const auto allocate_entries = [&](int64_t nnz) {
-      writer.emplace(context, device, shape, running.get(), nnz);
+      writer.emplace(context, shape, nnz);
       cols = AllocateVector(context, tensorflow::DT_INT32, nnz);
       values = AllocateVector(context, dtype_, nnz);
       return ResultEntries{static_cast<int32_t*>(cols.data()), values.data()};
     };
     const auto adopt_entries = [&](int64_t nnz, auto formed_cols, auto formed_values) {
-      writer.emplace(context, device, shape, running.get(), nnz);
+      writer.emplace(context, shape, nnz);
       cols = lent.AsTensor(formed_cols, tensorflow::DT_INT32, nnz);
       values = lent.AsTensor(formed_values, dtype_, nnz);
     };
-    Spgemm(device, a, b, options, {running.get(), allocate_entries, adopt_entries});
-    writer->Finish(cols, values, AllocateVariantOutput(context));
+    Spgemm(device, a, b, options,
+           {running.get(), allocate_entries, adopt_entries, kMaxVariantEntries});
+    writer->Finish(device, running.get(), cols, values, AllocateVariantOutput(context));
   }
 
   tensorflow::DataType dtype_;

@@ -1,7 +1,6 @@
 #include "tf_csr_ops/cc/kernels/variant.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "tensorflow/core/kernels/sparse/sparse_matrix.h"
@@ -11,8 +10,6 @@ namespace tf_csr_ops {
 namespace {
 
 namespace tf = tensorflow;
-
-constexpr int64_t kMaxVariantEntries = std::numeric_limits<int32_t>::max();
 
 tf::AllocatorAttributes OnHost() {
   tf::AllocatorAttributes attributes;
@@ -52,7 +49,8 @@ NamedInput ReadVariant(const tf::Tensor& tensor, tf::DataType dtype, std::string
   return matrix;
 }
 
-VariantWriter::VariantWriter(tf::OpKernelContext* context, const Shape& shape, int64_t nnz) {
+VariantWriter::VariantWriter(tf::OpKernelContext* context, const Shape& shape, int64_t nnz)
+    : shape_(shape) {
   if (shape.dims().size() > 3) Reject("a CSRSparseMatrix has rank 2 or 3, not shape ", shape);
   if (nnz > kMaxVariantEntries) {
     Reject("the result, of shape ", shape, ", has ", nnz,
@@ -68,8 +66,8 @@ VariantWriter::VariantWriter(tf::OpKernelContext* context, const Shape& shape, i
   Indices(batch_pointers_)[members] = nnz;
 }
 
-void VariantWriter::Finish(const tf::Tensor& cols, const tf::Tensor& values,
-                           tf::Variant* variant) const {
+void VariantWriter::Assemble(const tf::Tensor& cols, const tf::Tensor& values,
+                             tf::Variant* variant) const {
   tf::CSRSparseMatrix matrix;
   ThrowIfError(tf::CSRSparseMatrix::CreateCSRSparseMatrix(
       values.dtype(), dense_shape_, batch_pointers_, row_pointers_, cols, values, &matrix));

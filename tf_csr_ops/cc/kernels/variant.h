@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include "tensorflow/core/framework/op_kernel.h"
@@ -12,6 +13,8 @@
 #include "tf_csr_ops/cc/kernels/tensors.h"
 
 namespace tf_csr_ops {
+
+inline constexpr int64_t kMaxVariantEntries = std::numeric_limits<int32_t>::max();
 
 tensorflow::TypeIndex VariantTypeIndex();
 
@@ -25,25 +28,27 @@ NamedInput ReadVariant(const tensorflow::Tensor& tensor, tensorflow::DataType dt
 // Builds a matrix on an op's device.
 class VariantWriter {
  public:
-  // Rejects a rank or a number of entries that the variant cannot hold. Then converts the row
-  // pointers, which for a batch on the GPU waits for the stream.
+  // Rejects a rank or a number of entries that the variant cannot hold.
+  VariantWriter(tensorflow::OpKernelContext* context, const Shape& shape, int64_t nnz);
+
+  // Converts the row pointers, which for a batch on the GPU waits for the stream.
   template <typename Device>
-  VariantWriter(tensorflow::OpKernelContext* context, const Device& device, const Shape& shape,
-                const int64_t* running_row_pointers, int64_t nnz)
-      : VariantWriter(context, shape, nnz) {
+  void Finish(const Device& device, const int64_t* running_row_pointers,
+              const tensorflow::Tensor& cols, const tensorflow::Tensor& values,
+              tensorflow::Variant* variant) {
     // A single member's batch pointers are known already.
-    ToMemberRowPointers(device, shape, running_row_pointers, Indices(row_pointers_),
-                        shape.members() > 1 ? Indices(batch_pointers_) : nullptr);
+    ToMemberRowPointers(device, shape_, running_row_pointers, Indices(row_pointers_),
+                        shape_.members() > 1 ? Indices(batch_pointers_) : nullptr);
+    Assemble(cols, values, variant);
   }
 
-  void Finish(const tensorflow::Tensor& cols, const tensorflow::Tensor& values,
-              tensorflow::Variant* variant) const;
-
  private:
-  VariantWriter(tensorflow::OpKernelContext* context, const Shape& shape, int64_t nnz);
+  void Assemble(const tensorflow::Tensor& cols, const tensorflow::Tensor& values,
+                tensorflow::Variant* variant) const;
 
   static int32_t* Indices(tensorflow::Tensor& tensor) { return tensor.vec<int32_t>().data(); }
 
+  Shape shape_;
   tensorflow::Tensor dense_shape_, batch_pointers_, row_pointers_;
 };
 
@@ -51,8 +56,8 @@ class VariantWriter {
 template <typename Device>
 void ToVariant(tensorflow::OpKernelContext* context, const Device& device, const Csr& m,
                const LentTensors& lent, tensorflow::Variant* variant) {
-  VariantWriter(context, device, m.shape, m.row_pointers.get(), m.nnz)
-      .Finish(lent.AsTensor(m.cols, tensorflow::DT_INT32, m.nnz),
+  VariantWriter(context, m.shape, m.nnz)
+      .Finish(device, m.row_pointers.get(), lent.AsTensor(m.cols, tensorflow::DT_INT32, m.nnz),
               lent.AsTensor(m.values, TensorFlowDType(m.dtype), m.nnz), variant);
 }
 

@@ -42,6 +42,7 @@ double EntriesPerBlock(const Csr& m) {
 
 Array<const uint8_t> BlockMasks(const Device& device, const Csr& m) {
   const auto masks = Allocate<uint8_t>(device.allocator(), m.nnz);
+  PreferHugePages(masks.get(), m.nnz);
   const int32_t rows = m.shape.tall_rows();
   const int64_t parts = device.TaskCount(m.nnz + rows);
   const std::vector<int32_t> starts = CutRows(m.row_pointers.get(), rows, m.nnz, parts);

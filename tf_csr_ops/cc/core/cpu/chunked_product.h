@@ -33,8 +33,11 @@ class ChunkedProduct {
     const int64_t threads =
         std::min<int64_t>({device.threads(), device.TaskCount(whole.work), chunk_count()});
     workers_ = std::vector<Worker>(threads, {RowFormer<S>(device, product, whole), {}, {}});
+    PreferHugePages(row_pointers, whole.end * sizeof(int64_t));
     row_pointers[0] = 0;
   }
+
+  int64_t products() const { return Total(chunks_).products; }
 
   // Forms a sample of the chunks and keeps it for Write. Returns how many entries to make room for.
   int64_t FormSample() {

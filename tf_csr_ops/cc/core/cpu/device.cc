@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <exception>
@@ -17,6 +18,7 @@ namespace {
 
 // Enough tasks to even out wrong estimates and threads that start late.
 constexpr int64_t kTasksPerThread = 16;
+constexpr std::chrono::microseconds kMaxSpin{100};
 
 // Shared with the helpers, which may start after the caller has returned.
 class TaskQueue {
@@ -39,6 +41,9 @@ class TaskQueue {
   }
 
   void Wait() {
+    // The last tasks mostly end sooner than a sleeping thread could be woken.
+    const auto deadline = std::chrono::steady_clock::now() + kMaxSpin;
+    while (unfinished_ > 0 && std::chrono::steady_clock::now() < deadline) continue;
     std::unique_lock lock(mutex_);
     all_finished_.wait(lock, [&] { return unfinished_ == 0; });
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
@@ -52,7 +57,7 @@ class TaskQueue {
   std::exception_ptr error_;
   std::mutex mutex_;
   std::condition_variable all_finished_;
-  int64_t unfinished_;
+  std::atomic<int64_t> unfinished_;
 };
 
 }  // namespace

@@ -103,6 +103,10 @@ Array<const T> OnDevice(const Device&, const std::vector<T>& elements) {
   return Borrow(elements.data());
 }
 
+// Refuses a result that is larger than all the memory this process may have. Linux would grant its
+// arrays one by one, and end the process as they are filled.
+void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes);
+
 inline constexpr size_t kHugePageBytes = 2 << 20;
 
 // Asks for huge pages under a large block that is about to be written for the first time: faulting

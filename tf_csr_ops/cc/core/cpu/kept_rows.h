@@ -41,7 +41,7 @@ class KeptRows {
     pointers[0] = 0;
     PrefixSum(device_, pointers + 1, shape_.tall_rows());
 
-    const NewEntries<T> result(device_.allocator(), pointers[shape_.tall_rows()]);
+    const NewEntries<T> result(device_, pointers[shape_.tall_rows()]);
     device_.RunTasks(chunks.size(), [&, write = result.writer()](int64_t chunk, int) {
       int64_t place = pointers[starts[chunk]];
       for (const Entry& entry : std::exchange(chunks[chunk], {})) {

@@ -14,6 +14,7 @@ inline void ToMemberRowPointers(const Device& device, const Shape& shape, const 
                                 int32_t* row_pointers, int32_t* batch_pointers) {
   constexpr int64_t kRowsPerWork = 4;  // The loop is vectorised.
   const int64_t rows = shape.rows();
+  PreferHugePages(row_pointers, shape.tall_rows() * sizeof(int32_t));
   for (int64_t member = 0; member < shape.members(); ++member) {
     row_pointers[member * (rows + 1)] = 0;
     if (batch_pointers) batch_pointers[member + 1] = running[(member + 1) * rows];

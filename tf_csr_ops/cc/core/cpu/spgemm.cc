@@ -10,6 +10,7 @@
 #include "tf_csr_ops/cc/core/cpu/inspect.h"
 #include "tf_csr_ops/cc/core/cpu/kept_rows.h"
 #include "tf_csr_ops/cc/core/cpu/row_selector.h"
+#include "tf_csr_ops/cc/core/cpu/size_estimate.h"
 #include "tf_csr_ops/cc/core/cpu/sort.h"
 #include "tf_csr_ops/cc/core/cpu/spgemm_eigen.h"
 #include "tf_csr_ops/cc/core/cpu/transpose.h"
@@ -43,6 +44,17 @@ Product Widen(const Device& device, Product product) {
   return product;
 }
 
+// Counting a result takes as long as forming it, so one that plainly cannot be had is refused
+// first.
+void RefuseIfTooLarge(const Device& device, const Product& product, int64_t max_entries) {
+  const int64_t entries = LeastEntries(device, product);
+  if (entries > max_entries) {
+    Reject("the result, of shape ", product.shape(), ", has at least ", entries,
+           " entries, but its format holds at most ", max_entries);
+  }
+  CheckRoomFor(device, entries, SizeOf(product.a.dtype));
+}
+
 // Returns the number of entries if they are yet to be allocated and written.
 template <typename S>
 std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S>& chunks, DType dtype,
@@ -52,6 +64,7 @@ std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S>& chunk
   Array<int32_t> cols;
   Array<std::byte> values;
   try {
+    CheckRoomFor(device, capacity, SizeOf(dtype));
     cols = Allocate<int32_t>(device.allocator(), capacity);
     values = Allocate<std::byte>(device.allocator(), capacity * SizeOf(dtype));
   } catch (const Error&) {  // The exact size may still fit.
@@ -73,11 +86,17 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
     using T = decltype(zero);
     const Product wide = Widen<T>(device, product);
     ChunkedProduct<Sum<T>> chunks(device, wide, result.row_pointers);
+    if (chunks.products() > kMaxEstimatedEntries)
+      RefuseIfTooLarge(device, product, result.max_entries);
+    const auto allocate = [&](int64_t nnz) {
+      if (nnz <= result.max_entries) CheckRoomFor(device, nnz, sizeof(T));
+      return result.allocate_entries(nnz);
+    };
     if (options.algorithm == Algorithm::kEigen) {
-      const ResultEntries entries = result.allocate_entries(chunks.Write({}));
+      const ResultEntries entries = allocate(chunks.Write({}));
       FillWithEigen(device, product, result.row_pointers, entries);
     } else if (const std::optional<int64_t> nnz = TryOnePass(device, chunks, a.dtype, result)) {
-      chunks.Write({device, a.dtype, result.allocate_entries(*nnz), *nnz});
+      chunks.Write({device, a.dtype, allocate(*nnz), *nnz});
     }
   });
 }

@@ -36,7 +36,7 @@ Csr AddAs(const Device& device, const Csr& a_matrix, const Csr& b_matrix) {
         return a.row_pointers[row] + new_before[b.row_pointers[row]];
       });
   const int64_t nnz = a_matrix.nnz + ReadOnHost(device, new_before + b_matrix.nnz);
-  const NewEntries<T> entries(device.allocator(), nnz, a.values || b.values);
+  const NewEntries<T> entries(device, nnz, a.values || b.values);
   const auto write = entries.writer();
   ForEachEntry(device, a_matrix, [=] TF_CSR_HOST_DEVICE(int32_t row, int64_t entry) {
     const auto in_b = b.Find(row, a.cols[entry]);

@@ -78,7 +78,7 @@ Csr KronAs(const Device& device, const Csr& a, const Csr& b) {
   const Array<int64_t> member_starts = KronMemberStarts(device, a, b, shape);
   const int64_t* starts = member_starts.get();
   const int64_t tall_rows = shape.tall_rows(), nnz = ReadOnHost(device, starts + shape.members());
-  const NewEntries<T> entries(device.allocator(), nnz);
+  const NewEntries<T> entries(device, nnz);
   const KronRows rows{KronFactor(a), KronFactor(b), Broadcast(a.shape, b.shape)};
   const auto row_pointers =
       Tabulate<int64_t>(device, tall_rows + 1, [=] TF_CSR_HOST_DEVICE(int64_t tall_row) {

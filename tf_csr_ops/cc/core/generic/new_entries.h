@@ -23,10 +23,12 @@ class NewEntries {
     T* values;
   };
 
-  NewEntries(const Allocator& allocator, int64_t nnz, bool with_values = true)
-      : nnz_(nnz),
-        cols_(Allocate<int32_t>(allocator, nnz)),
-        values_(Allocate<T>(allocator, with_values ? nnz : 0)) {}
+  template <typename Device>
+  NewEntries(const Device& device, int64_t nnz, bool with_values = true) : nnz_(nnz) {
+    CheckRoomFor(device, nnz, with_values ? sizeof(T) : 0);
+    cols_ = Allocate<int32_t>(device.allocator(), nnz);
+    values_ = Allocate<T>(device.allocator(), with_values ? nnz : 0);
+  }
 
   Writer writer() const { return {cols_.get(), values_.get()}; }
 

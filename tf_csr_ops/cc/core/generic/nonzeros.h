@@ -47,7 +47,7 @@ Csr KeepNonzeros(const Device& device, const Shape& shape, DType dtype, const T*
   const auto row_pointers = Tabulate<int64_t>(
       device, shape.tall_rows() + int64_t{1},
       [=] TF_CSR_HOST_DEVICE(int64_t row) { return kept.CountBefore(row_start(row)); });
-  const NewEntries<T> entries(device.allocator(), ReadOnHost(device, kept.before + word_count));
+  const NewEntries<T> entries(device, ReadOnHost(device, kept.before + word_count));
   const auto write = entries.writer();
   ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
     if (kept.Contains(i)) write(kept.CountBefore(i), col_of(i), [&] { return values[i]; });
