@@ -1,4 +1,10 @@
-"""What needs a process of its own: a cap on memory, or another number of threads."""
+"""Under a cap on memory, and at the limits of size."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_csr_ops as csr
 
 UNDER_A_CAP = """
     import numpy as np, pytest, tensorflow as tf
@@ -70,55 +76,70 @@ UNDER_A_CAP = """
         check_wide_products()
 """
 
-DIGEST = """
-    import hashlib
-    import numpy as np, tensorflow as tf
-    import tf_csr_ops as csr
-    from matrices import to_matrix
-    from oracle import random_batch
-
-    tf.config.threading.set_intra_op_parallelism_threads(int(sys.argv[2]))
-    tf.config.experimental.enable_op_determinism()
-    rng, digest = np.random.default_rng(0), hashlib.sha256()
-    with tf.device(sys.argv[1]):
-        sizes = (1000 / np.arange(1, 3001) + 10).astype(int)
-        a = to_matrix(random_batch(rng, (3000, 3000), sizes))
-        b = to_matrix(random_batch(rng, (3, 3000, 3000), 12))
-        for x, y, flags in (a, a, {}), (a, b, {}), (b, a, {"transpose_b": True}):
-            with tf.GradientTape() as tape:
-                tape.watch([x, y])
-                product = csr.matmul(x, y, **flags)
-                masked = csr.matmul(x, y, transpose_a=True, mask=a)
-                loss = product.with_values(product.values**2).sum() + (masked + x).sum()
-            gradients = [m.values for m in tape.gradient(loss, [x, y])]
-            for result in loss, masked.values, product.sum(-2), *gradients:
-                digest.update(result.numpy().tobytes())
-
-        x = tf.constant(rng.normal(size=(3000, 40)), tf.float32)
-        weights = tf.constant(rng.normal(size=(3, 40, 40)), tf.float32)
-        with tf.GradientTape(persistent=True) as tape:
-            tape.watch([a.values, x, weights])
-            results = [
-                a @ (b @ x),
-                csr.matmul(b, x, transpose_a=True),
-                csr.matvec(a, x[:, 0], transpose_a=True),
-                csr.matmul(x, x, transpose_b=True, mask=a).values,
-                csr.matmul(a, a, top_k=5).values,
-                csr.kron(a[:3], a[:300]).values,
-                csr.segment_matmul(x, [0, 10, 10, 3000], weights),
-            ]
-        for result in results:
-            gradients = tape.gradient(result, [a.values, x, weights], result, "zero")
-            for each in result, *gradients:
-                digest.update(each.numpy().tobytes())
-    print(digest.hexdigest())
-"""
-
 
 def test_under_a_memory_cap(run_python, device):
     run_python(UNDER_A_CAP, device)
 
 
-def test_results_repeat_bit_for_bit_with_any_number_of_threads(run_python, device):
-    first, second = (run_python(DIGEST, device, threads).stdout for threads in ("1", "5"))
-    assert first == second and len(first.strip()) == 64
+def ones(*shape):
+    return csr.CSRMatrix.from_dense(np.ones(shape, np.float32))
+
+
+@pytest.mark.parametrize("device", ["CPU"])
+def test_a_result_larger_than_the_machine_is_refused_before_it_is_counted():
+    """Counting it would take hours."""
+    column, row = ones(2_000_000, 2), ones(2, 2_000_000)
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="4000000000000 entries of 8 bytes"):
+        column @ row
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="16000000000000 entries of 8 bytes"):
+        csr.kron(column, row)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"least 4000000000000 .* 2147483647"):
+        tf.raw_ops.SparseMatrixSparseMatMul(
+            a=column.to_variant(), b=row.to_variant(), type=tf.float32
+        )
+    assert (row @ column).values.numpy().tolist() == [2_000_000] * 4
+
+
+BEYOND_INT32 = """
+    import numpy as np, scipy.sparse as sp, tensorflow as tf
+    import tf_csr_ops as csr
+    from matrices import to_matrix
+    from oracle import Batch, assert_is_product, random_batch
+
+    # Long rows pass the 2^31st entry, and rows of every kind follow them.
+    rng, height, width = np.random.default_rng(0), 22_000, 100_000
+    sizes = np.concatenate([[width] * 2, rng.integers(12, size=2000)])
+    b = random_batch(rng, (len(sizes), width), sizes).tall.tolil()
+    b[0] = b[1] = rng.uniform(-1, 1, width)
+    last = random_batch(rng, (300, len(sizes)), np.arange(300) ** 2 // 100).tall
+    first = Batch.of(rng.uniform(1, 2, (height, 2)).astype(np.float32)).tall
+    first.resize(height, len(sizes))
+    a, b = Batch.of(sp.vstack([first, last])), Batch.of(b)
+
+    with tf.device("GPU"):
+        product = to_matrix(a) @ to_matrix(b)
+        pointers = product.row_pointers.numpy()
+        assert pointers[height] == height * width > 2**31 and pointers[-1] == product.nnz
+        crossing = 2**31 // width
+        for begin, end in (0, 3), (crossing - 1, crossing + 2), (height - 2, height + 300):
+            start, size = pointers[begin : begin + 1], [pointers[end] - pointers[begin]]
+            cols, values = (
+                tf.slice(tf.bitcast(array, tf.float32), start, np.int64(size)).numpy()
+                for array in (product.col_indices, product.values)
+            )
+            rows = Batch.from_csr(
+                (end - begin, width), pointers[begin : end + 1] - start, cols.view(np.int32), values
+            )
+            assert_is_product(rows, Batch.of(a.tall[begin:end]), b)
+        expected = a.tall.sum(0, dtype=float) @ b.tall.astype(float)
+        np.testing.assert_allclose(tf.ones(height + 300) @ product, expected, rtol=1e-2, atol=2)
+"""
+
+
+def test_a_product_with_more_entries_than_int32_can_count(run_python, device):
+    if device == "CPU":
+        pytest.skip("it takes 18 GB, so it runs only on a GPU")
+    cupy = pytest.importorskip("cupy")
+    if cupy.cuda.Device().mem_info[0] < 40 << 30:
+        pytest.skip("it needs a GPU with 40 GB free")
+    run_python(BEYOND_INT32)

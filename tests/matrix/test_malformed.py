@@ -1,0 +1,186 @@
+"""Each registered op, called directly with bad components."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from raw_ops import OPS, Call, arrays_of, as_batch, sound_call
+from tensorflow.python.framework import op_def_registry
+from variants import forge_variant
+
+from tf_csr_ops.python import loader
+
+Invalid = tf.errors.InvalidArgumentError
+SHAPES = [(6, 6), (2, 6, 6)]
+OPS_ON_MATRICES = [
+    op for op in OPS if any("row_pointers" in a.name for a in op_def_registry.get(op).input_arg)
+]
+# On the GPU these only stay within bounds.
+UNCHECKED_ON_GPU = ["TfCsrSpmm", "TfCsrSpmmToShape", "TfCsrSddmm"]
+# Their results have a value for each entry of the pattern, wherever it is stored.
+BY_ENTRY = ["mask", "pattern"]
+
+
+def test_these_tests_know_every_op():
+    assert sorted(OPS) == [name for name in dir(loader.load()) if name.startswith("TfCsr")]
+
+
+def put(array, index, value):
+    changed = array.astype(np.int64)
+    changed[index] = value
+    return changed
+
+
+BAD_INDICES = [
+    ("row_pointers", lambda p: put(p, 1, p[-1]), "fall from"),
+    ("row_pointers", lambda p: put(p, 2, -(2**63)), "fall from"),
+    ("row_pointers", lambda p: put(p, 2, 2**63 - 1), "fall from"),
+    ("row_pointers", lambda p: put(p, 0, 1), "must start at 0, not 1"),
+    ("row_pointers", lambda p: put(p, 0, -1), "must start at 0, not -1"),
+    ("row_pointers", lambda p: put(p, -1, p[-1] + 1), "end at .* but there are"),
+    ("row_pointers", lambda p: put(p, -1, 2**40), "end at .* but there are"),
+    ("row_pointers", lambda p: np.minimum(p, p[-1] - 1), "end at .* but there are"),
+    ("col_indices", lambda c: put(c, -1, 6), "has column 6, outside"),
+    ("col_indices", lambda c: put(c, 0, 2**31 - 1), "has column 2147483647, outside"),
+    ("col_indices", lambda c: put(c, 1, 2**32 - 1), "has column .* outside"),
+]
+BAD_SIZES = [
+    ("row_pointers", lambda p: p[:-1], "row pointers, but its shape"),
+    ("row_pointers", lambda p: p[:0], "0 row pointers, but its shape"),
+    ("row_pointers", lambda p: p[None], "row_pointers must be a vector"),
+    ("col_indices", lambda c: c[0], "col_indices must be a vector|rank"),
+    ("values", lambda v: v[1:], "values, but indices for"),
+    ("values", lambda v: v[:, None], "values must be a vector"),
+    ("dense_shape", lambda s: put(s, -1, -6), "has dimension -6"),
+    ("dense_shape", lambda s: put(s, -2, 7), "row pointers, but its shape"),
+    ("dense_shape", lambda s: [2**16, 2**16, *s], "more than 2147483647 rows"),
+    ("dense_shape", lambda s: [2**31 - 1] * 10, "more than 2147483647 rows"),
+    ("dense_shape", lambda s: [1] * 9 + [*s], "must have a rank from 2 to 10"),
+    ("dense_shape", lambda s: s[:1], "must have a rank from 2 to 10"),
+    ("dense_shape", lambda s: s[None], "a shape must be a vector"),
+]
+
+
+def damaged(call, damages):
+    for matrix in call.matrices:
+        for part, damage, message in damages:
+            if (array := call.arguments.get(call.key(matrix, part))) is not None:
+                yield call.replace(matrix, **{part: damage(array)}), message
+
+
+def assert_same(actual, expected):
+    for one, other in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("op", OPS_ON_MATRICES)
+def test_bad_matrices_are_refused_with_their_cause(device, rng, op, shape):
+    call = sound_call(op, rng, shape)
+    expected = call.run()
+    for bad, message in damaged(call, BAD_SIZES):
+        with pytest.raises(Invalid, match=message):
+            bad.run()
+    for bad, message in damaged(call, BAD_INDICES):
+        if device == "GPU" and op in UNCHECKED_ON_GPU:
+            assert bad.run()[0].shape == expected[0].shape
+            continue
+        with pytest.raises(Invalid, match=message):
+            bad.run()
+    assert_same(call.run(), expected)
+
+
+@pytest.mark.parametrize("repeats", [1, 2], ids=["unsorted", "repeated"])
+@pytest.mark.parametrize("op", OPS_ON_MATRICES)
+def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(rng, op, repeats):
+    call = sound_call(op, rng, SHAPES[1])
+    expected = call.run()
+    for matrix in call.matrices:
+        tall = as_batch(call, matrix).tall
+        rows = np.repeat(np.arange(tall.shape[0]), repeats * np.diff(tall.indptr))
+        entries = np.repeat(np.arange(tall.nnz), repeats)
+        entries = entries[np.lexsort((-entries, rows))]
+        disordered = call.replace(
+            matrix,
+            row_pointers=repeats * tall.indptr,
+            col_indices=tall.indices[entries],
+            values=tall.data[entries] / repeats,
+        )
+        try:
+            actual = disordered.run()
+        except Invalid as error:
+            assert "must ascend strictly" in error.message
+        else:
+            by_entry = matrix in BY_ENTRY or op == "TfCsrIndices"
+            assert_same(actual, [expected[0][entries]] if by_entry else expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "argument"), [("TfCsrFromVariant", "variant"), ("TfCsrSampleToVariant", "like")]
+)
+def test_bad_variants(rng, op, argument):
+    call = sound_call(op, rng, (2, 2))
+    with tf.device("CPU"):
+        others = {
+            "must hold a CSRSparseMatrix": tf.raw_ops.OptionalNone(),
+            "must be a scalar variant": tf.stack([call.arguments[argument]] * 2),
+            "fall from 3 to 2": forge_variant([2, 2], [0, 2], [0, 3, 2], [0, 1], [1, 1]),
+            "has column 2, outside": forge_variant([2, 2], [0, 2], [0, 1, 2], [0, 2], [1, 1]),
+            "batch pointers .* end at 7": forge_variant([2, 2], [0, 7], [0, 1, 2], [0, 1], [1, 1]),
+            "has dimension -2": forge_variant([2, -2], [0, 0], [0, 0, 0], [], []),
+        }
+    for message, variant in others.items():
+        with pytest.raises(Invalid, match=message):
+            Call(op, call.arguments | {argument: variant}).run()
+    assert call.run()
+
+
+def mutated(rng, array):
+    """Of another length or rank, or with another integer in one place."""
+    array = np.asarray(array)
+    kind = rng.integers(9 if array.dtype.kind in "iu" and array.size else 5)
+    if kind == 0 or (kind < 5 and not array.ndim):
+        return np.expand_dims(array, rng.integers(array.ndim + 1))
+    axis = rng.integers(max(array.ndim, 1))
+    if kind == 1:
+        return array.take(0, axis)
+    if kind < 5:
+        length = [0, array.shape[axis] - 1, array.shape[axis] + 1][kind - 2]
+        return array.take(np.arange(length), axis, mode="wrap")
+    flat = array.ravel().astype(np.int64)
+    index = rng.integers(flat.size)
+    flat[index] = rng.choice([0, 1, -1, flat[index] - 1, flat[index] + 1, 1000, -(2**31)])
+    return flat.astype(array.dtype).reshape(array.shape)
+
+
+def is_sound(call):
+    try:
+        for matrix in call.matrices:
+            batch = as_batch(call, matrix)
+            batch.tall.check_format(full_check=True)
+            for part, array in arrays_of(batch).items():
+                given = call.arguments.get(call.key(matrix, part), array)
+                np.testing.assert_array_equal(given.shape, array.shape)
+    except (AssertionError, IndexError, TypeError, ValueError):
+        return False
+    return True
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_random_damage_to_any_argument(device, op):
+    """An op that takes its arguments must have been given sound matrices."""
+    rng = np.random.default_rng(OPS.index(op))
+    call = sound_call(op, rng, SHAPES[OPS.index(op) % 2])
+    expected = call.run()
+    arrays = [n for n, v in call.arguments.items() if isinstance(v, np.ndarray | np.generic)]
+    arrays += [name for name in ("xs", "ys") if name in call.arguments]
+    for name in rng.choice(arrays, 150) if arrays else []:
+        value = call.arguments[name]
+        value = [mutated(rng, value[0]), value[1]] if name[1:] == "s" else mutated(rng, value)
+        bad = Call(op, call.arguments | {name: value})
+        try:
+            bad.run()
+        except Invalid as error:
+            assert len(error.message.rpartition("}}")[2].split()) > 3
+        else:
+            assert is_sound(bad) or (device == "GPU" and op in UNCHECKED_ON_GPU), (name, value)
+    assert_same(call.run(), expected)

@@ -1,0 +1,139 @@
+"""A sound call of each op that the package registers, on plain arrays."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from oracle import Batch, random_batch
+from tensorflow.python.framework import op_def_registry
+from variants import to_variant
+
+from tf_csr_ops.python import loader
+
+_SIGNATURES = Path(__file__).parent / "package/op_signatures.txt"
+OPS = [line.partition("(")[0] for line in _SIGNATURES.read_text().splitlines()]
+
+PARTS = ("row_pointers", "col_indices", "values", "dense_shape")
+_WIDTH = 5  # Of dense operands.
+
+
+@dataclasses.dataclass
+class Call:
+    op: str
+    arguments: dict
+
+    @property
+    def matrices(self):
+        """The names of the arguments that are matrices or patterns."""
+        return [n.removesuffix("_row_pointers") for n in self.arguments if "row_pointers" in n]
+
+    def key(self, matrix, part):
+        name = f"{matrix}_{part}"
+        return "shape" if part == "dense_shape" and name not in self.arguments else name
+
+    def replace(self, matrix, **parts):
+        """Parts that the op does not take, such as a pattern's values, are left out."""
+        changes = {
+            key: np.asarray(value).astype(self.arguments[key].dtype)
+            for part, value in parts.items()
+            if (key := self.key(matrix, part)) in self.arguments
+        }
+        return Call(self.op, self.arguments | changes)
+
+    def run(self):
+        """The results as a list of arrays, with a variant in its parts."""
+        results = tf.nest.flatten(getattr(loader.load(), self.op)(**self.arguments))
+        if results[0].dtype == tf.variant:
+            with tf.device("CPU"):
+                results = tf.raw_ops.CSRSparseMatrixToSparseTensor(
+                    sparse_matrix=results[0], type=tf.float32
+                )
+        return [result.numpy() for result in results]
+
+
+def arrays_of(batch):
+    tall = batch.tall
+    parts = tall.indptr.astype(np.int64), tall.indices.astype(np.uint32), tall.data
+    return dict(zip(PARTS, (*parts, np.int32(batch.shape)), strict=True))
+
+
+def sound_call(op, rng, shape, row_sizes=3):
+    """All matrices have this shape, which is square, and rows of up to `row_sizes` entries."""
+    inputs = [argument.name for argument in op_def_registry.get(op).input_arg]
+    arguments, matrices = {}, {}
+    for name in inputs:
+        if name.endswith("_row_pointers"):
+            matrix = name.removesuffix("_row_pointers")
+            is_small = op.startswith("TfCsrKron") and not matrices
+            own_shape, own_sizes = ((4, 4), 3) if is_small else (shape, row_sizes)
+            matrices[matrix] = random_batch(rng, own_shape, own_sizes)
+            parts = arrays_of(matrices[matrix])
+            arguments |= {f"{matrix}_{part}": array for part, array in parts.items()}
+    others = _other_arguments(op, rng, shape, row_sizes, matrices)
+    return Call(op, {name: value for name, value in arguments.items() if name in inputs} | others)
+
+
+def _other_arguments(op, rng, shape, row_sizes, matrices):
+    def dense(*dims):
+        return rng.uniform(-1, 1, dims).astype(np.float32)
+
+    def variant():
+        return to_variant(random_batch(rng, shape, row_sizes, canonical=False))
+
+    size = shape[-1]
+    tall = (*shape[:-1], _WIDTH)
+    count = int(np.sum(np.broadcast_to(row_sizes, size)))
+    indices = rng.integers(shape, size=(count, len(shape))) // 2  # So that they repeat.
+    segments = {"x": dense(size, _WIDTH), "ptr": np.int64([0, 1, 1, size])}
+    selection = {"top_k": np.int64(2), "threshold": np.float64(-0.5), "use_threshold": True}
+    match op.removeprefix("TfCsr"):
+        case "RepeatMask":
+            return {"a_dense_shape": np.int32([2, *shape]), "b_dense_shape": np.int32(shape)}
+        case "SelectedMatMul" | "Select":
+            return selection
+        case "KronAdjoint":
+            weights = dense(matrices["other"].tall.nnz * matrices["target"].tall.nnz)
+            return {"weights": weights, "target_is_left": False}
+        case "Spmm":
+            return {"b": dense(*tall)}
+        case "SpmmToShape":
+            return {"b": dense(*tall), "shape": np.int32(tall[-2:]), "transpose_a": True}
+        case "Sddmm":
+            return {"x": dense(*tall), "y": dense(*tall)}
+        case "MixedMaskedMatMul":
+            return {"dense": dense(size, size), "sparse_is_a": True}
+        case "SegmentMatMul":
+            return segments | {"weights": dense(3, _WIDTH, 2)}
+        case "SegmentOuter":
+            return segments | {"y": dense(size, 2)}
+        case "GroupedMatMul":
+            return {"xs": [dense(2, size), dense(size, 3)], "ys": [dense(size, 4), dense(3, 1)]}
+        case "FromCsr":
+            return {"shape": np.int64(shape)}
+        case "FromCoo":
+            return {"indices": indices, "m_values": dense(count), "shape": np.int64(shape)}
+        case "FromDense":
+            return {"dense": dense(*tall).round()}
+        case "Gather":
+            return {"indices": indices}
+        case "Spread":
+            return {"dense": dense(size)}
+        case "Reduce":
+            return {"shape": np.int32([size])}
+        case "CheckShape":
+            return {"shape": np.int32(shape), "static_shape": [-1] * len(shape)}
+        case "CheckValues":
+            return {"new_values": dense(3), "col_indices": np.uint32([0, 1, 2])}
+        case "FromVariant":
+            return {"variant": variant(), "T": tf.float32}
+        case "SampleToVariant":
+            return {"like": variant()}
+    return {}
+
+
+def as_batch(call, matrix):
+    """With values of 1 for a pattern."""
+    pointers, cols, values, shape = (call.arguments.get(call.key(matrix, part)) for part in PARTS)
+    values = np.ones(len(cols), np.float32) if values is None else values
+    return Batch.from_csr(shape.tolist(), pointers, cols.astype(np.int64), values)
