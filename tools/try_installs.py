@@ -1,0 +1,138 @@
+"""Installs the package as users do, each way into a new environment, and runs main_job.py there.
+
+Each row downloads a TensorFlow and compiles the package, which takes minutes. The environments
+have the Python that runs this script. The git rows install the last commit.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+class Row(NamedTuple):
+    source: str
+    installer: str
+    tensorflow: str
+    series: str
+    cuda_arch: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}-{self.installer}"
+
+
+ROWS = [
+    Row("wheel", "uv", "tensorflow", "2.22", cuda_arch=90),
+    Row("wheel", "pip", "tensorflow-cpu", "2.21"),
+    Row("sdist", "uv", "tensorflow", "2.20"),
+    Row("sdist", "pip", "tensorflow-cpu", "2.20"),
+    Row("git", "uv", "tensorflow-cpu", "2.21"),
+    Row("git", "pip", "tensorflow", "2.22"),
+]
+
+
+class RowError(Exception):
+    pass
+
+
+class Environment:
+    """A new virtual environment, which runs commands as if it were activated."""
+
+    def __init__(self, prefix: Path, row: Row) -> None:
+        self.prefix = prefix
+        self.variables = os.environ | {
+            "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "PWD": str(prefix.parent),
+            "PYTHONPATH": "",
+            "TF_CSR_OPS_CUDA_ARCHS": str(row.cuda_arch or ""),
+            "VIRTUAL_ENV": str(prefix),
+        }
+        if not row.cuda_arch:
+            self.variables["CUDACXX"] = str(prefix / "no-nvcc")
+        self.run(sys.executable, "-m", "venv", prefix)
+        self.run("pip", "install", "uv")
+        # In all rows, since uv does it in a fraction of pip's time.
+        self.run("uv", "pip", "install", f"{row.tensorflow}=={row.series}.*")
+
+    def run(self, *arguments: str | Path) -> str:
+        command = [str(argument) for argument in arguments]
+        done = subprocess.run(
+            command, cwd=self.prefix.parent, env=self.variables, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RowError(f"{shlex.join(command)}\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+
+def make_source(row: Row, folder: Path) -> str | Path:
+    """Files are built in another environment than the one that installs them."""
+    if row.source == "git":
+        return f"git+{ROOT.as_uri()}"
+    dist = folder / "dist"
+    if row.source == "sdist":
+        # Beside another TensorFlow, whose pin must not stick to the sdist.
+        builder = Environment(folder / "builder", row._replace(series=ROWS[0].series))
+        builder.run("uv", "build", "--sdist", "--out-dir", dist, ROOT)
+    elif row.installer == "uv":
+        Environment(folder / "builder", row).run("uv", "build", "--wheel", "--out-dir", dist, ROOT)
+    else:
+        Environment(folder / "builder", row).run("pip", "wheel", "--no-deps", "-w", dist, ROOT)
+    return next(dist.glob("tf_csr_ops-*"))
+
+
+def try_row(row: Row, folder: Path, wheel: Path | None) -> None:
+    source = wheel or make_source(row, folder)
+    user = Environment(folder / "user", row)
+    # A cached build may be for another TensorFlow.
+    installer = ["uv", "pip"] if row.installer == "uv" else ["pip"]
+    user.run(*installer, "install", "--no-cache-dir", source)
+    found = json.loads(user.run("python", ROOT / "tools/main_job.py").splitlines()[-1])
+    expected = {
+        "tensorflows": [row.tensorflow],
+        "series": row.series,
+        "cuda_archs": [row.cuda_arch] if row.cuda_arch else [],
+        "in_environment": True,
+        "typed": True,
+    }
+    if found != expected:
+        raise RowError(f"expected {expected}\nbut found {found}")
+
+
+def main() -> int:
+    rows = {row.name: row for row in ROWS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; by default all")
+    parser.add_argument("--wheel", type=Path, help="one that is built already, for a wheel row")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(rows):
+        parser.error(f"there is no row {min(unknown)}; choose from {', '.join(rows)}")
+
+    failed = False
+    for row in map(rows.__getitem__, arguments.rows or rows):
+        wheel = arguments.wheel.resolve() if arguments.wheel and row.source == "wheel" else None
+        start, outcome = time.monotonic(), "passed"
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                try_row(row, Path(folder), wheel)
+            except RowError as error:
+                print(error, file=sys.stderr)
+                failed, outcome = True, "FAILED"
+        print(
+            f"{row.name}, {row.tensorflow} {row.series}, {'with' if row.cuda_arch else 'no'} nvcc: "
+            f"{outcome} in {time.monotonic() - start:.0f} s",
+            flush=True,
+        )
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
