@@ -1,9 +1,16 @@
 """load and save."""
 
 import gzip
+import io
+import os
+import pickle
+import re
+import resource
+from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.io
 import scipy.sparse as sp
 import tensorflow as tf
 from matrices import assert_matrix, random_sparse, stored, to_matrix
@@ -12,6 +19,24 @@ import tf_csr_ops as csr
 
 SYMMETRIC = b"%%MatrixMarket matrix coordinate pattern symmetric\n% A path.\n3 3 2\n2 1\n3 2\n"
 PATH = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+REAL = b"%%MatrixMarket matrix coordinate real general\n% Of 1,000 2D cells.\n2 2 1\n"
+TRIANGLE = b"%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n3\n"
+
+FOLDER = os.environ.get("TF_CSR_OPS_TEST_MATRICES")
+PUBLIC = sorted(Path(FOLDER).rglob("*.mtx")) if FOLDER else []
+ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="no TF_CSR_OPS_TEST_MATRICES"))
+public_files = pytest.mark.parametrize("path", PUBLIC or [ABSENT], ids=lambda p: p and p.stem)
+
+
+def npz(**arrays):
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    return file.getvalue()
+
+
+def csr_npz(**changes):
+    arrays = {"format": "csr", "shape": [1, 2], "indptr": [0, 1], "indices": [1], "data": [1.0]}
+    return npz(**arrays | changes)
 
 
 @pytest.mark.parametrize("name", ["m.mtx", "m.mtx.gz", "m.npz", "M.MTX.GZ", "M.NPZ"])
@@ -24,6 +49,30 @@ def test_round_trips(tmp_path, rng, dtype, name):
         assert_matrix(back, batch.dense(), stored(batch), dtype)
         assert back.values.numpy().tolist() == batch.tall.data.tolist()
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@public_files
+def test_public_files_read_as_in_scipy(tmp_path, path):
+    expected = sp.csr_array(scipy.io.mmread(path, spmatrix=False))
+    text = path.read_bytes()
+    windows = text.replace(b"\n", b"\r\n")
+    copies = {"crlf.mtx": windows, "m.mtx.gz": gzip.compress(text), "M.MTX": text}
+    copies["CRLF.MTX.GZ"] = gzip.compress(windows)
+    for name, data in copies.items():
+        (tmp_path / name).write_bytes(data)
+    for source in path, str(path), *tmp_path.iterdir():
+        m = csr.load(source).to_scipy()
+        assert m.shape == expected.shape
+        np.testing.assert_array_equal(m.indptr, expected.indptr)
+        np.testing.assert_array_equal(m.indices, expected.indices)
+        np.testing.assert_array_equal(m.data, expected.data.astype(m.dtype))
+
+
+@public_files
+def test_public_files_without_their_last_line(tmp_path, path):
+    (tmp_path / path.name).write_bytes(path.read_bytes().rstrip().rpartition(b"\n")[0])
+    with pytest.raises(ValueError, match=f"{re.escape(path.name)}.*[Tt]runcated"):
+        csr.load(tmp_path / path.name)
 
 
 def test_files_from_elsewhere(tmp_path):
@@ -53,41 +102,90 @@ def test_an_npz_file_keeps_its_dtype(tmp_path):
     assert csr.load(tmp_path / "m.npz").dtype == tf.complex64
 
 
-def test_files_that_cannot_be_read(tmp_path):
-    csr.save(tmp_path / "whole.npz", csr.eye(50))
-    contents = {
-        "cut.mtx": SYMMETRIC[:-4],
-        "outside.mtx": SYMMETRIC.replace(b"3 2\n", b"4 2\n").replace(b"3 4 2", b"3 3 2"),
-        "foreign.mtx": b"source,target\n1,2\n",
-        "empty.mtx": b"",
-        "padded.mtx": SYMMETRIC[:-1] + b"\0\0",
-        "unpacked.mtx.gz": SYMMETRIC,
-        "cut.npz": (tmp_path / "whole.npz").read_bytes()[:200],
-        "matrix.txt": SYMMETRIC,
-    }
-    for name, data in contents.items():
-        (tmp_path / name).write_bytes(data)
-    np.savez(tmp_path / "pickled.npz", format=np.array([{}], object))
-    for name in *contents, "pickled.npz":
-        with pytest.raises(ValueError, match=rf"cannot read .*{name}.*: \w"):
-            csr.load(tmp_path / name)
+def test_comments_and_whole_triangles_pass_the_checks(tmp_path):
+    skew = TRIANGLE.replace(b"symmetric", b"skew-symmetric")[:-4]
+    for data, dense in [
+        (REAL + b"1 2 1.5E+03\n", [[0, 1500], [0, 0]]),
+        (TRIANGLE, [[1, 2], [2, 3]]),
+        (skew, [[0, -1], [1, 0]]),
+    ]:
+        (tmp_path / "m.mtx").write_bytes(data)
+        assert csr.load(tmp_path / "m.mtx").to_dense().numpy().tolist() == dense
+
+
+UNREADABLE = {
+    "cut.mtx": (SYMMETRIC[:-4], "Truncated"),
+    "cut_triangle.mtx": (TRIANGLE[:-2] + b"\n", "truncated: it has 2 of 3 values"),
+    "outside.mtx": (REAL + b"3 1 1\n", "Line 4: Row index out of bounds"),
+    "comma.mtx": (REAL + b"1 1 1,5\n", "line 4 has a number with a comma"),
+    "fortran.mtx": (REAL + b"1 1 1.5D+03\n", "line 4 has a number with a D"),
+    "wide.mtx": (REAL.replace(b"2 2 1", b"2 3000000000 0"), "3000000000"),
+    "foreign.mtx": (b"source,target\n1,2\n", "Not a Matrix Market file"),
+    "empty.mtx": (b"", "it is empty"),
+    "padded.mtx": (SYMMETRIC[:-1] + b"\0\0", "not plain text"),
+    "unpacked.mtx.gz": (SYMMETRIC, "Not a gzipped file"),
+    "cut.mtx.gz": (gzip.compress(SYMMETRIC)[:-9], "ended before"),
+    "cut.npz": (csr_npz()[:-30], "truncated"),
+    "foreign.npz": (SYMMETRIC, "not a zip archive"),
+    "dense.npz": (npz(weights=np.eye(2)), "not written by scipy.sparse.save_npz.*weights"),
+    "outside.npz": (csr_npz(indices=[2]), "must be < 2"),
+    "matrix.txt": (SYMMETRIC, "must end in .mtx, .mtx.gz, .npz"),
+}
+
+
+@pytest.mark.parametrize("name", UNREADABLE)
+def test_an_unreadable_file_is_named_with_the_cause(tmp_path, name):
+    data, cause = UNREADABLE[name]
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(ValueError, match=f"cannot read .*{name}.*{cause}"):
+        csr.load(tmp_path / name)
+
+
+def test_a_missing_file(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"missing\.mtx"):
         csr.load(tmp_path / "missing.mtx")
 
 
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    path = tmp_path / "m.npz"
-    csr.save(path, csr.eye(2))
-    with pytest.raises(ValueError, match=r"batch of shape \(1, 3, 3\)"):
-        csr.save(path, csr.stack([csr.eye(3)]))
+def test_no_pickle_is_loaded(tmp_path):
+    class Witness:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "unpickled",)
+
+    for data in pickle.dumps(Witness()), csr_npz(data=np.array([Witness()])):
+        (tmp_path / "m.npz").write_bytes(data)
+        with pytest.raises(ValueError, match=r"m\.npz.*(not a zip|Object arrays)"):
+            csr.load(tmp_path / "m.npz")
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_what_cannot_be_saved(tmp_path):
+    with pytest.raises(ValueError, match=r"batch of shape \(1, 3, 3\).*save each member"):
+        csr.save(tmp_path / "m.npz", csr.stack([csr.eye(3)]))
     with pytest.raises(FileNotFoundError, match=r"nowhere/m\.npz"):
         csr.save(tmp_path / "nowhere" / "m.npz", csr.eye(3))
+    assert not list(tmp_path.iterdir())
 
-    def fill_the_disk(file, matrix):
-        file.write(b"half")
-        raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(sp, "save_npz", fill_the_disk)
-    with pytest.raises(OSError, match=r"No space left.*m\.npz"):
-        csr.save(path, csr.eye(3))
+@pytest.mark.parametrize("name", ["m.mtx", "m.mtx.gz", "m.npz"])
+@pytest.mark.parametrize("size", [100, 100_000], ids=["on_closing", "midway"])
+def test_a_failed_save_leaves_the_old_file(tmp_path, name, size):
+    path, larger = tmp_path / name, csr.eye(size)
+    csr.save(path, csr.eye(2))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match=f"File too large.*{name}"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200, limits[1]))
+        try:
+            csr.save(path, larger)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(tmp_path.iterdir()) == [path] and csr.load(path).shape == (2, 2)
+
+
+def test_saving_again_keeps_links_and_permissions(tmp_path):
+    path, link = tmp_path / "m.npz", tmp_path / "link.npz"
+    csr.save(path, csr.eye(2))
+    path.chmod(0o600)
+    link.symlink_to(path)
+    csr.save(link, csr.eye(3))
+    assert link.is_symlink() and csr.load(path).shape == (3, 3)
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -10,7 +10,11 @@ from tf_csr_ops.python.matrix import CSRMatrix, as_operand, is_sparse
 
 def load(path: str | os.PathLike[str], dtype: Any = None) -> CSRMatrix:
     """Reads a Matrix Market file (.mtx, .mtx.gz) or one of `scipy.sparse.save_npz` (.npz)."""
-    return CSRMatrix.from_scipy(scipy_files.read(Path(path)), dtype)
+    matrix = scipy_files.read(Path(path))
+    try:
+        return CSRMatrix.from_scipy(matrix, dtype)
+    except (TypeError, ValueError) as error:  # Such as a shape past the limits, or a wrong dtype.
+        raise type(error)(f"cannot read {path} as a CSRMatrix: {error}") from error
 
 
 def save(path: str | os.PathLike[str], m: Any) -> None:
