@@ -1,18 +1,39 @@
-"""The manual's examples run."""
+"""The manual's examples run, and it leaves out no public name."""
 
 import re
-import runpy
+import textwrap
 from pathlib import Path
 
 import pytest
 
+import tf_csr_ops as csr
+
 ROOT = Path(__file__).parents[2]
+PAGES = {path.name: path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 
 
-@pytest.mark.parametrize("page", ["docs/products.md", "docs/keras.md"])
-def test_code_blocks(page, tmp_path, monkeypatch, soft_placement):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    script = tmp_path / "page.py"  # AutoGraph needs the source in a file.
-    script.write_text("\n".join(blocks))
-    monkeypatch.chdir(tmp_path)
-    assert "csr" in runpy.run_path(str(script))
+def python_blocks(text):
+    blocks = re.findall(r"^ *```py\w*\n(.*?)^ *```", text, re.DOTALL | re.MULTILINE)
+    return [textwrap.dedent(block) for block in blocks]
+
+
+@pytest.mark.parametrize("page", sorted(name for name in PAGES if python_blocks(PAGES[name])))
+def test_code_blocks(page, tmp_path, run_python):
+    """A page is one program, in a process of its own with TensorFlow's default settings."""
+    program = tmp_path / "page.py"  # AutoGraph needs the source in a file.
+    program.write_text("\n".join([*python_blocks(PAGES[page]), "print('The end.')"]))
+    script = """
+        import os, runpy
+        sys.path[:] = map(os.path.abspath, sys.path)
+        os.chdir(sys.argv[1])
+        runpy.run_path("page.py", run_name="__main__")
+    """
+    assert run_python(script, str(tmp_path)).stdout.endswith("The end.\n")
+
+
+def test_each_public_name_is_in_the_manual():
+    members = [name for name in vars(csr.CSRMatrix) if not name.startswith("_")]
+    names = {*csr.__all__, *csr.layers.__all__, *csr.distribute.__all__, *members}
+    prose = re.sub(r"```.*?```", "", "\n".join(PAGES.values()), flags=re.DOTALL)
+    mentioned = re.findall(r"\w+", " ".join(re.findall(r"`(.+?)`", prose)))
+    assert names - set(mentioned) == {"is_tensor_like"}  # That is for TensorFlow to read.
