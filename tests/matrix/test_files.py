@@ -79,6 +79,7 @@ def test_files_from_elsewhere(tmp_path):
     contents = {
         "plain.mtx": SYMMETRIC,
         "windows.mtx": SYMMETRIC.replace(b"\n", b"\r\n"),
+        "notepad.mtx": SYMMETRIC.decode().encode("utf-8-sig"),
         "no_last_newline.mtx": SYMMETRIC[:-1] + b" ",
         "packed.mtx.gz": gzip.compress(SYMMETRIC),
         "array.mtx": b"%%MatrixMarket matrix array integer symmetric\n3 3\n0\n1\n0\n0\n1\n0\n",

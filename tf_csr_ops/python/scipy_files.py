@@ -1,5 +1,6 @@
 """Matrix Market and .npz files, by SciPy's readers and writers."""
 
+import codecs
 import gzip
 import io
 import os
@@ -43,6 +44,7 @@ def _check_triangle(lines: bytes, size: int, symmetry: str) -> None:
 
 
 def _read_matrix_market(text: bytes) -> Any:
+    text = text.removeprefix(codecs.BOM_UTF8)  # Editors on Windows add it.
     # SciPy's reader kills the process on a NUL, an array with no rows, or an unfinished last line.
     if b"\0" in text:
         raise ValueError("it is not plain text: it holds a NUL byte")
