@@ -14,8 +14,8 @@ from typing import Any
 _ANY_SUPPORTED = "tensorflow>=2.20,<2.23"
 
 
-def _uv_target() -> list[str]:
-    """The packages of the environment that uv installs into by default, if uv runs this build."""
+def _uv_targets() -> list[str]:
+    """If uv runs this build, the package folders that it may install into, likeliest first."""
     # uv builds in an environment of its own, and replaces VIRTUAL_ENV and the working directory.
     if "UV" not in os.environ:
         return []
@@ -24,16 +24,16 @@ def _uv_target() -> list[str]:
         *(Path(folder).parent for folder in os.get_exec_path()),
         *(folder / ".venv" for folder in (here, *here.parents)),
     ]
-    others = (p for p in prefixes if (p / "pyvenv.cfg").is_file() and p != Path(sys.prefix))
-    target = next(others, sys.base_prefix)  # The latter for conda and --system.
-    return [sysconfig.get_path("platlib", vars={"platbase": target})]
+    others = [p for p in prefixes if (p / "pyvenv.cfg").is_file() and p != Path(sys.prefix)]
+    targets = others or [Path(sys.base_prefix)]  # The latter for conda and --system.
+    return [sysconfig.get_path("platlib", vars={"platbase": target}) for target in targets]
 
 
 def find() -> metadata.Distribution | None:
     """The TensorFlow of the environment being installed into, or else of the build's own."""
     # pip's build isolation takes the target's folders off sys.path, but not out of sysconfig.
     user_site = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
-    for folder in [*user_site, sysconfig.get_path("platlib"), *_uv_target(), *sys.path]:
+    for folder in [*user_site, sysconfig.get_path("platlib"), *_uv_targets(), *sys.path]:
         for name in ("tensorflow", "tensorflow_cpu"):
             for distribution in metadata.distributions(name=name, path=[folder]):
                 return distribution
