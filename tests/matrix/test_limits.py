@@ -85,9 +85,8 @@ def ones(*shape):
     return csr.CSRMatrix.from_dense(np.ones(shape, np.float32))
 
 
-@pytest.mark.parametrize("device", ["CPU"])
 def test_a_result_larger_than_the_machine_is_refused_before_it_is_counted():
-    """Counting it would take hours."""
+    """On the CPU, counting it would take hours."""
     column, row = ones(2_000_000, 2), ones(2, 2_000_000)
     with pytest.raises(tf.errors.ResourceExhaustedError, match="4000000000000 entries of 8 bytes"):
         column @ row
@@ -98,6 +97,11 @@ def test_a_result_larger_than_the_machine_is_refused_before_it_is_counted():
             a=column.to_variant(), b=row.to_variant(), type=tf.float32
         )
     assert (row @ column).values.numpy().tolist() == [2_000_000] * 4
+
+
+def test_a_product_of_very_many_terms_is_formed_if_it_fits():
+    n = 2100  # Its cube is past what either device takes on before it asks if that can fit.
+    assert (ones(n, n) @ ones(n, n)).values.numpy().tolist() == [n] * n**2
 
 
 BEYOND_INT32 = """

@@ -69,8 +69,9 @@ std::vector<Gemm> SegmentOuterProducts(DType dtype, const DenseArray& x,
                                        const std::vector<int64_t>& ptr, const DenseArray& y,
                                        const ResultAllocator& allocate) {
   const Shape a = ShapeOf(x, 2, "x"), b = ShapeOf(y, 2, "y");
-  if (a.rows() != b.rows())
+  if (a.rows() != b.rows()) {
     Reject("x of shape ", a, " and y of shape ", b, " differ in their rows");
+  }
   CheckSegments(ptr, a.rows());
   const int64_t segments = ptr.size() - 1;
   void* result = allocate({segments, a.cols(), b.cols()});

@@ -29,6 +29,14 @@ Array<T> Allocate(const Allocator& allocator, int64_t count) {
   return Array<T>(block, static_cast<T*>(block.get()));
 }
 
+// For a result's columns and values. `limit` is all the memory that there is for it.
+inline void CheckEntriesFit(int64_t entries, size_t value_bytes, uint64_t limit) {
+  const uint64_t entry_bytes = sizeof(int32_t) + value_bytes;
+  if (static_cast<uint64_t>(entries) <= limit / entry_bytes) return;
+  Fail(ErrorCode::kResourceExhausted, "the result needs room for ", entries, " entries of ",
+       entry_bytes, " bytes, but this process may have only ", limit, " bytes");
+}
+
 template <typename T>
 Array<T> Borrow(T* data) {
   return Array<T>(std::shared_ptr<void>(), data);

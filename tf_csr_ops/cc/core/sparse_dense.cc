@@ -10,8 +10,9 @@ namespace {
 // Also rejects what does not fit.
 bool ActsAsOneMember(const NamedInput& s, const Shape& r, const Shape& c) {
   const Shape& shape = s.input.shape;
-  if (r.cols() != c.cols())
+  if (r.cols() != c.cols()) {
     Reject("the inner dimensions of the dense operands, ", r.cols(), " and ", c.cols(), ", differ");
+  }
   if (r.rows() != shape.rows() || c.rows() != shape.cols()) {
     Reject(s.name, " has shape ", shape,
            ", but the dense matrices along its rows and columns have ", r, " and ", c);

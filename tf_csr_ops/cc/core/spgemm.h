@@ -38,7 +38,7 @@ struct SpgemmResult {
   // For entries that were formed before their number was known, in arrays from the device's
   // allocator that have some room to spare.
   std::function<void(int64_t nnz, Array<int32_t> cols, std::shared_ptr<void> values)> adopt_entries;
-  // The most that the caller can hold. The CPU may refuse a larger result before it knows its size.
+  // The most that the caller can hold. A larger result may be refused before its size is known.
   int64_t max_entries = std::numeric_limits<int64_t>::max();
 };
 

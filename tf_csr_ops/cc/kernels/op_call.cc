@@ -10,8 +10,9 @@ namespace tf = tensorflow;
 namespace {
 
 int64_t VectorLength(const tf::Tensor& tensor, std::string_view name) {
-  if (tensor.dims() != 1)
+  if (tensor.dims() != 1) {
     Reject(name, " must be a vector, not of shape ", DimsText(DimsOf(tensor)));
+  }
   return tensor.NumElements();
 }
 

@@ -90,8 +90,9 @@ void RepeatMask(OpCall& call, const Device& device) {
 inline Selection ReadSelection(OpCall& call) {
   const tensorflow::Tensor &top_k = call.ReadTensor(), &threshold = call.ReadTensor();
   if (top_k.dims() != 0) Reject("top_k must be a scalar, not of shape ", DimsText(DimsOf(top_k)));
-  if (threshold.dims() != 0)
+  if (threshold.dims() != 0) {
     Reject("threshold must be a scalar, not of shape ", DimsText(DimsOf(threshold)));
+  }
   return {top_k.scalar<int64_t>()(), call.Attr<bool>("use_threshold")
                                          ? std::optional(threshold.scalar<double>()())
                                          : std::nullopt};
@@ -135,9 +136,10 @@ class DenseAxes {
 
   Shape AsShape(std::vector<int64_t> dims) const {
     if (vectors_) dims.push_back(1);
-    if (!vectors_ && dims.size() == 1)
+    if (!vectors_ && dims.size() == 1) {
       Reject("a dense operand of unknown rank is a vector, ", DimsText(dims),
              ": trace with its rank, or use matvec");
+    }
     return Shape(std::move(dims));
   }
 

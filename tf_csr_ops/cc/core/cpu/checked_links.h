@@ -38,8 +38,9 @@ class CheckedLinks : public Links {
     constexpr int kAhead = 8, kLineBytes = 64;
     const uint64_t col = static_cast<uint32_t>(cols[std::min(entry + kAhead, nnz - 1)]);
     const uintptr_t start = reinterpret_cast<uintptr_t>(c) + (col * width + offset) * sizeof(T);
-    for (int i = 0; i < bytes; i += kLineBytes)
+    for (int i = 0; i < bytes; i += kLineBytes) {
       __builtin_prefetch(reinterpret_cast<void*>(start + i));
+    }
   }
 
   // The work of one pass over all links, for Device::TaskCount.

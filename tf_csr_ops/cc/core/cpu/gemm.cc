@@ -90,8 +90,9 @@ class TileWorker {
                        int64_t to_stride) {
     for (int row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
       int i = 0;
-      for (; i + Register::kSize <= cols; i += Register::kSize)
+      for (; i + Register::kSize <= cols; i += Register::kSize) {
         Register::Load(from + i).Store(to + i);
+      }
       for (; i < cols; ++i) to[i] = To(S(from[i]));
     }
   }
@@ -113,9 +114,10 @@ class TileWorker {
         for (int j = 0; j < kRegisters; ++j) visit(sums[i][j], i, j * Register::kSize);
       }
     };
-    if (c_has_sums)
+    if (c_has_sums) {
       for_each_sum(
           [&](Register& sum, int i, int j) { sum = Register::Load(c + i * c_stride + j); });
+    }
     for (int k = 0; k < depth; ++k, a += depth_step, strip += kCols) {
       for_each_sum([&](Register& sum, int i, int j) {
         sum.AddProduct(a[i * kRowStep], Register::Load(strip + j));

@@ -16,8 +16,9 @@ class HashIndex {
   // row, or to `size` if it is absent.
   auto Load(const int32_t* cols, uint32_t size) {
     uint32_t* places = places_.Reserve(table_.Reset(size));
-    for (uint32_t place = 0; place < size; ++place)
+    for (uint32_t place = 0; place < size; ++place) {
       places[table_.Insert(cols[place]).first] = place;
+    }
     return [&table = table_, places, size](uint32_t col) {
       const auto [slot, present] = table.Find(col);
       return present ? places[slot] : size;

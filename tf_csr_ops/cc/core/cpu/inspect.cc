@@ -134,8 +134,9 @@ std::vector<InspectedCsr> Inspect(const Device& device, const std::vector<NamedI
     for (Check& check : checks) check.Run(part, parts);
   });
   std::vector<InspectedCsr> inspected;
-  for (const NamedInput& named : inputs)
+  for (const NamedInput& named : inputs) {
     inspected.push_back(check_of(named.input)->Finish(named.input));
+  }
   return inspected;
 }
 

@@ -27,8 +27,9 @@ inline void ToMemberRowPointers(const Device& device, const Shape& shape, const 
                      [&](int64_t member, int64_t begin, int64_t end) {
                        const int64_t* from = running + member * rows;
                        int32_t* to = row_pointers + member * (rows + 1);
-                       for (int64_t row = begin + 1; row <= end; ++row)
+                       for (int64_t row = begin + 1; row <= end; ++row) {
                          to[row] = from[row] - from[0];
+                       }
                      });
   });
 }

@@ -27,11 +27,7 @@ uint64_t MemoryLimit() {
 
 void CheckRoomFor(const Device&, int64_t entries, size_t value_bytes) {
   constexpr int64_t kAlwaysFit = 1 << 22;  // And need no system calls.
-  if (entries <= kAlwaysFit) return;
-  const uint64_t limit = MemoryLimit(), entry_bytes = sizeof(int32_t) + value_bytes;
-  if (static_cast<uint64_t>(entries) <= limit / entry_bytes) return;
-  Fail(ErrorCode::kResourceExhausted, "the result needs room for ", entries, " entries of ",
-       entry_bytes, " bytes, but this process may have only ", limit, " bytes");
+  if (entries > kAlwaysFit) CheckEntriesFit(entries, value_bytes, MemoryLimit());
 }
 
 }  // namespace tf_csr_ops::cpu

@@ -1,7 +1,6 @@
 #include "tf_csr_ops/cc/core/cpu/size_estimate.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -51,24 +50,6 @@ int64_t EstimateCapacity(const std::vector<Chunk>& chunks, const std::vector<int
   const double error = std::sqrt(variance * others * chunks.size() / count);
   const double likely = kMargin * entries_per_product * other_products + kStandardErrors * error;
   return entries + std::min<double>(std::ceil(likely), other_products);
-}
-
-int64_t LeastEntries(const Device& device, const Product& product) {
-  const ProductPattern pattern(product);
-  std::atomic<int64_t> total{0};
-  ForEachRange(device, pattern.tall_rows(), [&](int64_t begin, int64_t end) {
-    int64_t entries = 0;
-    for (int64_t row = begin; row < end; ++row) {
-      const RowFactors factors = pattern.Factors(row);
-      int64_t longest = 0;
-      for (int64_t e = factors.a.begin; e < factors.a.end; ++e) {
-        longest = std::max(longest, pattern.BRow(factors, e).size());
-      }
-      entries += longest;
-    }
-    total += entries;
-  });
-  return total;
 }
 
 }  // namespace tf_csr_ops::cpu

@@ -15,7 +15,4 @@ std::vector<int64_t> SampleChunks(int64_t chunks, int threads);
 int64_t EstimateCapacity(const std::vector<Chunk>& chunks, const std::vector<int64_t>& sample,
                          const std::vector<int64_t>& sizes);
 
-// A lower bound on the result's entries: each row has at least those of its longest term.
-int64_t LeastEntries(const Device& device, const Product& product);
-
 }  // namespace tf_csr_ops::cpu

@@ -15,6 +15,7 @@
 #include "tf_csr_ops/cc/core/cpu/spgemm_eigen.h"
 #include "tf_csr_ops/cc/core/cpu/transpose.h"
 #include "tf_csr_ops/cc/core/generic/prepare.h"
+#include "tf_csr_ops/cc/core/generic/refuse_early.h"
 #include "tf_csr_ops/cc/core/generic/wide_sums.h"
 
 namespace tf_csr_ops::cpu {
@@ -42,17 +43,6 @@ Product Widen(const Device& device, Product product) {
     }
   }
   return product;
-}
-
-// Counting a result takes as long as forming it, so one that plainly cannot be had is refused
-// first.
-void RefuseIfTooLarge(const Device& device, const Product& product, int64_t max_entries) {
-  const int64_t entries = LeastEntries(device, product);
-  if (entries > max_entries) {
-    Reject("the result, of shape ", product.shape(), ", has at least ", entries,
-           " entries, but its format holds at most ", max_entries);
-  }
-  CheckRoomFor(device, entries, SizeOf(product.a.dtype));
 }
 
 // Returns the number of entries if they are yet to be allocated and written.
@@ -86,8 +76,9 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
     using T = decltype(zero);
     const Product wide = Widen<T>(device, product);
     ChunkedProduct<Sum<T>> chunks(device, wide, result.row_pointers);
-    if (chunks.products() > kMaxEstimatedEntries)
+    if (chunks.products() > kMaxEstimatedEntries) {
       RefuseIfTooLarge(device, product, result.max_entries);
+    }
     const auto allocate = [&](int64_t nnz) {
       if (nnz <= result.max_entries) CheckRoomFor(device, nnz, sizeof(T));
       return result.allocate_entries(nnz);

@@ -31,8 +31,9 @@ void GatherPanels(const GatherRun<T> run) {
         const Sum<T> scale(run.values[entry]);
         const T* linked = run.c + links.Column(entry) * width + panel;
 #pragma GCC unroll 8
-        for (int i = 0; i < kCount; ++i)
+        for (int i = 0; i < kCount; ++i) {
           sums[i].AddProduct(scale, Register::Load(linked + place(i)));
+        }
       }
 #pragma GCC unroll 8
       for (int i = 0; i < kCount; ++i) sums[i].Store(r + panel + place(i));

@@ -28,8 +28,9 @@ class Stage {
 
   // Room for up to `count` more entries. Append then says how many there are.
   Room Reserve(int64_t count) {
-    if (size_ + count + kPadding > capacity_)
+    if (size_ + count + kPadding > capacity_) {
       *this = Copy(size_ + std::max(size_, count) + kPadding);
+    }
     return {cols_.get() + size_, sums_.get() + size_};
   }
   void Append(int64_t count) { size_ += count; }

@@ -68,8 +68,9 @@ Csr TransposeAs(const Device& device, const Csr& m, bool conjugate) {
   strips.ForEachStrip([&](int64_t member, int32_t begin_row, int32_t end_row, int32_t* counts) {
     const int64_t* from = m.row_pointers.get() + member * height;
     std::fill_n(counts, width, 0);
-    for (int64_t entry = from[begin_row]; entry < from[end_row]; ++entry)
+    for (int64_t entry = from[begin_row]; entry < from[end_row]; ++entry) {
       ++counts[from_cols[entry]];
+    }
   });
 
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});

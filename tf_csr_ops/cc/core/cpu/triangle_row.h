@@ -80,8 +80,9 @@ class TriangleRowSummer {
         AddBySearching(x, in_y, row.z, window);
       } else if constexpr (kTarget == Target::kY) {
         const S scale(view_.x.values[x]);
-        if (is_short && IsFinite(scale))
+        if (is_short && IsFinite(scale)) {
           return spread::Gather(scale, by_column, y.cols, in_y, window.At(0));
+        }
         AddBySearching(x, in_y, row.z, window);
       } else if constexpr (kTarget == Target::kXAndY) {
         const S scale(view_.x.values[x]);

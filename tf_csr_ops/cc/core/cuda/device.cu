@@ -6,6 +6,7 @@
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
 
 namespace tf_csr_ops::cuda {
+
 Device::Device(Allocator allocator, Stream stream)
     : allocator_(std::move(allocator)), stream_(stream) {
   Check(cudaGetDevice(&ordinal_));
@@ -30,6 +31,13 @@ void Device::CopyFromHost(void* to, const void* from, size_t bytes) const {
 void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
   Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
   Check(cudaStreamSynchronize(stream_));
+}
+
+void CheckRoomFor(const Device&, int64_t entries, size_t value_bytes) {
+  if (entries <= 1 << 30) return;  // Asking the driver would show in the time of fewer.
+  size_t free_bytes, total_bytes;
+  Check(cudaMemGetInfo(&free_bytes, &total_bytes));
+  CheckEntriesFit(entries, value_bytes, total_bytes);
 }
 
 void PrefixSum(const Device& device, int64_t* values, int64_t count) {

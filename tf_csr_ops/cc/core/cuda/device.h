@@ -58,8 +58,8 @@ Array<const T> OnDevice(const Device& device, const std::vector<T>& elements) {
   return copy;
 }
 
-// A GPU's allocator grants only what it has.
-inline void CheckRoomFor(const Device&, int64_t /*entries*/, size_t /*value_bytes*/) {}
+// Refuses a result that is larger than the GPU. The allocator refuses any other that does not fit.
+void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes);
 
 // Inclusive, in place.
 void PrefixSum(const Device& device, int64_t* values, int64_t count);

@@ -27,8 +27,9 @@ class GemmSums {
       for (int i = 0; i < kDown; ++i) {
         const S left(a.at(row(i), k));
 #pragma unroll
-        for (int j = 0; j < 2 * kAcross; ++j)
+        for (int j = 0; j < 2 * kAcross; ++j) {
           sums_[i][j / 2].elements[j % 2] += left * right[j / 2][j % 2];
+        }
       }
     }
   }
@@ -42,8 +43,9 @@ class GemmSums {
       const int k = step + Lane() % 4;
       uint32_t right[kAcross][2];
 #pragma unroll
-      for (int j = 0; j < 2 * kAcross; ++j)
+      for (int j = 0; j < 2 * kAcross; ++j) {
         right[j / 2][j % 2] = AsTf32(b.at(first_col_ + j / 2 * 8 + Lane() / 4, k + j % 2 * 4));
+      }
 #pragma unroll
       for (int i = 0; i < kDown; i += 2) {
         const uint32_t left[] = {AsTf32(a.at(row(i), k)), AsTf32(a.at(row(i + 1), k)),
@@ -76,8 +78,9 @@ class GemmSums {
         if (row(i) >= rows) return;
         To* to = c + row(i) * stride + col(0);
 #pragma unroll
-        for (int j = 0; j < kAcross; ++j)
+        for (int j = 0; j < kAcross; ++j) {
           write(sums_[i][j].template As<To>(), to + 8 * j, cols - col(j));
+        }
       }
     };
     if (is_packed) {

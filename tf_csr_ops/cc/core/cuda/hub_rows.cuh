@@ -26,9 +26,11 @@ struct HubSearch {
   // Keeps the bitmap small beside the work.
   static constexpr int kMinProductsPerWord = 4;
 
+  __device__ static bool IsHeavy(const RowProfile& row) { return row.products >= kMinProducts / 8; }
+
   // All rows are weighed before any is tested.
   __device__ void Weigh(const RowProfile& row) {
-    if (row.products >= kMinProducts / 8) atomicAdd(&heavy_products, row.products);
+    if (IsHeavy(row)) atomicAdd(&heavy_products, row.products);
   }
 
   __device__ bool IsHub(const RowProfile& row) const {

@@ -39,8 +39,9 @@ __global__ void __launch_bounds__(kThreads)
         for (int i = 0; i < kBatch; ++i) {
           const Elements x = Elements::Load(r_rows[i] + k), y = Elements::Load(c_rows[i] + k);
 #pragma unroll
-          for (int j = 0; j < kPackSize; ++j)
+          for (int j = 0; j < kPackSize; ++j) {
             dots.elements[i] += S(x.elements[j]) * S(y.elements[j]);
+          }
         }
       }
       dots = GroupReduce(dots, groups.lanes(), [](auto sum, auto other) { return sum += other; });

@@ -110,8 +110,9 @@ void KeptRows::SelectFrom(const Slab& slab) {
 }
 
 Csr KeptRows::Finish() {
-  if (pieces_.size() == 1)
+  if (pieces_.size() == 1) {
     return {shape_, dtype_, nnz_, row_pointers_, pieces_[0].cols, pieces_[0].values};
+  }
   const Piece all = NewPiece(nnz_);
   const size_t value_bytes = SizeOf(dtype_);
   int64_t start = 0;

@@ -14,9 +14,13 @@
 #include "tf_csr_ops/cc/core/cuda/transpose.h"
 #include "tf_csr_ops/cc/core/generic/new_entries.h"
 #include "tf_csr_ops/cc/core/generic/prepare.h"
+#include "tf_csr_ops/cc/core/generic/refuse_early.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
+
+// Counting this many takes a fraction of a second.
+constexpr uint64_t kProductsCountedOnTrust = uint64_t{1} << 33;
 
 // A selected product is formed in *slabs* of rows, each of about this size.
 constexpr int64_t kSlabBytes = 128 << 20;
@@ -48,13 +52,17 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
   Product product{inspection.unchecked(0), inspection.unchecked(1)};
   std::optional<CountedRows> counted;
   if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
-    counted =
-        CountRows(device, product, inspection.findings(), /*split_hubs=*/true, result.row_pointers);
+    counted = CountRows(device, product, {inspection.findings(), kProductsCountedOnTrust},
+                        result.row_pointers);
   }
   if (!counted) {
     const auto operands = inspection.Finish();
     product = PrepareProduct(device, operands[0], operands[1], options);
-    counted = CountRows(device, product, nullptr, /*split_hubs=*/true, result.row_pointers);
+    counted = CountRows(device, product, {nullptr, kProductsCountedOnTrust}, result.row_pointers);
+  }
+  if (!counted) {
+    RefuseIfTooLarge(device, product, result.max_entries);
+    counted = CountRows(device, product, {}, result.row_pointers);
   }
 
   const ResultEntries entries = result.allocate_entries(counted->nnz);
@@ -71,9 +79,9 @@ Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
   const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
   const Product product = PrepareProduct(device, operands[0], operands[1], options);
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
-  // Only rows in tiers can be filled slab by slab.
-  const CountedRows counted =
-      *CountRows(device, product, nullptr, /*split_hubs=*/false, row_pointers.get());
+  CountOptions counting;
+  counting.split_hubs = false;  // Only rows in tiers can be filled slab by slab.
+  const CountedRows counted = *CountRows(device, product, counting, row_pointers.get());
 
   const int64_t value_bytes = SizeOf(a.dtype);
   const std::vector<RowBoundary> slabs =
@@ -87,8 +95,9 @@ Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
         Allocate<std::byte>(device.allocator(), (end.entry - begin.entry) * value_bytes);
     // Indexed like the whole product's arrays.
     const ResultEntries entries{cols.get() - begin.entry, values.get() - begin.entry * value_bytes};
-    if (slabs.size() > 2)
+    if (slabs.size() > 2) {
       ListOnly(device, a.dtype, row_pointers.get(), begin.row, end.row, counted.lists);
+    }
     FillRows(device, product, counted, options.deterministic, row_pointers.get(), entries);
     kept.SelectFrom({row_pointers.get(), entries.cols, entries.values, begin, end});
   }

@@ -15,7 +15,7 @@ namespace {
 struct Report {
   int64_t nnz;
   int32_t hubs;
-  bool operands_unfit;
+  bool gave_up;
 };
 
 // It starts as zeros.
@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(kBlockSize)
   const bool unfit = pending && (pending[0].faults || pending[0].disorder || pending[1].faults ||
                                  pending[1].disorder);
   if (GridThread() == 0) {
-    progress->report.operands_unfit = unfit;
+    progress->report.gave_up = unfit;
     row_pointers[0] = 0;
   }
   if (unfit) return;
@@ -71,8 +71,11 @@ struct CountPass {
 
   __device__ void RunLong(const RowTask& task, int32_t row) const {
     int count = 0;
-    if (split_hubs && progress->hub_search.IsHub(task.profile)) {
-      if (task.team.rank() == 0) progress->hub_search.Add(row, task, &progress->report.hubs);
+    HubSearch& search = progress->hub_search;
+    if (HubSearch::IsHeavy(task.profile) && search.heavy_products > options.max_heavy_products) {
+      progress->report.gave_up = true;
+    } else if (options.split_hubs && search.IsHub(task.profile)) {
+      if (task.team.rank() == 0) search.Add(row, task, &progress->report.hubs);
     } else if (task.profile.method == Method::kBitmap) {
       count = BitmapAccumulator::Count(view, task);
     } else {
@@ -89,7 +92,7 @@ struct CountPass {
   ProductPattern view;
   int64_t* counts;
   Progress* progress;
-  bool split_hubs;
+  CountOptions options;
 };
 
 // A long row is planned again, now by its true size and the room that sums take.
@@ -107,7 +110,7 @@ __device__ int TierForFill(const BlockLayout& layout, const TierLists& lists, in
 __global__ void __launch_bounds__(kBlockSize)
     ScanAndListKernel(const BlockLayout layout, const TierLists lists, int64_t* counts,
                       Progress* progress) {
-  if (progress->report.operands_unfit) return;
+  if (progress->report.gave_up) return;
   if (const int64_t tier = GridThread(); tier < kFirstTeamTier) {
     lists.counters->listed[tier] = progress->for_count.listed[tier];  // Short rows stay as listed.
   }
@@ -133,13 +136,12 @@ __global__ void __launch_bounds__(kBlockSize)
 }  // namespace
 
 std::optional<CountedRows> CountRows(const Device& device, const Product& product,
-                                     const Findings* pending, bool split_hubs,
-                                     int64_t* row_pointers) {
+                                     const CountOptions& options, int64_t* row_pointers) {
   const ProductPattern pattern(product);
   const int64_t rows = pattern.tall_rows();
   if (rows == 0) {
     device.Zero(row_pointers, sizeof(int64_t));
-    return pending ? std::nullopt : std::optional(CountedRows{});
+    return options.pending ? std::nullopt : std::optional(CountedRows{});
   }
 
   constexpr int kBytesPerRow = sizeof(RowProfile) + TierLists::kArrays * sizeof(int32_t) + 1;
@@ -155,14 +157,14 @@ std::optional<CountedRows> CountRows(const Device& device, const Product& produc
 
   device.Zero(progress, sizeof(Progress));
   const Survey survey(device, product);
-  Launch(device, SurveyKernel, survey.grid(), survey, pending,
+  Launch(device, SurveyKernel, survey.grid(), survey, options.pending,
          BlockLayout(device, CountPass::kSumBytes), for_count, row_pointers, progress);
-  RunPass(device, CountPass{pattern, counts, progress, split_hubs}, for_count);
+  RunPass(device, CountPass{pattern, counts, progress, options}, for_count);
   Launch(device, ScanAndListKernel, GridScan::GridFor(rows),
          BlockLayout(device, SizeOfSum(product.a.dtype)), for_fill, counts, progress);
 
   const Report report = ReadOnHost(device, &progress->report);
-  if (report.operands_unfit) return std::nullopt;
+  if (report.gave_up) return std::nullopt;
   CountedRows counted{report.nnz, for_fill, std::nullopt, storage};
   if (report.hubs > 0) {
     counted.hubs.emplace(device, product, progress->hub_search.hubs, report.hubs, row_pointers);

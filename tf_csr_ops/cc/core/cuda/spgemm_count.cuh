@@ -19,13 +19,18 @@ struct CountedRows {
   Array<std::byte> storage;     // Under both.
 };
 
+struct CountOptions {
+  // If the operands' inspection is still under way, its two Findings on the GPU. Unless they turn
+  // out clean, no index is followed and nothing is returned.
+  const Findings* pending = nullptr;
+  // Nor is anything returned if the heavy rows have more products than this.
+  uint64_t max_heavy_products = UINT64_MAX;
+  bool split_hubs = true;
+};
+
 // Writes the result's row pointers, and waits for the stream once, unless there are hubs.
-//
-// The operands' inspection may still be under way: `pending` then points to its two Findings on the
-// GPU. Unless they turn out clean, no index is followed and nothing is returned.
 std::optional<CountedRows> CountRows(const Device& device, const Product& product,
-                                     const Findings* pending, bool split_hubs,
-                                     int64_t* row_pointers);
+                                     const CountOptions& options, int64_t* row_pointers);
 
 // Changes the rows that are to be filled to [begin, end).
 void ListOnly(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,

@@ -134,8 +134,9 @@ class Multiplier {
       try {
         return MultiplyBy(algorithm, member);
       } catch (const Error& error) {
-        if (error.code() != ErrorCode::kResourceExhausted || algorithm == CUSPARSE_SPGEMM_ALG3)
+        if (error.code() != ErrorCode::kResourceExhausted || algorithm == CUSPARSE_SPGEMM_ALG3) {
           throw;
+        }
         estimation_ = computation_ = {};
       }
     }

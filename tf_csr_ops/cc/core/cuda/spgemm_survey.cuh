@@ -99,8 +99,9 @@ class Survey {
   __device__ RowSummary SummarizeByLanes(const RowFactors& row) const {
     if (expects_short_rows_) {
       const RowSummary summary = SummarizeStrided<false>(row, lane(), lanes());
-      if (!__any_sync(kAllLanes, IsLong(TierForWork(summary.products, row.a.size()))))
+      if (!__any_sync(kAllLanes, IsLong(TierForWork(summary.products, row.a.size())))) {
         return summary;
+      }
     }
     return SummarizeStrided<true>(row, lane(), lanes());
   }

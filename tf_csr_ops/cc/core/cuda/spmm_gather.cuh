@@ -79,14 +79,16 @@ struct Gather : GatherPlan {
   }
 
   __device__ Sums AddGroups(Sums sums, int team_lanes) const {
-    for (int step = groups.lanes(); step < team_lanes; step *= 2)
+    for (int step = groups.lanes(); step < team_lanes; step *= 2) {
       sums += ShuffleFrom(sums, Lane() ^ step);
+    }
     return sums;
   }
 
   __device__ void Store(const Sums& sums, const Target& target, int team_lanes) const {
-    if (target.r && (Lane() & (team_lanes - 1)) < groups.lanes())
+    if (target.r && (Lane() & (team_lanes - 1)) < groups.lanes()) {
       sums.template As<T>().Store(target.r);
+    }
   }
 
   Links links;
@@ -143,8 +145,9 @@ __device__ void SumPiece(const Gather<T, kPackSize>& gather, const Piece& piece,
     __threadfence();
     sums = {};
 #pragma unroll 4
-    for (int index = groups.index(); index < piece.count; index += groups.count())
+    for (int index = groups.index(); index < piece.count; index += groups.count()) {
       sums += sums_of(index);
+    }
     sums = gather.AddGroups(sums, kWarpSize);
   }
   gather.Store(sums, target, kWarpSize);

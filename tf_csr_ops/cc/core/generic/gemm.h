@@ -45,8 +45,9 @@ void AddLayers(const Device& device, const std::vector<LayeredResult<T>>& result
 inline int64_t LayerDepth(const GemmGroup& group, GemmTile tile, int64_t wanted) {
   constexpr int64_t kMinDepth = 512, kMultiple = 32;
   double work = 0;
-  for (const Gemm& gemm : group.members)
+  for (const Gemm& gemm : group.members) {
     work += static_cast<double>(tile.CountIn(gemm)) * gemm.depth;
+  }
   return RoundUp(std::max<int64_t>(std::min(work / wanted, 0x1p31), kMinDepth), kMultiple);
 }
 

@@ -139,8 +139,9 @@ void KronAdjointAs(const Device& device, const T* weights, int64_t count, const 
         Sum<T> sum{};
         int32_t row = theirs.rows.GroupOf(first);
         for (int64_t e = first; e < first + part_size && e < all.end; ++e) {
-          if (theirs.rows[row].end <= e)
+          if (theirs.rows[row].end <= e) {
             row = theirs.rows[row + 1].end > e ? row + 1 : theirs.rows.GroupOf(e);
+          }
           const FactorRow their_row{theirs.rows[row], all};
           const int64_t my_place = entry - my_row.row.begin, their_place = e - their_row.row.begin;
           const int64_t place =

@@ -69,8 +69,9 @@ void FollowPlan(const Device& device, const MaskedPlan& plan, MaskedOperands ope
   MaskedResults sums = results;
   std::array<Array<std::byte>, 3> apart;
   for (const MaskedOperand operand : {kA, kB, kMask}) {
-    if (!results[operand] || (SizeOfSum(dtype) == SizeOf(dtype) && !plan.transpose[operand]))
+    if (!results[operand] || (SizeOfSum(dtype) == SizeOf(dtype) && !plan.transpose[operand])) {
       continue;
+    }
     apart[operand] =
         Allocate<std::byte>(device.allocator(), operands[operand].nnz * SizeOfSum(dtype));
     sums[operand] = apart[operand].get();

@@ -28,8 +28,9 @@ void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
       const Broadcast::Members met = pairing(tall_row / mask_rows, repeat);
       const EntryRange terms = s.Row(met.a * sparse_rows + (sparse_is_left ? row : col));
       const T* line = elements + met.b * member_size + (sparse_is_left ? col : row) * outer_step;
-      for (int64_t e = terms.begin; e < terms.end; ++e)
+      for (int64_t e = terms.begin; e < terms.end; ++e) {
         sum += Sum<T>(s.values[e]) * Sum<T>(line[s.cols[e] * inner_step]);
+      }
     }
     values[entry] = T(sum);
   });
