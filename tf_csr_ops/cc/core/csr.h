@@ -51,6 +51,10 @@ struct Csr {
   Csr WithValues(std::shared_ptr<const void> new_values) const {
     return {shape, dtype, nnz, row_pointers, cols, std::move(new_values)};
   }
+
+  CsrInput AsInput() const {
+    return {shape, dtype, nnz, row_pointers.get(), cols.get(), values.get()};
+  }
 };
 
 // Whether an array with an element per column of each member would dwarf the matrix itself.

@@ -24,22 +24,6 @@ void CheckPointers(const Offset* pointers, int64_t count, int64_t total, const s
 
 }  // namespace
 
-Inspector::Inspector(const CsrInput& input, const int32_t* batch_pointers, int64_t* joined)
-    : joined_(joined),
-      cols_(input.cols),
-      nnz_(input.nnz),
-      tall_rows_(input.shape.tall_rows()),
-      member_rows_(tall_rows_),
-      width_(input.shape.cols()) {
-  if (const auto* members = std::get_if<MemberRowPointers>(&input.row_pointers)) {
-    per_member_ = members->row_pointers;
-    member_rows_ = input.shape.rows();
-    if (input.shape.members() > 1) batch_pointers_ = batch_pointers;
-  } else {
-    running_ = std::get<const int64_t*>(input.row_pointers);
-  }
-}
-
 void CheckHostFields(const CsrInput& input, std::string_view name) {
   if (input.shape.tall_rows() == 0 && input.nnz > 0) {
     Reject(name, " has ", input.nnz, " entries, but its shape ", input.shape, " has no rows");

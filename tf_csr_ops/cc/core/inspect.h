@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include "tf_csr_ops/cc/core/csr.h"
-#include "tf_csr_ops/cc/core/host_device.h"
 
 namespace tf_csr_ops {
 
@@ -30,62 +29,7 @@ struct Findings {
   int64_t disorder;
 };
 
-// The GPU's pass, one row or entry at a time. It reads nothing out of bounds.
-class Inspector {
- public:
-  Inspector() = default;
-  // `batch_pointers` is the input's array where this device can read it; one member needs none.
-  // For MemberRowPointers, the rows' running offsets go to `joined`.
-  Inspector(const CsrInput& input, const int32_t* batch_pointers, int64_t* joined);
-
-  TF_CSR_HOST_DEVICE int64_t rows() const { return tall_rows_; }
-  TF_CSR_HOST_DEVICE int64_t entries() const { return nnz_; }
-
-  // Running row pointers are checked as one tall member.
-  TF_CSR_HOST_DEVICE int32_t member_rows() const { return member_rows_; }
-
-  TF_CSR_HOST_DEVICE void CheckRow(int32_t member, int32_t row, Findings& findings) const {
-    const int32_t tall_row = member * member_rows_ + row;
-    EntryRange bounds{0, nnz_};
-    if (batch_pointers_) bounds = {batch_pointers_[member], batch_pointers_[member + 1]};
-    EntryRange range;
-    if (running_) {
-      range = {running_[row], running_[row + 1]};
-    } else {
-      const int32_t* local = per_member_ + tall_row + member;
-      range = {bounds.begin + local[0], bounds.begin + local[1]};
-      joined_[tall_row] = range.begin;
-      if (tall_row == tall_rows_ - 1) joined_[tall_rows_] = range.end;
-    }
-    const bool starts_well = row == 0 ? range.begin == bounds.begin : range.begin >= bounds.begin;
-    const bool ends_well =
-        row == member_rows_ - 1 ? range.end == bounds.end : range.end <= bounds.end;
-    if (!starts_well || !ends_well || range.begin > range.end) {
-      ++findings.faults;
-    } else if (range.begin > 0 && range.size() > 0) {
-      findings.disorder -= Descends(range.begin);
-    }
-  }
-
-  TF_CSR_HOST_DEVICE bool IsOutOfRange(int64_t entry) const {
-    return static_cast<uint32_t>(cols_[entry]) >= width_;
-  }
-
-  // For entry > 0.
-  TF_CSR_HOST_DEVICE bool Descends(int64_t entry) const { return cols_[entry] <= cols_[entry - 1]; }
-
- private:
-  const int64_t* running_ = nullptr;
-  const int32_t* per_member_ = nullptr;
-  const int32_t* batch_pointers_ = nullptr;
-  int64_t* joined_;
-  const int32_t* cols_;
-  int64_t nnz_;
-  int32_t tall_rows_, member_rows_;
-  uint32_t width_;
-};
-
-// Checks what is on the host for either device. It must pass before an Inspector runs.
+// Checks what is on the host for either device. It must pass before the parallel pass runs.
 void CheckHostFields(const CsrInput& input, std::string_view name);
 
 [[noreturn]] void RejectColumn(int64_t entry, int64_t col, const Shape& shape,

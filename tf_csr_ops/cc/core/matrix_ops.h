@@ -23,6 +23,11 @@ struct CooIndices {
 template <typename Device>
 Csr Canonical(const Device& device, const InspectedCsr& m);
 
+template <typename Device>
+Csr CanonicalOf(const Device& device, const NamedInput& input) {
+  return Canonical(device, Inspect(device, {input})[0]);
+}
+
 // Rejects a column that is outside `shape`.
 template <typename Device>
 Array<int32_t> NarrowColumns(const Device& device, const Shape& shape, const int64_t* cols,

@@ -12,11 +12,6 @@
 namespace tf_csr_ops::calls {
 
 template <typename Device>
-Csr CanonicalOf(const Device& device, const NamedInput& input) {
-  return Canonical(device, Inspect(device, {input})[0]);
-}
-
-template <typename Device>
 void FromCsr(OpCall& call, const Device& device) {
   NamedInput m = call.ReadMatrix("the matrix");
   Array<int32_t> narrowed;

@@ -107,7 +107,7 @@ void SelectedMatMul(OpCall& call, const Device& device) {
 
 template <typename Device>
 void Select(OpCall& call, const Device& device) {
-  const Csr m = Canonical(device, Inspect(device, {call.ReadMatrix("the matrix")})[0]);
+  const Csr m = CanonicalOf(device, call.ReadMatrix("the matrix"));
   call.WriteMatrix(Select(device, m, ReadSelection(call)));
 }
 

@@ -86,6 +86,7 @@ class ArrayLibrary {
 
   bool IsContiguous(py::handle array, std::string_view type) const {
     return py::isinstance(array, module_.attr("ndarray")) && DTypeName(array) == type &&
+           array.attr("dtype").attr("isnative").cast<bool>() &&
            array.attr("flags").attr("c_contiguous").cast<bool>();
   }
 

@@ -67,14 +67,4 @@ class CheckedLinks : public Links {
   const NamedInput* s_;
 };
 
-// The tall rows [begin, end) of one member of S, with its C and the first of their rows of R.
-template <typename T>
-struct GatherRun {
-  const CheckedLinks& links;
-  const T* values;
-  int32_t begin, end;
-  const T* c;
-  T* r;
-};
-
 }  // namespace tf_csr_ops::cpu

@@ -29,6 +29,7 @@ class ChunkedProduct {
   ChunkedProduct(const Device& device, const Product& product, int64_t* row_pointers)
       : device_(device), row_pointers_(row_pointers), chunks_(CutIntoChunks(device, product)) {
     SliceHugeRows(device, product, chunks_);
+    kept_.resize(chunk_count());
     const Chunk whole = Total(chunks_);
     const int64_t threads =
         std::min<int64_t>({device.threads(), device.TaskCount(whole.work), chunk_count()});
@@ -43,7 +44,6 @@ class ChunkedProduct {
   int64_t FormSample() {
     const std::vector<int64_t> sample = SampleChunks(chunk_count(), device_.threads());
     std::vector<int64_t> sizes(sample.size());
-    kept_.resize(chunk_count());
     std::atomic<size_t> next{0};
     device_.RunTasks(workers_.size(), [&](int64_t task, int) {
       for (size_t i; (i = next++) < sample.size();) {
@@ -58,7 +58,6 @@ class ChunkedProduct {
 
   // Writes the row pointers, and the entries if they all fit. Returns their number.
   int64_t Write(const ResultWriter& writer) {
-    kept_.resize(chunk_count());
     ChunkOffsets offsets(chunk_count());
     std::atomic<int64_t> next{0};
     device_.RunTasks(workers_.size(), [&](int64_t task, int) {

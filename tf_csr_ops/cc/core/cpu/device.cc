@@ -75,8 +75,12 @@ int WidestVectorBytes() {
 void Device::RunTasks(int64_t count, const std::function<void(int64_t, int)>& run) const {
   if (count == 1) return run(0, 0);
   const auto queue = std::make_shared<TaskQueue>(count, run);
-  for (int worker = 1; worker < std::min<int64_t>(threads_, count); ++worker) {
-    scheduler_([queue, worker] { queue->Work(worker); });
+  try {
+    for (int worker = 1; worker < std::min<int64_t>(threads_, count); ++worker) {
+      scheduler_([queue, worker] { queue->Work(worker); });
+    }
+  } catch (const std::exception&) {
+    // Helpers that have started still use `run`, and the tasks need no more of them.
   }
   queue->Work(0);
   queue->Wait();

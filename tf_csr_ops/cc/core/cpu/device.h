@@ -98,6 +98,7 @@ void PrefixSum(const Device& device, int64_t* values, int64_t count);
 
 inline int64_t ReadOnHost(const Device&, const int64_t* value) { return *value; }
 
+// `elements` must outlive the result.
 template <typename T>
 Array<const T> OnDevice(const Device&, const std::vector<T>& elements) {
   return Borrow(elements.data());

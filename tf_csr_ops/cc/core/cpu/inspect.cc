@@ -1,4 +1,4 @@
-// The checks of an Inspector, as loops over many rows or entries that the compiler vectorises.
+// The parallel checks, as loops over many rows or entries that the compiler vectorises.
 #include "tf_csr_ops/cc/core/cpu/inspect.h"
 
 #include <algorithm>

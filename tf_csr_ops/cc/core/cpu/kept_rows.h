@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -30,14 +32,26 @@ class KeptRows {
     };
     std::vector<std::deque<Entry>> chunks(starts.size() - 1);  // A deque grows without copies.
     int64_t* pointers = row_pointers_.get();
-    RunTasksWith(device_, chunks.size(), fresh, [&](Worker& worker, int64_t chunk) {
+    std::atomic<int64_t> total{0};
+    const auto form = [&](Worker& worker, int64_t chunk) {
       std::deque<Entry> kept;
       select(worker, starts[chunk], starts[chunk + 1], [&](int32_t row, const auto& entries) {
         pointers[row + 1] = entries.size();
         for (const auto& entry : entries) kept.push_back({entry.col, entry.value});
       });
+      const int64_t before = total.fetch_add(kept.size()), after = before + kept.size();
+      if (after / kEntriesPerCheck > before / kEntriesPerCheck) {
+        CheckRoomFor(device_, 2 * after, sizeof(T));  // Each is held here and in the result.
+      }
       chunks[chunk].swap(kept);
-    });
+    };
+    try {
+      RunTasksWith(device_, chunks.size(), fresh, form);
+    } catch (const std::bad_alloc&) {
+      chunks.clear();
+      Fail(ErrorCode::kResourceExhausted, "the result needs room for more than ", total.load(),
+           " entries");
+    }
     pointers[0] = 0;
     PrefixSum(device_, pointers + 1, shape_.tall_rows());
 
@@ -52,6 +66,8 @@ class KeptRows {
   }
 
  private:
+  static constexpr int64_t kEntriesPerCheck = 1 << 20;
+
   const Device& device_;
   Shape shape_;
   DType dtype_;

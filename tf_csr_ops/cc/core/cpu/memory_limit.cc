@@ -15,8 +15,9 @@ uint64_t MemoryLimit() {
   struct sysinfo machine{};
   sysinfo(&machine);
   uint64_t limit = machine.totalram * machine.mem_unit;
-  if (uint64_t container; std::ifstream("/sys/fs/cgroup/memory.max") >> container) {
-    limit = std::min(limit, container);
+  for (const char* path :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (uint64_t container; std::ifstream(path) >> container) limit = std::min(limit, container);
   }
   rlimit own{};
   getrlimit(RLIMIT_DATA, &own);

@@ -10,7 +10,6 @@
 #include "tf_csr_ops/cc/core/cpu/inspect.h"
 #include "tf_csr_ops/cc/core/cpu/kept_rows.h"
 #include "tf_csr_ops/cc/core/cpu/row_selector.h"
-#include "tf_csr_ops/cc/core/cpu/size_estimate.h"
 #include "tf_csr_ops/cc/core/cpu/sort.h"
 #include "tf_csr_ops/cc/core/cpu/spgemm_eigen.h"
 #include "tf_csr_ops/cc/core/cpu/transpose.h"

@@ -7,6 +7,16 @@
 
 namespace tf_csr_ops::cpu {
 
+// The tall rows [begin, end) of one member of S, with its C and the first of their rows of R.
+template <typename T>
+struct GatherRun {
+  const CheckedLinks& links;
+  const T* values;
+  int32_t begin, end;
+  const T* c;
+  T* r;
+};
+
 // Scalar, since neither hardware gathers nor products formed in blocks measure faster. Two sums
 // halve the wait for each addition.
 template <typename T>

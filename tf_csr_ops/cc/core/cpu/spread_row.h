@@ -11,7 +11,6 @@
 #include <type_traits>
 
 #include "tf_csr_ops/cc/core/csr.h"
-#include "tf_csr_ops/cc/core/product.h"
 
 namespace tf_csr_ops::cpu::spread {
 

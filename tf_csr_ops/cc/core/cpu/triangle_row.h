@@ -6,6 +6,7 @@
 
 #include "tf_csr_ops/cc/core/cpu/hash_index.h"
 #include "tf_csr_ops/cc/core/cpu/spread_row.h"
+#include "tf_csr_ops/cc/core/product.h"
 #include "tf_csr_ops/cc/core/triangles.h"
 
 namespace tf_csr_ops::cpu {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cub/device/device_scan.cuh>
 #include <string>
 #include <utility>
@@ -41,10 +42,15 @@ void CheckRoomFor(const Device&, int64_t entries, size_t value_bytes) {
 }
 
 void PrefixSum(const Device& device, int64_t* values, int64_t count) {
-  if (count == 0) return;
-  RunCub(device, [&](void* workspace, size_t& bytes) {
-    return cub::DeviceScan::InclusiveSum(workspace, bytes, values, values, count, device.stream());
-  });
+  // Older versions of CUB count in 32 bits. Pieces overlap by an element, which carries the sum.
+  constexpr int64_t kMaxPiece = 1 << 30;
+  for (int64_t first = 0; first + 1 < count; first += kMaxPiece - 1) {
+    int64_t* piece = values + first;
+    const int size = std::min(count - first, kMaxPiece);
+    RunCub(device, [&](void* workspace, size_t& bytes) {
+      return cub::DeviceScan::InclusiveSum(workspace, bytes, piece, piece, size, device.stream());
+    });
+  }
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -50,7 +50,7 @@ std::vector<T> ReadOnHost(const Device& device, const T* elements, int64_t count
   return copy;
 }
 
-// Where kernels can read `elements`, which must outlive the result.
+// A copy that kernels can read.
 template <typename T>
 Array<const T> OnDevice(const Device& device, const std::vector<T>& elements) {
   const auto copy = Allocate<T>(device.allocator(), elements.size());

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/cuda/inspect.h"
+#include "tf_csr_ops/cc/core/cuda/inspector.cuh"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -45,7 +46,6 @@ __device__ void InspectOperand(const Inspector& inspector, Findings* total) {
 
 struct Inspectors {
   Inspector each[Inspection::kMaxInputs];
-  int count;
 };
 
 // Each layer of the grid takes one operand.
@@ -79,7 +79,7 @@ Inspection::Inspection(const Device& device, std::vector<NamedInput> inputs)
   Array<int32_t> batch_pointers[kMaxInputs];
   int64_t longest = 0;
   for (const auto& [input, name] : inputs_) {
-    const int i = inspectors.count++;
+    const int i = matrices_.size();
     CheckHostFields(input, name);
     const int64_t rows = input.shape.tall_rows(), members = input.shape.members();
     const auto* per_member = std::get_if<MemberRowPointers>(&input.row_pointers);
@@ -97,7 +97,7 @@ Inspection::Inspection(const Device& device, std::vector<NamedInput> inputs)
   }
   device.Zero(findings_.get(), inputs_.size() * sizeof(Findings));
   Grid grid = StridedGrid(device, CeilDiv(longest, kEntriesPerThread));
-  grid.layers = inspectors.count;
+  grid.layers = inputs_.size();
   Launch(device, InspectKernel, grid, inspectors, findings_.get());
 }
 

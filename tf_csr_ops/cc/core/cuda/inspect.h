@@ -15,7 +15,7 @@ class Inspection {
 
   Inspection(const Device& device, std::vector<NamedInput> inputs);
 
-  // Not to be followed by any kernel until it has seen that `findings` are clean.
+  // No kernel may follow its indices until it has seen that `findings` are clean.
   const Csr& unchecked(int operand) const { return matrices_[operand]; }
   // One for each operand, on the GPU.
   const Findings* findings() const { return findings_.get(); }

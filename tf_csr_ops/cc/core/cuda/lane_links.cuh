@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/cuda/entries.cuh"
-#include "tf_csr_ops/cc/core/cuda/packs.cuh"
+#include "tf_csr_ops/cc/core/cuda/warp.cuh"
 #include "tf_csr_ops/cc/core/sparse_dense.h"
 
 namespace tf_csr_ops::cuda {

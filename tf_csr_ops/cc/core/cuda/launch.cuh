@@ -39,7 +39,8 @@ void Launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
             const Arguments&... arguments) {
   constexpr int kDefaultSharedBytes = 48 << 10;
   constexpr int64_t kMaxHeight = 65535;
-  if (grid.blocks == 0) return;
+  if (grid.blocks == 0 || grid.layers == 0) return;
+  if (grid.blocks > INT32_MAX) Fail(ErrorCode::kInternal, "a grid of ", grid.blocks, " blocks");
   if (grid.shared_bytes > kDefaultSharedBytes) {
     Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                grid.shared_bytes));

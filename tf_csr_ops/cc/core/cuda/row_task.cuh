@@ -20,8 +20,8 @@ struct RowTask {
   bool deterministic;
 
   template <typename T>
-  __device__ T* table(int offset_bytes = 0) const {
-    return reinterpret_cast<T*>(shared + memory.stage_bytes() + offset_bytes);
+  __device__ T* table() const {
+    return reinterpret_cast<T*>(shared + memory.stage_bytes());
   }
 
   // The entries of one row of B that fall in `window`.

@@ -111,14 +111,6 @@ class RowWalk {
     int batches, padded;
   };
 
-  // Stops the compiler from taking a global address apart, and adding it up anew for each load.
-  template <typename T>
-  __device__ static const T* Formed(const T* address) {
-    asm("" : "+l"(address));
-    __builtin_assume(__isGlobal(address));
-    return address;
-  }
-
   // The compiler would read its members one by one.
   __device__ static Slot LoadWhole(const Slot* slot) {
     int4 vectors[sizeof(Slot) / sizeof(int4)];

@@ -1,6 +1,7 @@
 // A dot product for each entry of the mask, by one group of lanes, in a fixed order.
 #include "tf_csr_ops/cc/core/cuda/lane_links.cuh"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/cuda/packs.cuh"
 #include "tf_csr_ops/cc/core/cuda/sparse_dense.h"
 
 namespace tf_csr_ops::cuda {

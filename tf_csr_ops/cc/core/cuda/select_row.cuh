@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/csr.h"
 #include "tf_csr_ops/cc/core/cuda/team.cuh"
 #include "tf_csr_ops/cc/core/selection.h"
 

@@ -12,9 +12,9 @@
 #include "tf_csr_ops/cc/core/cuda/spgemm_cusparse.h"
 #include "tf_csr_ops/cc/core/cuda/spgemm_fill.cuh"
 #include "tf_csr_ops/cc/core/cuda/transpose.h"
-#include "tf_csr_ops/cc/core/generic/new_entries.h"
 #include "tf_csr_ops/cc/core/generic/prepare.h"
 #include "tf_csr_ops/cc/core/generic/refuse_early.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 
 namespace tf_csr_ops::cuda {
 namespace {

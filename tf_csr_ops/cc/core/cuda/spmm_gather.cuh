@@ -48,9 +48,7 @@ struct Gather : GatherPlan {
     const int32_t* cols = links.cols + begin + first;
     const T* scales = values + begin + first;
     const uint32_t row_bytes = links.width * sizeof(T), last_col = links.columns - 1;
-    const char* column = reinterpret_cast<const char*>(c_column);
-    asm("" : "+l"(column));  // Or the compiler would add it up again for each load.
-    __builtin_assume(__isGlobal(column));
+    const char* column = Formed(reinterpret_cast<const char*>(c_column));
 
     Sums sums{};
     uint32_t highest = 0;

@@ -1,12 +1,14 @@
 // SpMM where many rows of S add to one row of the result: with a transpose, or a sum over a batch.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
 #include "tf_csr_ops/cc/core/cuda/atomic_add.cuh"
 #include "tf_csr_ops/cc/core/cuda/lane_links.cuh"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/cuda/packs.cuh"
 
 namespace tf_csr_ops::cuda {
 
@@ -26,15 +28,14 @@ __device__ void AtomicAdd(S* sums, const Pack<S, kSize>& terms) {
   }
 }
 
-// A warp takes one tile of entries in one repeat.
+// A warp takes one tile of entries, and each layer of the grid one repeat.
 template <typename T, int kPackSize>
 __global__ void __launch_bounds__(kBlockSize)
     ScatterKernel(const __grid_constant__ Links links, RowFinder row_of, LaneGroups groups,
                   const T* values, bool into_c, const T* __restrict__ from,
                   Sum<T>* __restrict__ to) {
-  const int64_t tiles = CeilDiv<int64_t>(links.nnz, kWarpSize), warp = GridThread() / kWarpSize;
-  const int64_t repeat = warp / tiles, first = warp % tiles * kWarpSize;
-  if (repeat >= links.repeats()) return;
+  const int64_t repeat = GridLayer(), first = GridThread() - Lane();
+  if (repeat >= links.repeats() || first >= links.nnz) return;
   const int count = min(links.nnz - first, int64_t{kWarpSize});
   const int64_t my_index = first + min(Lane(), count - 1);
   const LinkedEntry mine(links, row_of, my_index);
@@ -60,8 +61,9 @@ template <typename T, int kPackSize>
 void ScatterRows(const Device& device, const CsrInput& s, const Links& links, bool into_c,
                  const T* from, Sum<T>* to) {
   const LinkRows rows(device, s);
-  const int64_t threads = RoundUp<int64_t>(links.nnz, kWarpSize) * links.repeats();
-  Launch(device, ScatterKernel<T, kPackSize>, {CeilDiv<int64_t>(threads, kBlockSize)}, links,
+  const int threads = std::min<int64_t>(RoundUp<int64_t>(links.nnz, kWarpSize), kBlockSize);
+  Launch(device, ScatterKernel<T, kPackSize>,
+         {CeilDiv<int64_t>(links.nnz, kBlockSize), threads, 0, links.repeats()}, links,
          rows.finder(), LaneGroups(links.width / kPackSize, 1, kWarpSize),
          static_cast<const T*>(s.values), into_c, from, to);
 }

@@ -3,6 +3,7 @@
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/cuda/sort.h"
 #include "tf_csr_ops/cc/core/cuda/transpose.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
@@ -10,19 +11,13 @@ namespace {
 Array<int64_t> FindRowPointers(const Device& device, const Csr& m, const Shape& transposed,
                                const int32_t* sorted_cols) {
   const int64_t rows = transposed.tall_rows(), nnz = m.nnz;
-  const auto result = Allocate<int64_t>(device.allocator(), rows + 1);
   const RowGroups members = RowGroups::Members(m);
   const int32_t width = m.shape.cols();
-  int64_t* pointers = result.get();
-  ForEach(device, rows + 1, [=] __device__(int32_t row) {
-    if (row == rows) {
-      pointers[row] = nnz;
-      return;
-    }
+  return Tabulate<int64_t>(device, rows + 1, [=] TF_CSR_HOST_DEVICE(int32_t row) -> int64_t {
+    if (row == rows) return nnz;
     const EntryRange entries = members[row / width];
-    pointers[row] = LowerBound(sorted_cols, entries.begin, entries.end, row % width);
+    return LowerBound(sorted_cols, entries.begin, entries.end, row % width);
   });
-  return result;
 }
 
 // Each entry's row within its member.

@@ -97,4 +97,12 @@ __device__ T WarpTotal(T value) {
   return ShuffleFrom(WarpScan(value), kWarpSize - 1);
 }
 
+// Stops the compiler from taking a global address apart, and adding it up anew for each load.
+template <typename T>
+__device__ const T* Formed(const T* address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 }  // namespace tf_csr_ops::cuda

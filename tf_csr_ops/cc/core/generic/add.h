@@ -7,6 +7,7 @@
 #include "tf_csr_ops/cc/core/generic/canonicalize.h"
 #include "tf_csr_ops/cc/core/generic/new_entries.h"
 #include "tf_csr_ops/cc/core/generic/repeat.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
 
 namespace tf_csr_ops {

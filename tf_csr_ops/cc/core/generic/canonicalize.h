@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "tf_csr_ops/cc/core/csr.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 #include "tf_csr_ops/cc/core/host_device.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
 
@@ -33,12 +34,10 @@ Csr CanonicalizeAs(const Device& device, const Csr& m) {
   const int64_t* places = distinct_before.get();
   const int64_t old_nnz = m.nnz, nnz = ReadOnHost(device, places + old_nnz);
 
-  const int64_t pointer_count = m.shape.tall_rows() + int64_t{1};
-  const auto row_pointers = Allocate<int64_t>(device.allocator(), pointer_count);
   const int64_t* from_pointers = m.row_pointers.get();
-  int64_t* to_pointers = row_pointers.get();
-  ForEach(device, pointer_count,
-          [=] TF_CSR_HOST_DEVICE(int64_t row) { to_pointers[row] = places[from_pointers[row]]; });
+  const auto row_pointers =
+      Tabulate<int64_t>(device, m.shape.tall_rows() + int64_t{1},
+                        [=] TF_CSR_HOST_DEVICE(int64_t row) { return places[from_pointers[row]]; });
 
   const auto cols = Allocate<int32_t>(device.allocator(), nnz);
   const auto values = Allocate<T>(device.allocator(), m.values ? nnz : 0);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/generic/canonicalize.h"
-#include "tf_csr_ops/cc/core/generic/new_entries.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
 
 namespace tf_csr_ops {
@@ -117,8 +117,7 @@ Csr FromCoo(const Device& device, const Shape& shape, DType dtype, CooIndices co
         device, shape.tall_rows() + int64_t{1},
         [=] TF_CSR_HOST_DEVICE(int64_t row) { return LowerBound(rows, 0, nnz, row); });
   }
-  const CsrInput grouped{shape, dtype, nnz, m.row_pointers.get(), m.cols.get(), m.values.get()};
-  return Canonical(device, {m, Inspect(device, {{grouped, "the matrix"}})[0].canonical});
+  return Canonical(device, {m, Inspect(device, {{m.AsInput(), "the matrix"}})[0].canonical});
 }
 
 template <typename Device>

@@ -1,7 +1,8 @@
 // Compiles matrix_ops.h for one device, which the including file names as ThisDevice.
 //
 // This folder is written over what both cpu/ and cuda/ provide for their Device: Zero, ForEach,
-// ForEachEntry, FindFirst, PrefixSum, ReadOnHost, SortByColumn, Transpose, and triangles.h.
+// ForEachEntry, FindFirst, PrefixSum, ReadOnHost, CheckRoomFor, SortByColumn, Transpose, and
+// triangles.h.
 #pragma once
 
 #include "tf_csr_ops/cc/core/generic/add.h"

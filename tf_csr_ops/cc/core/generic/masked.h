@@ -8,7 +8,6 @@
 #include <memory>
 #include <type_traits>
 
-#include "tf_csr_ops/cc/core/generic/add.h"
 #include "tf_csr_ops/cc/core/generic/relabel.h"
 #include "tf_csr_ops/cc/core/generic/wide_sums.h"
 #include "tf_csr_ops/cc/core/masked_plan.h"
@@ -16,15 +15,6 @@
 #include "tf_csr_ops/cc/core/triangles.h"
 
 namespace tf_csr_ops {
-
-// Renumbers the columns of two matrices to those that either uses. The entries keep their order.
-template <typename Device>
-void RelabelTogether(const Device& device, Csr& m, Csr& n) {
-  const Csr dictionary = Add(device, ColumnsInUse(device, m, RowGroups::Whole(m)),
-                             ColumnsInUse(device, n, RowGroups::Whole(n)));
-  m = Relabel(device, m, RowGroups::Whole(m), dictionary);
-  n = Relabel(device, n, RowGroups::Whole(n), dictionary);
-}
 
 // Where to write the values on each operand's pattern. Null for those that are no target.
 using MaskedResults = std::array<void*, 3>;

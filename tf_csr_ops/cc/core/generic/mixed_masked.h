@@ -4,7 +4,8 @@
 
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/generic/masked.h"
+#include "tf_csr_ops/cc/core/generic/relabel.h"
+#include "tf_csr_ops/cc/core/masked_plan.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
 
 namespace tf_csr_ops {

@@ -6,6 +6,7 @@
 #include "tf_csr_ops/cc/core/csr.h"
 #include "tf_csr_ops/cc/core/generic/canonicalize.h"
 #include "tf_csr_ops/cc/core/generic/relabel.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 #include "tf_csr_ops/cc/core/inspect.h"
 #include "tf_csr_ops/cc/core/product.h"
 #include "tf_csr_ops/cc/core/spgemm.h"
@@ -19,12 +20,10 @@ Csr TransposeOverlaid(const Device& device, Csr m, bool conjugate) {
   const int32_t rows = m.shape.rows();
   m.shape = Shape({m.shape.tall_rows(), m.shape.cols()});
   Csr result = Transpose(device, m, conjugate);
-  const auto cols = Allocate<int32_t>(device.allocator(), m.nnz);
   const int32_t* tall_rows = result.cols.get();
-  int32_t* to = cols.get();
-  ForEach(device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { to[i] = tall_rows[i] % rows; });
+  result.cols = Tabulate<int32_t>(
+      device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return tall_rows[i] % rows; });
   result.shape = Shape({result.shape.rows(), rows});
-  result.cols = cols;
   return result;
 }
 

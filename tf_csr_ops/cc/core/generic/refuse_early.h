@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/generic/new_entries.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 #include "tf_csr_ops/cc/core/product.h"
 
 namespace tf_csr_ops {

@@ -4,18 +4,20 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/csr.h"
+#include "tf_csr_ops/cc/core/generic/add.h"
 #include "tf_csr_ops/cc/core/generic/canonicalize.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 
 namespace tf_csr_ops {
 
-// A matrix with a row for each group of `m`, which holds the columns that the group uses.
+// A matrix with a row for each group of `m`, which holds the columns that the group uses. It is
+// a pattern, whose dtype means nothing.
 template <typename Device>
 Csr ColumnsInUse(const Device& device, const Csr& m, RowGroups groups) {
-  const auto row_pointers = Allocate<int64_t>(device.allocator(), groups.count() + 1);
-  int64_t* pointers = row_pointers.get();
-  ForEach(device, groups.count() + 1,
-          [=] TF_CSR_HOST_DEVICE(int64_t g) { pointers[g] = g ? groups[g - 1].end : 0; });
-  return Canonicalize(device, Csr{Shape({groups.count(), m.shape.cols()}), m.dtype, m.nnz,
+  const auto row_pointers =
+      Tabulate<int64_t>(device, groups.count() + 1,
+                        [=] TF_CSR_HOST_DEVICE(int64_t g) { return g ? groups[g - 1].end : 0; });
+  return Canonicalize(device, Csr{Shape({groups.count(), m.shape.cols()}), DType::kFloat32, m.nnz,
                                   row_pointers, m.cols, nullptr});
 }
 
@@ -23,19 +25,25 @@ Csr ColumnsInUse(const Device& device, const Csr& m, RowGroups groups) {
 // there. Each group of `m` looks in the dictionary's row of the same index.
 template <typename Device>
 Csr Relabel(const Device& device, Csr m, RowGroups groups, const Csr& dictionary) {
-  const auto labels = Allocate<int32_t>(device.allocator(), m.nnz);
   const RowGroups dictionary_rows = RowGroups::Rows(dictionary);
   const int32_t *known = dictionary.cols.get(), *from = m.cols.get();
   const int32_t missing = dictionary.nnz;
-  int32_t* to = labels.get();
-  ForEach(device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
+  m.cols = Tabulate<int32_t>(device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
     const EntryRange range = dictionary_rows[groups.GroupOf(entry)];
     const int64_t place = LowerBound(known, range.begin, range.end, from[entry]);
-    to[entry] = place < range.end && known[place] == from[entry] ? place : missing;
+    return place < range.end && known[place] == from[entry] ? place : missing;
   });
   m.shape = Shape(m.shape.batch_dims(), m.shape.rows(), missing + 1);
-  m.cols = labels;
   return m;
+}
+
+// Renumbers the columns of two matrices to those that either uses. The entries keep their order.
+template <typename Device>
+void RelabelTogether(const Device& device, Csr& m, Csr& n) {
+  const Csr dictionary = Add(device, ColumnsInUse(device, m, RowGroups::Whole(m)),
+                             ColumnsInUse(device, n, RowGroups::Whole(n)));
+  m = Relabel(device, m, RowGroups::Whole(m), dictionary);
+  n = Relabel(device, n, RowGroups::Whole(n), dictionary);
 }
 
 }  // namespace tf_csr_ops

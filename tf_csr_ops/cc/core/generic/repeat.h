@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/generic/new_entries.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
 
 namespace tf_csr_ops {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tf_csr_ops/cc/core/generic/new_entries.h"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
 #include "tf_csr_ops/cc/core/sparse_dense.h"
 
@@ -40,9 +40,7 @@ template <typename Device>
 void ScatterAsGather(const Device& device, const NamedInput& a, bool transpose_a,
                      const DenseInput& b, const DenseOutput& result) {
   const auto gather = [&](const Csr& m, const Shape& b_shape, const Shape& result_shape) {
-    const CsrInput input{m.shape,      m.dtype,       m.nnz, m.row_pointers.get(),
-                         m.cols.get(), m.values.get()};
-    Spmm(device, {input, a.name}, {b_shape, b.elements}, {}, {result_shape, result.elements});
+    Spmm(device, {m.AsInput(), a.name}, {b_shape, b.elements}, {}, {result_shape, result.elements});
   };
   Csr s = Inspect(device, {a})[0].matrix;
   if (!transpose_a) s = Transpose(device, s, /*conjugate=*/false);
