@@ -4,6 +4,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 # Read as TensorFlow starts. Tests share the GPU with CuPy and with child processes.
@@ -18,6 +19,11 @@ import tf_csr_ops  # noqa: F401
 # An op must run where the test puts it, and as written.
 tf.config.set_soft_device_placement(False)
 tf.config.optimizer.set_experimental_options({"constant_folding": False})
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.fixture

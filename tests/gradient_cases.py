@@ -27,14 +27,14 @@ class Case:
 _DIAGONAL = [[0, 0], [1, 1]]
 _CORNER = ([[1, 1]], [3], [2, 2])
 CASES = {
-    "g1_an_entry_that_meets_none": Case([2, 2], _DIAGONAL, [1, 1], [0, 6], _CORNER, scale=2),
-    "g2_a_broadcast_operand": Case(
+    "an_entry_that_meets_none": Case([2, 2], _DIAGONAL, [1, 1], [0, 6], _CORNER, scale=2),
+    "a_broadcast_operand": Case(
         [1, 1, 1], [[0, 0, 0]], [1], [5], ([[0, 0, 0], [1, 0, 0]], [2, 3], [2, 1, 1])
     ),
-    "g3_used_twice": Case([2, 2], [[0, 0], [0, 1], [1, 0], [1, 1]], [1, 2, 3, 4], [7, 11, 9, 13]),
-    "g4_a_diagonal": Case([2, 2], _DIAGONAL, [1, 2], [2, 4]),
-    "g5_a_path": Case([3, 3], [[0, 1], [1, 2]], [2, 3], [3, 2]),
-    "g6_an_empty_product": Case([2, 2], [[0, 0]], [1], [0], _CORNER),
+    "used_twice": Case([2, 2], [[0, 0], [0, 1], [1, 0], [1, 1]], [1, 2, 3, 4], [7, 11, 9, 13]),
+    "a_diagonal": Case([2, 2], _DIAGONAL, [1, 2], [2, 4]),
+    "a_path": Case([3, 3], [[0, 1], [1, 2]], [2, 3], [3, 2]),
+    "an_empty_product": Case([2, 2], [[0, 0]], [1], [0], _CORNER),
 }
 
 

@@ -111,3 +111,7 @@ class Runner:
         signature = list(map(_relaxed_spec, arguments)) if self.mode == "relaxed" else None
         # Wrapped, or TensorFlow would take the function's default arguments for inputs.
         return tf.function(lambda *xs: function(*xs), signature, autograph=False)(*arguments)
+
+
+def ones(*shape, dtype=None):
+    return csr.CSRMatrix.from_dense(tf.ones(shape), dtype)

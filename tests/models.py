@@ -49,10 +49,10 @@ class Subclassed(keras.Model):
         return self.score(x) + keras.ops.mean(summary, 0)
 
 
-def functional(sparse=True):
+def functional():
     inputs = (
-        keras.Input((WIDTH,), sparse=sparse, name="features"),
-        keras.Input((None,), sparse=sparse, name="adjacency"),
+        keras.Input((WIDTH,), sparse=True, name="features"),
+        keras.Input((None,), sparse=True, name="adjacency"),
         keras.Input(batch_shape=(4,), dtype="int32", name="ptr"),
     )
     return keras.Model(inputs, Subclassed().call(inputs))

@@ -45,9 +45,6 @@ class Batch:
     def with_values(self, values):
         return Batch.from_csr(self.shape, self.tall.indptr, self.tall.indices, values)
 
-    def astype(self, dtype):
-        return self.with_values(self.tall.data.astype(dtype))
-
     def dense(self):
         return self.tall.toarray().reshape(self.shape)
 

@@ -1,4 +1,4 @@
-"""Keras layers. Where one takes a matrix, that may be a CSRMatrix, a tf.SparseTensor or dense."""
+"""Keras layers. Where one takes a matrix, that may be sparse, in any form, or dense."""
 
 from tf_csr_ops.python.layers.graph_conv import GraphConv
 from tf_csr_ops.python.layers.graph_pool import GraphPool

@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+_OLDEST = 2, 20
 _ANY_SUPPORTED = "tensorflow>=2.20,<2.23"
 
 
@@ -51,6 +52,8 @@ def get_requires_for_dynamic_metadata(settings: Any) -> list[str]:
 
 def dynamic_metadata(settings: Any, project: Any) -> dict[str, list[str]]:
     found = find()
+    if found and tuple(map(int, series(found).split("."))) < _OLDEST:
+        sys.exit(f"tf_csr_ops needs {_ANY_SUPPORTED}, but {found.version} is installed")
     pin = f"{found.name}=={series(found)}.*" if found else _ANY_SUPPORTED
     return {"dependencies": [pin, "numpy", "scipy>=1.15"]}
 

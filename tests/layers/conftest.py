@@ -1,5 +1,4 @@
 import keras
-import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -13,8 +12,3 @@ def on_device(device, soft_placement):
         yield
     tf.config.experimental.enable_tensor_float_32_execution(True)
     keras.mixed_precision.set_global_policy("float32")
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)

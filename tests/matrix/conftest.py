@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import tensorflow as tf
 from matrices import DTYPES, Runner
@@ -20,11 +19,6 @@ def dtype(request):
 @pytest.fixture(params=["eager", "graph", "relaxed"])
 def run(request):
     return Runner(request.param)
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
 
 
 @pytest.fixture

@@ -228,7 +228,7 @@ def test_saved_models(tmp_path, run_python, device):
     run_python(script, str(tmp_path), device, *csr.library_paths())
 
 
-def test_printing_and_python_loops_though_it_is_like_a_tensor(capfd, soft_placement):
+def test_printing_and_python_loops_though_it_is_like_a_tensor(capfd):
     @tf.function
     def squares(batch):
         tf.print([batch, 7])

@@ -26,13 +26,13 @@ SHAPES = [(5, 7), (3, 4, 5), (2, 1, 3, 4), (0, 3), (3, 0), (0, 2, 2), (2, 0, 2)]
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 
 
-def test_k1_unsorted_indices(run):
+def test_unsorted_indices(run):
     m = run(lambda: CSRMatrix.from_coo([[1, 0], [0, 1]], [3, 5], [2, 2]))
     assert m.to_dense().numpy().tolist() == [[0, 5], [3, 0]]
 
 
 @pytest.mark.parametrize("form", ["coo", "csr", "sparse_tensor"])
-def test_k2_duplicates_are_summed_and_both_get_the_gradient(run, form):
+def test_duplicates_are_summed_and_both_get_the_gradient(run, form):
     make = {
         "coo": lambda v: CSRMatrix.from_coo([[0, 0], [0, 0]], v, [1, 1]),
         "csr": lambda v: CSRMatrix.from_csr([0, 2], [0, 0], v, [1, 1]),
@@ -52,7 +52,7 @@ def test_k2_duplicates_are_summed_and_both_get_the_gradient(run, form):
     assert (m.values.numpy().tolist(), gradient.numpy().tolist()) == ([5], [7, 7])
 
 
-def test_k3_the_shape_of_a_transpose():
+def test_the_shape_of_a_transpose():
     m = CSRMatrix.from_dense(np.ones((2, 3)))
     assert m.T.shape == m.H.shape == (3, 2)
     assert tf.function(lambda m: m.T).get_concrete_function(m).structured_outputs.shape == (3, 2)

@@ -145,6 +145,14 @@ def test_members_that_differ_in_nnz(shape, width, rng, summation):
         assert_exact(csr.matmul(to_matrix(batch), x, **flags), expected)
 
 
+def test_one_matrix_by_a_very_long_batch(rng, summation):
+    batch = with_integers(rng, random_batch(rng, (6, 50), 40), tf.float32)
+    for flags, rows in ({}, 50), ({"transpose_a": True}, 6):
+        x = integer_tensor(rng, (70_001, rows, 1), tf.float32)
+        expected = dense_product(widened(batch), widened(x), flags)
+        assert_exact(csr.matmul(to_matrix(batch), x, **flags), expected)
+
+
 def test_vectors_as_in_numpy(run, dtype, rng):
     batch = with_integers(rng, random_sparse(rng, (2, 3, 5)), dtype)
     dense, (x, y) = widened(batch), (integer_tensor(rng, size, dtype) for size in (3, 5))
@@ -209,7 +217,7 @@ def sparse_ones(*shape, dtype=tf.float32):
 
 
 @pytest.mark.parametrize("sizes", [(0, 3, 2), (2, 0, 3), (2, 3, 0)], ids=str)
-def test_p8_no_rows_no_inner_size_or_no_columns(run, sizes, summation):
+def test_no_rows_no_inner_size_or_no_columns(run, sizes, summation):
     rows, inner, cols = sizes
 
     def products(a, b):
@@ -221,13 +229,13 @@ def test_p8_no_rows_no_inner_size_or_no_columns(run, sizes, summation):
         assert_exact(result, np.zeros((rows, cols)))
 
 
-def test_p9_a_batch_of_one_and_a_batch_of_none(run):
+def test_a_batch_of_one_and_a_batch_of_none(run):
     assert_exact(run(csr.matmul, sparse_ones(1, 2, 2), tf.ones([3, 2, 2])), np.full((3, 2, 2), 2))
     assert run(csr.matmul, sparse_ones(0, 2, 2), tf.ones([0, 2, 2])).shape == (0, 2, 2)
 
 
 @pytest.mark.parametrize("dtype", [tf.bfloat16, tf.float16], ids=lambda dtype: dtype.name)
-def test_p10_long_sums_are_formed_in_float32(run, dtype, summation):
+def test_long_sums_are_formed_in_float32(run, dtype, summation):
     def sums(row, column):
         return [
             row @ column,
@@ -241,7 +249,7 @@ def test_p10_long_sums_are_formed_in_float32(run, dtype, summation):
 
 
 @pytest.mark.parametrize("width", [1, 8])
-def test_p11_nan_and_infinity_spread_through_stored_entries_only(width, summation):
+def test_nan_and_infinity_spread_through_stored_entries_only(width, summation):
     m = csr.CSRMatrix.from_coo([[0, 0], [1, 1], [2, 1], [3, 2]], [1, 0, 2, 3], [4, 4])
     x = tf.repeat([[1], [np.inf], [2], [np.nan]], width, 1)
     expected = np.repeat([[1], [np.nan], [np.inf], [6]], width, 1)
@@ -250,7 +258,7 @@ def test_p11_nan_and_infinity_spread_through_stored_entries_only(width, summatio
 
 
 @pytest.mark.parametrize(("by_values", "op"), [(False, "TfCsrSpmmToShape"), (True, "TfCsrSddmm")])
-def test_g12_each_gradient_is_one_op_and_only_if_asked_for(by_values, op):
+def test_each_gradient_is_one_op_and_only_if_asked_for(by_values, op):
     @tf.function
     def gradient(m, x):
         source = m.values if by_values else x

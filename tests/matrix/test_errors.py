@@ -4,17 +4,13 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import tensorflow as tf
-from matrices import Runner
+from matrices import Runner, ones
 
 import tf_csr_ops as csr
 from tf_csr_ops import CSRMatrix
 
 Invalid = tf.errors.InvalidArgumentError
 coo, from_csr = CSRMatrix.from_coo, CSRMatrix.from_csr
-
-
-def ones(*shape, dtype=None):
-    return CSRMatrix.from_dense(tf.ones(shape), dtype)
 
 
 BAD_CONTENTS = {

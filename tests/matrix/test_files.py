@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import os
 import pickle
 import re
 import resource
@@ -14,6 +13,7 @@ import scipy.io
 import scipy.sparse as sp
 import tensorflow as tf
 from matrices import assert_matrix, random_sparse, stored, to_matrix
+from public_matrices import for_each_path
 
 import tf_csr_ops as csr
 
@@ -22,10 +22,7 @@ PATH = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
 REAL = b"%%MatrixMarket matrix coordinate real general\n% Of 1,000 2D cells.\n2 2 1\n"
 TRIANGLE = b"%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n3\n"
 
-FOLDER = os.environ.get("TF_CSR_OPS_TEST_MATRICES")
-PUBLIC = sorted(Path(FOLDER).rglob("*.mtx")) if FOLDER else []
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="no TF_CSR_OPS_TEST_MATRICES"))
-public_files = pytest.mark.parametrize("path", PUBLIC or [ABSENT], ids=lambda p: p and p.stem)
+public_files = for_each_path(lambda path: path.suffix == ".mtx")
 
 
 def npz(**arrays):
@@ -157,6 +154,12 @@ def test_no_pickle_is_loaded(tmp_path):
         with pytest.raises(ValueError, match=r"m\.npz.*(not a zip|Object arrays)"):
             csr.load(tmp_path / "m.npz")
     assert not (tmp_path / "unpickled").exists()
+
+
+@pytest.mark.parametrize("name", ["m.mtx", "m.npz"])
+def test_integers_are_saved_whole(tmp_path, name):
+    csr.save(tmp_path / name, sp.coo_array([[0, 2**24 + 1]]))
+    assert csr.load(tmp_path / name, tf.float64).values.numpy().tolist() == [2**24 + 1]
 
 
 def test_what_cannot_be_saved(tmp_path):

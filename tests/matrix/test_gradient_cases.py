@@ -16,7 +16,7 @@ def diag(values):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_g1_to_g6(name, tape_place):
+def test_worked_cases(name, tape_place):
     case = CASES[name]
 
     def loss(values):
@@ -27,7 +27,7 @@ def test_g1_to_g6(name, tape_place):
     )
 
 
-def test_g7_a_galerkin_product(tape_place):
+def test_a_galerkin_product(tape_place):
     a = CSRMatrix.from_dense([[2, -1, 0], [-1, 2, -1], [0, -1, 2]])
     values = tf.constant([1, 0.5, 0.5, 1])
 
@@ -52,7 +52,7 @@ def test_g7_a_galerkin_product(tape_place):
     assert (tf.function(forward) if tape_place == "inside" else forward)(values) == 20
 
 
-def test_g8_a_matrix_carried_through_a_loop(tape_place, soft_placement):
+def test_a_matrix_carried_through_a_loop(tape_place, soft_placement):
     def loss(values):
         a = diag(values)
         _, power = tf.while_loop(
@@ -63,12 +63,12 @@ def test_g8_a_matrix_carried_through_a_loop(tape_place, soft_placement):
     assert gradient(loss, tf.constant([1.0, 2.0]), tape_place).tolist() == [3, 12]
 
 
-def test_g9_a_scaled_matrix(tape_place):
+def test_a_scaled_matrix(tape_place):
     result = gradient(lambda v: (3 * diag(v)).sum(), tf.constant([1.0, 2.0]), tape_place)
     assert result.tolist() == [3, 3]
 
 
-def test_g10_a_matrix_watched_as_a_whole(tape_place):
+def test_a_matrix_watched_as_a_whole(tape_place):
     def loss(a):
         return (a @ a).sum()
 

@@ -1,18 +1,16 @@
 """Under a cap on memory, and at the limits of size."""
 
-import numpy as np
 import pytest
 import tensorflow as tf
+from matrices import ones
 
 import tf_csr_ops as csr
 
 UNDER_A_CAP = """
     import numpy as np, pytest, tensorflow as tf
     import tf_csr_ops as csr
+    from matrices import ones
     from memory_cap import cap_memory
-
-    def ones(*shape):
-        return csr.CSRMatrix.from_dense(np.ones(shape, np.float32))
 
     cap_memory(sys.argv[1], lambda: ones(300, 300) @ ones(300, 300).T)
 
@@ -61,6 +59,8 @@ UNDER_A_CAP = """
         for limit in {"top_k": 2}, {"threshold": 9998}:
             nearest = csr.matmul(ones(10_000, 1), ramp, **limit)
             assert nearest.values.numpy().tolist() == [9999, 10_000] * 10_000
+        with pytest.raises(tf.errors.ResourceExhaustedError, match="[0-9]{7}"):
+            csr.matmul(ones(10_000, 1), ramp, threshold=0)
 
         # A row of 128 numbers for each entry would take 560 MB.
         full, features = ones(1050, 1050), tf.ones([1050, 128])
@@ -79,10 +79,6 @@ UNDER_A_CAP = """
 
 def test_under_a_memory_cap(run_python, device):
     run_python(UNDER_A_CAP, device)
-
-
-def ones(*shape):
-    return csr.CSRMatrix.from_dense(np.ones(shape, np.float32))
 
 
 def test_a_result_larger_than_the_machine_is_refused_before_it_is_counted():

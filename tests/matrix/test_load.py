@@ -56,9 +56,9 @@ def test_threads_call_the_same_function_and_the_stock_op(device):
 
 
 MANY_CALLS = """
-    import contextlib, ctypes, gc, itertools, re
+    import ctypes, functools, gc, itertools, re
     from pathlib import Path
-    import numpy as np, tensorflow as tf
+    import numpy as np, pytest, tensorflow as tf
     from oracle import random_batch
     from raw_ops import OPS, sound_call
     from variants import Op, to_variant
@@ -70,28 +70,34 @@ MANY_CALLS = """
         on_gpu = sys.argv[1] == "GPU"
         return host, tf.config.experimental.get_memory_info("GPU:0")["current"] if on_gpu else 0
 
-    def run(count):
-        for call in itertools.islice(itertools.cycle(calls), count):
-            with contextlib.suppress(tf.errors.InvalidArgumentError):
+    def growth(calls, count):
+        def run(count):
+            for call in itertools.islice(itertools.cycle(calls), count):
                 call()
+            return memory()
+
+        before = run(count // 5)
+        return np.subtract(run(count), before)
+
+    def refuse(call):
+        columns = call.arguments[call.key(call.matrices[0], "col_indices")]
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            call.replace(call.matrices[0], col_indices=columns + 1000).run()
 
     rng = np.random.default_rng(0)
     with tf.device(sys.argv[1]):
-        sound = [sound_call(op, rng, (2, 150, 150), 8) for op in OPS]
-        refused = [
-            call.replace(matrix, col_indices=call.arguments[f"{matrix}_col_indices"] + 1)
-            for call in sound[::4]
-            for matrix in call.matrices[:1]
-        ]
         variant = to_variant(random_batch(rng, (2, 150, 150), 8))
-        calls = [call.run for call in sound + refused]
+        calls = [sound_call(op, rng, (2, 150, 150), 8).run for op in OPS]
         calls.append(lambda: Op(sys.argv[1]).on_variants(variant, variant))
-        run(2000)
-        before = memory()
-        run(10_000)
-        host, gpu = np.subtract(memory(), before)
-    # One op that kept the columns of one operand would add more than 2 MB.
-    assert host < 1 << 20 and gpu == 0, (host, gpu)
+        host, gpu = growth(calls, 10_000)
+        # One op that kept the columns of one operand would add more than 2 MB.
+        assert host < 1 << 20 and gpu == 0, (host, gpu)
+
+        ops = "TfCsrAdd", "TfCsrMatMul", "TfCsrMaskedMatMul"
+        calls = [functools.partial(refuse, sound_call(op, rng, (1000, 1000), 30)) for op in ops]
+        host, gpu = growth(calls, 1000)
+        # TensorFlow itself keeps about 1 KB of each error. Here one op's columns would add 40 MB.
+        assert host < 8 << 20 and gpu == 0, (host, gpu)
 """
 
 

@@ -1,5 +1,7 @@
 """Each registered op, called directly with bad components."""
 
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -119,6 +121,7 @@ def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(rng, op, r
 )
 def test_bad_variants(rng, op, argument):
     call = sound_call(op, rng, (2, 2))
+    expected = call.run()
     with tf.device("CPU"):
         others = {
             "must hold a CSRSparseMatrix": tf.raw_ops.OptionalNone(),
@@ -131,7 +134,7 @@ def test_bad_variants(rng, op, argument):
     for message, variant in others.items():
         with pytest.raises(Invalid, match=message):
             Call(op, call.arguments | {argument: variant}).run()
-    assert call.run()
+    assert_same(call.run(), expected)
 
 
 def mutated(rng, array):
@@ -180,7 +183,8 @@ def test_random_damage_to_any_argument(device, op):
         try:
             bad.run()
         except Invalid as error:
-            assert len(error.message.rpartition("}}")[2].split()) > 3
+            cause = re.sub(r"\{\{.*?\}\}|\[Op:.*", "", error.message)  # Less the op's names.
+            assert len(re.findall(r"\w+", cause)) > 3
         else:
             assert is_sound(bad) or (device == "GPU" and op in UNCHECKED_ON_GPU), (name, value)
     assert_same(call.run(), expected)

@@ -58,6 +58,12 @@ def test_random_products(summation, seed):
         check_masked(lambda f, *args: f(*args), rng, batches, flags, tf.complex128, size)
 
 
+def test_a_dense_matrix_by_a_very_wide_one(dtype):
+    wide = csr.CSRMatrix.from_coo([[0, MAX_WIDTH - 1]], [2], [1, MAX_WIDTH], dtype)
+    product = csr.matmul(tf.constant([[3]], dtype), wide, mask=wide)
+    assert product.values.numpy().tolist() == [6]
+
+
 def assert_product_on_pattern(values, left, right, pattern):
     """On a sample of the rows: multiplied out, all of them would take gigabytes."""
     for row in np.random.default_rng(0).permutation(pattern.shape[0])[:100]:

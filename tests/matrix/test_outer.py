@@ -116,3 +116,7 @@ def test_mistakes(run):
         run(csr.outer, tf.ones(2), wide)
     with pytest.raises(ValueError, match="x must be a vector"):
         run(csr.outer, tf.ones([]), tf.ones(2))
+
+
+def test_python_numbers_may_be_complex():
+    assert csr.outer([2, 1j], [1, 2]).numpy().tolist() == [[2, 4], [1j, 2j]]

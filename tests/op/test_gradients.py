@@ -24,7 +24,7 @@ def to_coo(variant, dtype):
 
 @pytest.mark.parametrize("tape_place", TAPE_PLACES)
 @pytest.mark.parametrize("name", CASES)
-def test_g1_to_g6(device, name, tape_place):
+def test_worked_cases(device, name, tape_place):
     case = CASES[name]
 
     def loss(values):

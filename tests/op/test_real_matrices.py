@@ -1,19 +1,14 @@
 """Public matrices, from the folder that TF_CSR_OPS_TEST_MATRICES names. None is in this project."""
 
-import os
-from pathlib import Path
-
 import numpy as np
-import pytest
 import scipy.io
 import scipy.sparse as sp
 import tensorflow as tf
 from oracle import Batch, assert_is_product
+from public_matrices import for_each_path
 from variants import Op
 
 import tf_csr_ops as csr
-
-FOLDER = os.environ.get("TF_CSR_OPS_TEST_MATRICES")
 
 
 def is_matrix(path):
@@ -29,11 +24,7 @@ def read(path):
     )
 
 
-PATHS = sorted(filter(is_matrix, Path(FOLDER).rglob("*"))) if FOLDER else []
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="no TF_CSR_OPS_TEST_MATRICES"))
-
-
-@pytest.mark.parametrize("path", PATHS or [ABSENT], ids=lambda path: path and path.stem)
+@for_each_path(is_matrix)
 def test_square_or_gram_matrix(device, algorithm, path):
     matrix = read(path)
     a = Batch.of(matrix if matrix.dtype.kind in "fc" else matrix.astype(np.float32))
@@ -41,7 +32,7 @@ def test_square_or_gram_matrix(device, algorithm, path):
     assert_is_product(Op(device)(a, a, **flags), a, a, **flags)
 
 
-@pytest.mark.parametrize("path", PATHS or [ABSENT], ids=lambda path: path and path.stem)
+@for_each_path(is_matrix)
 def test_loading_and_counting_triangles(device, path):
     matrix = read(path)
     with tf.device(device):

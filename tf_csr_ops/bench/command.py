@@ -127,6 +127,8 @@ def run(arguments: argparse.Namespace) -> int:
     for device in devices:
         engines = [OURS, *(name for name in peers if device in ENGINES[name].devices)]
         results[device] = runner.run(cases, tables, engines, device, arguments.seconds, _progress)
+        if not results[device].tables:
+            raise ValueError(f"none of these cases suits {' or '.join(tables)}")
         print(report.as_text(device, results[device]), flush=True)
     if arguments.json:
         arguments.json.write_text(json.dumps(report.as_json(results), indent=2) + "\n")

@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from tf_csr_ops import CSRMatrix, matmul, matvec
 from tf_csr_ops.bench import cusparse, mkl, variant_tasks
-from tf_csr_ops.bench.case import Case, block_diagonal, find_value_mistake
+from tf_csr_ops.bench.case import Case, block_diagonal
+from tf_csr_ops.bench.checks import find_value_mistake
 from tf_csr_ops.bench.task import CuPyTask, Task, TensorFlowTask, fastest
 from tf_csr_ops.python.loader import native
 

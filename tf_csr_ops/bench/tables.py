@@ -157,6 +157,7 @@ TABLES = {
             "scipy": Column("scipy", triangle_tasks.SciPy),
         },
         suits=triangle_tasks.is_graph,
+        needs_product=False,
         counts={"triangles": triangle_tasks.count},
     ),
     "spmv": _spmm_table("Sparse by a vector", None),

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from tf_csr_ops import CSRMatrix, matmul
-from tf_csr_ops.bench.case import Documents, find_value_mistake, rows_to_check
+from tf_csr_ops.bench.case import Documents
+from tf_csr_ops.bench.checks import find_value_mistake, rows_to_check
 from tf_csr_ops.bench.task import Task, TensorFlowTask
 
 TOP_K = 10

@@ -67,9 +67,8 @@ def _measure(
 
 
 def _serve(device: str, seconds: float) -> None:
-    if (
-        device == "cpu"
-    ):  # A library that wants all memory must fail, and not take the machine along.
+    if device == "cpu":
+        # A library that wants all memory must fail, and not take the machine along.
         limit = int(_MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))

@@ -1,1 +1,1 @@
-"""The implementation. Only the names in `tf_csr_ops` itself are public."""
+"""The implementation. What is public is named in `tf_csr_ops`, `layers` and `distribute`."""

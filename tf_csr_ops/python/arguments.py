@@ -33,6 +33,8 @@ def common_dtype(operands: Sequence[Any], names: Sequence[str] = ()) -> tf.DType
             # Like the constructors, for a graph whose edges are bool or integers.
             if not (isinstance(x, tf.SparseTensor) and (dtype.is_integer or dtype.is_bool)):
                 fixed.setdefault(dtype, index)
+        elif any(isinstance(number, complex) for number in tf.nest.flatten(operands[index])):
+            loose.append(np.dtype(complex))
     if len(fixed) > 1:
         found = (dtype.name + (f" ({names[i]})" if names else "") for dtype, i in fixed.items())
         raise TypeError(f"operands must have one dtype, not {' and '.join(sorted(found))}")

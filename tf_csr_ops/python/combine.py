@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python import arguments, ops, reductions, shapes
-from tf_csr_ops.python.matrix import CSRMatrix, as_operands, assemble, is_sparse
+from tf_csr_ops.python.matrix import CSRMatrix, as_operands, assemble, check_sparse
 
 
 def eye(n: Any, dtype: Any = tf.float32) -> CSRMatrix:
@@ -54,8 +54,7 @@ def _as_members(ms: Iterable[Any], function: str) -> list[CSRMatrix]:
     if not members:
         raise ValueError(f"{function} needs at least one matrix")
     for index, member in enumerate(members):
-        if not is_sparse(member):
-            raise TypeError(f"member {index} must be sparse, not {type(member).__name__}")
+        check_sparse(member, f"member {index}")
     return as_operands(*members)
 
 

@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+import scipy.sparse as sp
+
 from tf_csr_ops.python import scipy_files
-from tf_csr_ops.python.matrix import CSRMatrix, as_operand, is_sparse
+from tf_csr_ops.python.matrix import CSRMatrix, as_operand, check_sparse
 
 
 def load(path: str | os.PathLike[str], dtype: Any = None) -> CSRMatrix:
@@ -19,12 +21,12 @@ def load(path: str | os.PathLike[str], dtype: Any = None) -> CSRMatrix:
 
 def save(path: str | os.PathLike[str], m: Any) -> None:
     """Writes one sparse matrix, in the format that the name ends in: .mtx, .mtx.gz or .npz."""
-    if not is_sparse(m):
-        raise TypeError(f"the matrix to save must be sparse, not {type(m).__name__}")
+    check_sparse(m, "the matrix to save")
     matrix = as_operand(m)
     if matrix.shape.rank != 2:
         raise ValueError(
             f"cannot write a batch of shape {matrix.shape} to {path}: a file holds one matrix, "
             "so save each member"
         )
-    scipy_files.write(Path(path), matrix.to_scipy())
+    has_integers = sp.issparse(m) and m.dtype.kind in "iu"  # A CSRMatrix would round them.
+    scipy_files.write(Path(path), sp.csr_array(m) if has_integers else matrix.to_scipy())

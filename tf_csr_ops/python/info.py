@@ -25,7 +25,7 @@ def build_info() -> dict[str, Any]:
     }
 
 
-def why_stock(device_type: str, ordinal: int = 0) -> str:
+def _why_stock(device_type: str, ordinal: int) -> str:
     """Why a device runs the stock kernel; empty if it runs ours."""
     if device_type not in tf_private.overridden_device_types(STOCK_PRODUCT):
         return "turned off by TF_CSR_OPS_OVERRIDE"
@@ -40,7 +40,7 @@ def describe_device(device_type: str, ordinal: int = 0) -> str:
 
 
 def _describe_kernel(device_type: str, ordinal: int) -> str:
-    if reason := why_stock(device_type, ordinal):
+    if reason := _why_stock(device_type, ordinal):
         return f"stock kernel ({reason})"
     algorithm = os.environ.get("TF_CSR_OPS_ALGORITHM") or "auto"
     if algorithm not in ("auto", *_VENDORS.values()):

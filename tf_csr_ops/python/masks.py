@@ -5,14 +5,11 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python import ops, shapes
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operand, is_sparse
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operand, check_sparse
 
 
 def as_mask(mask: Any) -> CSRMatrix:
-    if not is_sparse(mask):
-        raise TypeError(
-            f"mask must be sparse, not {type(mask).__name__}: CSRMatrix.from_dense makes one"
-        )
+    check_sparse(mask, "mask")
     matrix: CSRMatrix = as_operand(mask)
     return matrix
 

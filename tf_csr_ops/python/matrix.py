@@ -348,6 +348,13 @@ def is_sparse(x: Any) -> bool:
     return isinstance(x, CSRMatrix | tf.SparseTensor) or scipy_arrays.is_scipy(x)
 
 
+def check_sparse(x: Any, name: str) -> None:
+    if not is_sparse(x):
+        raise TypeError(
+            f"{name} must be sparse, not {type(x).__name__}: CSRMatrix.from_dense converts it"
+        )
+
+
 def as_operand(x: Any, dtype: tf.DType | None = None) -> Any:
     """A CSRMatrix if `x` is sparse, or else a tensor."""
     if isinstance(x, CSRMatrix):

@@ -7,7 +7,14 @@ import tensorflow as tf
 
 from tf_csr_ops.python import arguments, ops, scipy_arrays, shapes
 from tf_csr_ops.python.matmul import matmul
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operands, assemble, is_sparse
+from tf_csr_ops.python.matrix import (
+    CSRMatrix,
+    arrays_of,
+    as_operands,
+    assemble,
+    check_sparse,
+    is_sparse,
+)
 
 
 def outer(x: Any, y: Any, *, mask: Any = None) -> Any:
@@ -49,12 +56,8 @@ def _as_matrix(name: str, x: Any, dtype: tf.DType, new_axis: int) -> Any:
 
 def kron(a: Any, b: Any) -> CSRMatrix:
     """The Kronecker product of two sparse matrices, member by member. Batch axes broadcast."""
-    for name, operand in ("a", a), ("b", b):
-        if not is_sparse(operand):
-            raise TypeError(
-                f"{name} must be sparse, not {type(operand).__name__}: "
-                "CSRMatrix.from_dense converts it"
-            )
+    check_sparse(a, "a")
+    check_sparse(b, "b")
     a, b = as_operands(a, b)
     shape = shapes.of_kron(a.shape, b.shape)
     return assemble(ops.kron(arrays_of(a), arrays_of(b)), shape)

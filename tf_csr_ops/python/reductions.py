@@ -8,7 +8,7 @@ from tf_csr_ops.python import ops, shapes
 
 
 def total(
-    m: ops.Arrays, shape: tf.TensorShape, axis: int | Sequence[int] | None, keepdims: bool = False
+    m: ops.Arrays, shape: tf.TensorShape, axis: int | Sequence[int] | None, keepdims: bool
 ) -> tf.Tensor:
     if axis is None and not keepdims:
         return ops.reduce(m, tf.constant([], tf.int32))

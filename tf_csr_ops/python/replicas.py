@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_csr_ops.python import ops, shapes
 from tf_csr_ops.python.masks import as_mask
 from tf_csr_ops.python.matmul import matmul as multiply
-from tf_csr_ops.python.matrix import CSRMatrix, as_operands, assemble, is_sparse
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operands, assemble, is_sparse
 from tf_csr_ops.python.row_splits import as_single_matrix, row_splits
 
 
@@ -35,7 +35,7 @@ def matmul(a: Any, b: Any, *, mask: Any = None, top_k: Any = None, threshold: An
         mask = mask[rows]
     product = gather_rows(multiply(a[rows], b, mask=mask, top_k=top_k, threshold=threshold))
     if isinstance(product, CSRMatrix):
-        return assemble(ops.Arrays(*tf.nest.flatten(product, expand_composites=True)), shape)
+        return assemble(arrays_of(product), shape)
     product.set_shape(shape)
     return product
 

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python import ops, shapes
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operand, is_sparse
+from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operand, check_sparse, is_sparse
 
 
 def row_splits(a: Any, parts: int, b: Any = None) -> tf.Tensor:
@@ -26,8 +26,7 @@ def row_splits(a: Any, parts: int, b: Any = None) -> tf.Tensor:
 
 
 def as_single_matrix(x: Any, name: str = "a") -> CSRMatrix:
-    if not is_sparse(x):
-        raise TypeError(f"{name} must be sparse, not {type(x).__name__}")
+    check_sparse(x, name)
     m: CSRMatrix = as_operand(x)
     if m.shape.rank != 2:
         raise ValueError(

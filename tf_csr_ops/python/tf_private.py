@@ -26,6 +26,11 @@ def exempt_from_autograph(package: str) -> None:
     autograph_config.CONVERSION_RULES += (autograph_config.DoNotConvert(package),)
 
 
+def skipped_inputs(op: Any) -> Sequence[int]:
+    """Those whose gradients the tape that calls a rule does not want."""
+    return getattr(op, "skip_input_indices", None) or ()
+
+
 def iterate_in_python(cls: type) -> None:
     """AutoGraph would make a tf.while_loop of a loop over anything that is like a tensor."""
     autograph_control_flow.for_loop_registry.register(cls, autograph_control_flow._py_for_stmt)

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_csr_ops.python import tf_private
 from tf_csr_ops.python.ops import Arrays, Pattern
 
 # By the index of the input. Those that are missing have none.
@@ -14,7 +15,7 @@ VALUES, SECOND_VALUES = 2, 6  # Among the inputs of an op that starts with one o
 
 def is_needed(op: Any, index: int) -> bool:
     """A tape says which inputs it can do without. A graph prunes them later."""
-    return index not in (getattr(op, "skip_input_indices", None) or ())
+    return index not in tf_private.skipped_inputs(op)
 
 
 def matrix_input(op: Any, start: int = 0) -> Arrays:

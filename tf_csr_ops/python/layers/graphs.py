@@ -29,7 +29,7 @@ class GraphLayer(AffineLayer):
         return self._as_operand(features), self._as_operand(adjacency, self._sum_dtype)
 
 
-def check_graph_shapes(features: Shape, adjacency: Shape) -> None:
+def _check_graph_shapes(features: Shape, adjacency: Shape) -> None:
     if len(adjacency) < 2 or len({features[-2], *adjacency[-2:]} - {None}) > 1:
         raise ValueError(
             f"features have shape {features} and the adjacency {adjacency}, but {_NOT_A_GRAPH}"
@@ -38,7 +38,7 @@ def check_graph_shapes(features: Shape, adjacency: Shape) -> None:
 
 def checked_graph(features: Any, adjacency: Any) -> Any:
     """The checks that a graph must run before it multiplies, as a context manager."""
-    check_graph_shapes(tuple(features.shape), tuple(adjacency.shape))
+    _check_graph_shapes(tuple(features.shape), tuple(adjacency.shape))
     if None not in (features.shape[-2], *adjacency.shape[-2:]):
         return tf.control_dependencies([])
     nodes, sizes = tf.shape(features)[-2], tf.shape(adjacency)[-2:]
@@ -56,6 +56,6 @@ def without_padding(x: tf.Tensor, mask: Any) -> tf.Tensor:
 
 
 def batch_and_nodes(features: Shape, adjacency: Shape) -> Shape:
-    check_graph_shapes(features, adjacency)
+    _check_graph_shapes(features, adjacency)
     product = shapes.of_product(tf.TensorShape(adjacency), tf.TensorShape(features), False, False)
     return tuple(product[:-1])

@@ -1,0 +1,56 @@
+"""Whether a timed result is right."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from tf_csr_ops.bench.case import Case
+
+_CHECKED_ROWS = 64
+_RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many products, in any order.
+_FLOAT64_TOLERANCE = 1e-11
+_CACHED_VALUES = 2**16  # Compared at a time, so that NumPy's temporaries stay in the cache.
+
+
+def rows_to_check(matrix: sp.csr_array) -> np.ndarray:
+    """For results that SciPy would take too long to form whole."""
+    return np.random.default_rng(0).permutation(matrix.shape[0])[:_CHECKED_ROWS]
+
+
+def find_mistake(actual: sp.csr_array, expected: sp.csr_array) -> str | None:
+    if actual.shape != expected.shape or not np.array_equal(actual.indptr, expected.indptr):
+        return "wrong result: the shape or the rows' sizes differ from SciPy's"
+    if not np.array_equal(actual.indices, expected.indices):
+        return "wrong result: the columns differ from SciPy's, or are not sorted"
+    if actual.dtype != expected.dtype:
+        return f"wrong result: the values are {actual.dtype}, not {expected.dtype}"
+    return find_value_mistake(actual.data, expected.data)
+
+
+def find_value_mistake(actual: np.ndarray, expected: np.ndarray) -> str | None:
+    in_float64 = actual.dtype == expected.dtype == np.float64
+    tolerance = _FLOAT64_TOLERANCE if in_float64 else _RELATIVE_TOLERANCE
+    pieces = (slice(i, i + _CACHED_VALUES) for i in range(0, len(expected), _CACHED_VALUES))
+    if actual.shape != expected.shape or not all(
+        np.allclose(actual[piece], expected[piece], tolerance, 0) for piece in pieces
+    ):
+        return "wrong result: the values differ from SciPy's"
+    return None
+
+
+def find_gradient_mistake(
+    by_a: np.ndarray, by_b: np.ndarray, case: Case, product: sp.csr_array
+) -> str | None:
+    """For the sum of the product's squares. Some rows only: SciPy would form far more entries."""
+    a, b = case.block_diagonal()
+    sides = ("A", by_a, a, product, b.T.tocsr()), ("B", by_b, b, a.T.tocsr(), product)
+    for name, actual, operand, left, right in sides:
+        if actual.shape != operand.data.shape:
+            return f"wrong result: {actual.size} gradients for the {operand.nnz} entries of {name}"
+        rows = rows_to_check(operand)
+        sample = sp.csr_array((actual, operand.indices, operand.indptr), operand.shape)[
+            rows
+        ].tocoo()
+        expected = 2 * (left[rows].astype(np.float64) @ right)[sample.row, sample.col]
+        if sample.nnz and not np.allclose(sample.data, expected, rtol=_RELATIVE_TOLERANCE, atol=0):
+            return f"wrong result: the gradient by {name} differs from SciPy's"
+    return None
