@@ -111,7 +111,10 @@ py_library(
 cc_test(
     name = "device_test",
     size = "small",
-    srcs = ["tests/core/device_test.cc"],
+    srcs = [
+        "tests/core/device_test.cc",
+        "tests/core/expect.h",
+    ],
     copts = COPTS,
     deps = [":core"],
 )
@@ -123,6 +126,7 @@ cc_test(
         srcs = glob(["tests/**/*.py"]),
         args = paths,
         data = [
+            "README.md",
             "build_config.bzl",
             "pyproject.toml",
             "tests/package/op_signatures.txt",

@@ -25,11 +25,23 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 add_compile_options(${COPTS})
 link_libraries(${LINKOPTS})
+if(SANITIZERS)
+  # Without warnings: GCC gives false ones about instrumented code.
+  add_compile_options(-O1 -g1 -w -fsanitize=${SANITIZERS} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${SANITIZERS})
+  if(NOT LIBFUZZER)  # These checks of each access make the build five times as long.
+    add_compile_options(-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr
+                        -fno-sanitize-address-use-after-scope)
+  endif()
+endif()
 if(TENSORFLOW_INCLUDE)
   include_directories(SYSTEM ${TENSORFLOW_INCLUDE})  # The core takes only Eigen from it.
 endif()
 
 add_library(core STATIC ${CORE_SRCS})
+if(SANITIZERS)
+  add_subdirectory(tests/core)
+endif()
 
 if(NVCC)
   # CMake's own CUDA support would choose other flags than Bazel's build.

@@ -7,8 +7,12 @@ BUILD_FILES := CMakeLists.txt build_config.bzl pyproject.toml $(wildcard tools/*
 BAZEL := PYTHON_BIN_PATH=$(BIN)/python micromamba run --prefix $(CURDIR)/.bazel-env bazel --batch
 BAZEL_TESTS ?= //...
 INSTALLED := build/installed-$(TF_CSR_OPS_CUDA_ARCHS)
+SANITIZERS ?= address,undefined
+SANITIZED := build/$(SANITIZERS)
+CONFIGURE := PATH="$(BIN):$$PATH" TF_CSR_OPS_CUDA_ARCHS=none cmake --log-level=WARNING -G Ninja -DPython_EXECUTABLE=$(BIN)/python
+FUZZ_SECONDS ?= 600
 
-.PHONY: demo test lint format bazel-test clean
+.PHONY: demo test lint format bazel-test sanitize fuzz clean
 
 demo: $(INSTALLED)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m tf_csr_ops bench --tables product --against stock --seconds 0.5
@@ -30,6 +34,23 @@ format: .venv/ready
 bazel-test: .venv/ready .bazel-env/bin/bazel
 	$(BAZEL) build //...
 	$(BAZEL) test $(BAZEL_TESTS)
+
+# The core's tests on the CPU. SANITIZERS=thread looks for races.
+sanitize: .venv/ready
+	$(CONFIGURE) -B $(SANITIZED) -DSANITIZERS=$(SANITIZERS)
+	$(BIN)/ninja -C $(SANITIZED) --quiet device_test fuzz_seeded _native
+	$(SANITIZED)/tests/core/device_test
+	$(SANITIZED)/tests/core/fuzz_seeded
+	LD_PRELOAD="$$(ldd $(SANITIZED)/_native*.so | grep -oE '/\S*lib([at]san|stdc)\S*' | xargs)" ASAN_OPTIONS=detect_leaks=0 \
+		$(BIN)/python tests/core/run_with_module.py $(SANITIZED) tests/core --capture=sys -k "not gpu"
+
+# libFuzzer comes with Clang's runtime libraries.
+fuzz: .venv/ready
+	$(CONFIGURE) -B build/fuzz -DSANITIZERS=address,undefined \
+		-DLIBFUZZER=$$(clang -print-file-name=libclang_rt.fuzzer-$$(uname -m).a)
+	$(BIN)/ninja -C build/fuzz --quiet fuzz
+	mkdir -p build/fuzz/corpus
+	build/fuzz/tests/core/fuzz build/fuzz/corpus -artifact_prefix=build/fuzz/ -max_total_time=$(FUZZ_SECONDS)
 
 clean:
 	rm -rf .venv .bazel-env build bazel-*

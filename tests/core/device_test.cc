@@ -2,7 +2,6 @@
 // an estimate that falls short.
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <memory>
@@ -10,16 +9,11 @@
 #include <thread>
 #include <vector>
 
+#include "tests/core/expect.h"
 #include "tf_csr_ops/cc/core/cpu/spgemm.h"
 
 namespace tf_csr_ops {
 namespace {
-
-#define EXPECT(condition)                                                    \
-  if (!(condition)) {                                                        \
-    std::fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #condition); \
-    std::exit(1);                                                            \
-  }
 
 void OnNewThread(std::function<void()> closure) { std::thread(std::move(closure)).detach(); }
 
