@@ -30,11 +30,11 @@ class KeptRows {
       int32_t col;
       T value;
     };
-    std::vector<std::deque<Entry>> chunks(starts.size() - 1);  // A deque grows without copies.
+    std::vector<std::vector<Entry>> chunks(starts.size() - 1);
     int64_t* pointers = row_pointers_.get();
     std::atomic<int64_t> total{0};
     const auto form = [&](Worker& worker, int64_t chunk) {
-      std::deque<Entry> kept;
+      std::deque<Entry> kept;  // It grows without copies, but is too large to keep for each chunk.
       select(worker, starts[chunk], starts[chunk + 1], [&](int32_t row, const auto& entries) {
         pointers[row + 1] = entries.size();
         for (const auto& entry : entries) kept.push_back({entry.col, entry.value});
@@ -43,7 +43,7 @@ class KeptRows {
       if (after / kEntriesPerCheck > before / kEntriesPerCheck) {
         CheckRoomFor(device_, 2 * after, sizeof(T));  // Each is held here and in the result.
       }
-      chunks[chunk].swap(kept);
+      chunks[chunk].assign(kept.begin(), kept.end());
     };
     try {
       RunTasksWith(device_, chunks.size(), fresh, form);

@@ -72,7 +72,7 @@ class TermLoader {
       const int64_t begin = b_rows[a_cols[i]], end = b_rows[a_cols[i] + 1];
       if (looks_ahead) {
         __builtin_prefetch(b_rows + a_cols[i + kAhead]);
-        for (const int64_t entry : {begin, begin + kEntriesPerLine}) {
+        for (const int64_t entry : {begin, std::min(begin + kEntriesPerLine, end - 1)}) {
           __builtin_prefetch(view_.b_cols + entry);
           __builtin_prefetch(view_.b_values + entry);
         }
