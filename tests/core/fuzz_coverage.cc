@@ -9,3 +9,7 @@ namespace {
 extern "C" void __wrap___sanitizer_cov_trace_pc() {
   ++counters[reinterpret_cast<uintptr_t>(__builtin_return_address(0)) / 8 % sizeof(counters)];
 }
+
+// Only GCC traces comparisons of floating-point numbers.
+extern "C" void __sanitizer_cov_trace_cmpf(float, float) {}
+extern "C" void __sanitizer_cov_trace_cmpd(double, double) {}
