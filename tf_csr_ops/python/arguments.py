@@ -24,7 +24,7 @@ def value_dtype(dtype: Any, allowed: tuple[tf.DType, ...] = VALUE_DTYPES) -> tf.
 def common_dtype(operands: Sequence[Any], names: Sequence[str] = ()) -> tf.DType:
     """That of TensorFlow's operands, which must agree. With none, the widest of the others."""
     fixed: dict[tf.DType, int] = {}  # With the first operand that has each.
-    loose = []
+    loose, plain = [], []  # NumPy's dtypes, and operands of Python's numbers.
     for index, x in enumerate(map(scipy_arrays.first_leaf, operands)):
         if isinstance(x, np.ndarray | np.generic) or sp.issparse(x):
             loose += [] if x.dtype.kind in "biu" else [x.dtype]
@@ -33,14 +33,16 @@ def common_dtype(operands: Sequence[Any], names: Sequence[str] = ()) -> tf.DType
             # Like the constructors, for a graph whose edges are bool or integers.
             if not (isinstance(x, tf.SparseTensor) and (dtype.is_integer or dtype.is_bool)):
                 fixed.setdefault(dtype, index)
-        elif any(isinstance(number, complex) for number in tf.nest.flatten(operands[index])):
-            loose.append(np.dtype(complex))
+        else:
+            plain.append(operands[index])
     if len(fixed) > 1:
         found = (dtype.name + (f" ({names[i]})" if names else "") for dtype, i in fixed.items())
         raise TypeError(f"operands must have one dtype, not {' and '.join(sorted(found))}")
-    return (
-        next(iter(fixed)) if fixed else tf.as_dtype(np.result_type(*loose)) if loose else tf.float32
-    )
+    if fixed:
+        return next(iter(fixed))
+    if any(isinstance(number, complex) for number in tf.nest.flatten(plain)):
+        loose.append(np.dtype(complex))
+    return tf.as_dtype(np.result_type(*loose)) if loose else tf.float32
 
 
 def _to_tensor(x: Any, hint: tf.DType | None) -> tf.Tensor:
