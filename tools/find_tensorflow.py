@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 _OLDEST = 2, 20
-_ANY_SUPPORTED = "tensorflow>=2.20,<2.23"
+_ANY_SUPPORTED = f"tensorflow>={_OLDEST[0]}.{_OLDEST[1]},<2.23"
 
 
 def _uv_targets() -> list[str]:

@@ -40,15 +40,19 @@ class Choices {
 };
 
 template <typename T>
-T SmallInteger(Choices& choices) {
+T FromReal(double real) {
   Sum<T> value{};
-  const float real = choices.Below(7) - 3;
   if constexpr (kIsComplex<T>) {
     value.real = real;
   } else {
     value = real;
   }
   return T(value);
+}
+
+template <typename T>
+T SmallInteger(Choices& choices) {
+  return FromReal<T>(choices.Below(7) - 3);
 }
 
 template <typename T>

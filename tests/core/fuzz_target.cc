@@ -82,13 +82,7 @@ class Trial {
   }
 
   static bool IsRounded(T value, double exact) {
-    Sum<T> sum{};
-    if constexpr (kIsComplex<T>) {
-      sum.real = exact;
-    } else {
-      sum = exact;
-    }
-    return RealPart(value) == RealPart(T(sum));
+    return RealPart(value) == RealPart(FromReal<T>(exact));
   }
 
   // Also that it is canonical.
@@ -110,9 +104,7 @@ class Trial {
                  });
   }
 
-  Csr Checked(const Matrix<T>& m) const {
-    return Canonical(device_, Inspect(device_, {m.input()})[0]);
-  }
+  Csr Checked(const Matrix<T>& m) const { return CanonicalOf(device_, m.input()); }
 
   // Calls visit(entry of A, entry of B, position in the product).
   template <typename Visit>

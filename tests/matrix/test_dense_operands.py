@@ -9,6 +9,7 @@ from matrices import (
     dense_product,
     from_matrix,
     integer_tensor,
+    ones,
     random_sparse,
     stored,
     to_matrix,
@@ -212,26 +213,22 @@ def test_operands_of_unknown_rank():
         tf.function(lambda m, x: m @ x, signature)(csr.eye(2), tf.ones(2))
 
 
-def sparse_ones(*shape, dtype=tf.float32):
-    return csr.CSRMatrix.from_dense(tf.ones(shape, dtype))
-
-
 @pytest.mark.parametrize("sizes", [(0, 3, 2), (2, 0, 3), (2, 3, 0)], ids=str)
 def test_no_rows_no_inner_size_or_no_columns(run, sizes, summation):
     rows, inner, cols = sizes
 
     def products(a, b):
         x, y = a.to_dense(), b.to_dense()
-        masked = csr.matmul(x, y, mask=sparse_ones(rows, cols))
+        masked = csr.matmul(x, y, mask=ones(rows, cols))
         return a @ y, csr.matmul(x, b), masked.to_dense()
 
-    for result in run(products, sparse_ones(rows, inner), sparse_ones(inner, cols)):
+    for result in run(products, ones(rows, inner), ones(inner, cols)):
         assert_exact(result, np.zeros((rows, cols)))
 
 
 def test_a_batch_of_one_and_a_batch_of_none(run):
-    assert_exact(run(csr.matmul, sparse_ones(1, 2, 2), tf.ones([3, 2, 2])), np.full((3, 2, 2), 2))
-    assert run(csr.matmul, sparse_ones(0, 2, 2), tf.ones([0, 2, 2])).shape == (0, 2, 2)
+    assert_exact(run(csr.matmul, ones(1, 2, 2), tf.ones([3, 2, 2])), np.full((3, 2, 2), 2))
+    assert run(csr.matmul, ones(0, 2, 2), tf.ones([0, 2, 2])).shape == (0, 2, 2)
 
 
 @pytest.mark.parametrize("dtype", [tf.bfloat16, tf.float16], ids=lambda dtype: dtype.name)
@@ -244,7 +241,7 @@ def test_long_sums_are_formed_in_float32(run, dtype, summation):
             csr.grouped_matmul([tf.transpose(column)], [column])[0],
         ]
 
-    for result in run(sums, sparse_ones(1, 4096, dtype=dtype), tf.ones([4096, 1], dtype)):
+    for result in run(sums, ones(1, 4096, dtype=dtype), tf.ones([4096, 1], dtype)):
         assert result.dtype == dtype and float(result[0, 0]) == 4096
 
 
@@ -273,14 +270,14 @@ def test_each_gradient_is_one_op_and_only_if_asked_for(by_values, op):
 
 
 MISTAKES = {
-    r"\(2, 3\) and \(4, 5\)": (ValueError, lambda: csr.matmul(tf.ones([2, 3]), sparse_ones(4, 5))),
+    r"\(2, 3\) and \(4, 5\)": (ValueError, lambda: csr.matmul(tf.ones([2, 3]), ones(4, 5))),
     r"\(5, 4\) \(transposed\)": (
         ValueError,
-        lambda: csr.matmul(sparse_ones(2, 3), tf.ones([5, 4]), transpose_b=True),
+        lambda: csr.matmul(ones(2, 3), tf.ones([5, 4]), transpose_b=True),
     ),
-    "inner dimensions 3 and 2": (ValueError, lambda: csr.matvec(sparse_ones(2, 3), [1, 2])),
-    "rank 2 or more": (ValueError, lambda: csr.matmul(sparse_ones(1, 1), 2.0)),
-    "rank 1 or more": (ValueError, lambda: csr.matvec(sparse_ones(1, 1), 2.0)),
+    "inner dimensions 3 and 2": (ValueError, lambda: csr.matvec(ones(2, 3), [1, 2])),
+    "rank 2 or more": (ValueError, lambda: csr.matmul(ones(1, 1), 2.0)),
+    "rank 1 or more": (ValueError, lambda: csr.matvec(ones(1, 1), 2.0)),
     "x must be dense": (TypeError, lambda: csr.matvec(csr.eye(1), csr.eye(1))),
     "mask a product": (ValueError, lambda: csr.matmul(tf.eye(2), tf.eye(2), mask=csr.eye(3))),
 }
