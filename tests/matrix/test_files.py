@@ -157,8 +157,9 @@ def test_no_pickle_is_loaded(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["m.mtx", "m.npz"])
-def test_integers_are_saved_whole(tmp_path, name):
-    csr.save(tmp_path / name, sp.coo_array([[0, 2**24 + 1]]))
+@pytest.mark.parametrize("make_sparse", [sp.coo_array, tf.sparse.from_dense])
+def test_integers_are_saved_whole(tmp_path, name, make_sparse):
+    csr.save(tmp_path / name, make_sparse([[0, 2**24 + 1]]))
     assert csr.load(tmp_path / name, tf.float64).values.numpy().tolist() == [2**24 + 1]
 
 

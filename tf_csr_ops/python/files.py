@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import scipy.sparse as sp
+import tensorflow as tf
 
 from tf_csr_ops.python import scipy_files
 from tf_csr_ops.python.matrix import CSRMatrix, as_operand, check_sparse
@@ -28,5 +29,7 @@ def save(path: str | os.PathLike[str], m: Any) -> None:
             f"cannot write a batch of shape {matrix.shape} to {path}: a file holds one matrix, "
             "so save each member"
         )
+    if isinstance(m, tf.SparseTensor) and m.dtype.is_integer:
+        m = sp.coo_array((m.values.numpy(), m.indices.numpy().T), m.shape)
     has_integers = sp.issparse(m) and m.dtype.kind in "iu"  # A CSRMatrix would round them.
     scipy_files.write(Path(path), sp.csr_array(m) if has_integers else matrix.to_scipy())
