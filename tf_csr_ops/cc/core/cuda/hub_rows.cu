@@ -4,6 +4,7 @@
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/cuda/row_walk.cuh"
 #include "tf_csr_ops/cc/core/cuda/sum_products.cuh"
+#include "tf_csr_ops/cc/core/generic/tabulate.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
@@ -96,15 +97,15 @@ __global__ void __launch_bounds__(kBlockSize)
 }
 
 Grid GridFor(const Device& device, const Bitmaps& bitmaps) {
-  constexpr int kBlocksPerMultiprocessor = 8;
-  return {CeilDiv(device.multiprocessors() * kBlocksPerMultiprocessor, bitmaps.count), kBlockSize,
-          0, bitmaps.count};
+  return {CeilDiv<int64_t>(BlocksToFill(device), bitmaps.count), kBlockSize, 0, bitmaps.count};
 }
 
-void RankWords(const Device& device, const unsigned* bits, int64_t words, int64_t* ranks) {
-  ForEach(device, words + 1,
-          [=] TF_CSR_HOST_DEVICE(int64_t i) { ranks[i] = i > 0 ? PopCount(bits[i - 1]) : 0; });
-  PrefixSum(device, ranks, words + 1);
+Array<int64_t> RankWords(const Device& device, const unsigned* bits, int64_t words) {
+  const auto ranks = Tabulate<int64_t>(device, words + 1, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+    return i > 0 ? PopCount(bits[i - 1]) : 0;
+  });
+  PrefixSum(device, ranks.get(), words + 1);
+  return ranks;
 }
 
 __global__ void MakeRoomKernel(const __grid_constant__ Bitmaps bitmaps, int64_t* row_pointers,
@@ -131,14 +132,13 @@ HubRows::HubRows(const Device& device, const Product& product, const Hub* hubs, 
   }
   const int64_t words = *first_word;
   bits_ = Allocate<unsigned>(device.allocator(), words);
-  ranks_ = Allocate<int64_t>(device.allocator(), words + 1);
   bitmaps_.bits = bits_.get();
-  bitmaps_.ranks = ranks_.get();
 
   const ProductPattern pattern(product);
   device.Zero(bits_.get(), words * sizeof(unsigned));
   Launch(device, MarkKernel, GridFor(device, bitmaps_), pattern, bitmaps_);
-  RankWords(device, bits_.get(), words, ranks_.get());
+  ranks_ = RankWords(device, bits_.get(), words);
+  bitmaps_.ranks = ranks_.get();
   Launch(device, MakeRoomKernel, StridedGrid(device, pattern.tall_rows()), bitmaps_, row_pointers,
          pattern.tall_rows());
   nnz_ = ReadOnHost(device, ranks_.get() + words);

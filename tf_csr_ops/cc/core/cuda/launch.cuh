@@ -51,11 +51,14 @@ void Launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
   Check(cudaGetLastError());
 }
 
+inline int64_t BlocksToFill(const Device& device) {
+  constexpr int kBlocksPerMultiprocessor = 8;
+  return device.multiprocessors() * kBlocksPerMultiprocessor;
+}
+
 // For a grid-stride loop over `count` elements.
 inline Grid StridedGrid(const Device& device, int64_t count) {
-  constexpr int kBlocksPerMultiprocessor = 8;
-  return {std::min<int64_t>(CeilDiv<int64_t>(count, kBlockSize),
-                            device.multiprocessors() * kBlocksPerMultiprocessor)};
+  return {std::min(CeilDiv<int64_t>(count, kBlockSize), BlocksToFill(device))};
 }
 
 __device__ inline int64_t GridThread() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }

@@ -82,7 +82,8 @@ __device__ T WarpScan(T value, int peers = Lane()) {
   return value;
 }
 
-// The sum over this lane and those below it in its group.
+// The sum over this lane and those below it in its group. Small groups take fewer steps than
+// WarpScan's five.
 __device__ inline int GroupScan(int value, int lanes) {
 #pragma unroll 1
   for (int step = 1; step < lanes; step *= 2) {
