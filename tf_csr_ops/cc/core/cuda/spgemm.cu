@@ -1,6 +1,5 @@
 // The row-by-row product in two passes over the whole batch: count each row, allocate the result
 // once, then fill each row in place. Scratch grows with the rows, never with the products.
-#include <optional>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/cuda/inspect.h"
@@ -50,26 +49,26 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
 
   // Operands are nearly always sound and canonical, so counting starts before that is known.
   Product product{inspection.unchecked(0), inspection.unchecked(1)};
-  std::optional<CountedRows> counted;
+  CountedRows counted{CountOutcome::kOperandsUnfit};
   if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
     counted = CountRows(device, product, {inspection.findings(), kProductsCountedOnTrust},
                         result.row_pointers);
   }
-  if (!counted) {
+  if (counted.outcome == CountOutcome::kOperandsUnfit) {
     const auto operands = inspection.Finish();
     product = PrepareProduct(device, operands[0], operands[1], options);
     counted = CountRows(device, product, {nullptr, kProductsCountedOnTrust}, result.row_pointers);
   }
-  if (!counted) {
+  if (counted.outcome == CountOutcome::kTooManyProducts) {
     RefuseIfTooLarge(device, product, result.max_entries);
     counted = CountRows(device, product, {}, result.row_pointers);
   }
 
-  const ResultEntries entries = result.allocate_entries(counted->nnz);
+  const ResultEntries entries = result.allocate_entries(counted.nnz);
   if (options.algorithm == Algorithm::kCusparse) {
     FillWithCusparse(device, product, result.row_pointers, entries);
   } else {
-    FillRows(device, product, *counted, options.deterministic, result.row_pointers, entries);
+    FillRows(device, product, counted, options.deterministic, result.row_pointers, entries);
   }
 }
 
@@ -81,7 +80,7 @@ Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
   CountOptions counting;
   counting.split_hubs = false;  // Only rows in tiers can be filled slab by slab.
-  const CountedRows counted = *CountRows(device, product, counting, row_pointers.get());
+  const CountedRows counted = CountRows(device, product, counting, row_pointers.get());
 
   const int64_t value_bytes = SizeOf(a.dtype);
   const std::vector<RowBoundary> slabs =

@@ -15,7 +15,7 @@ namespace {
 struct Report {
   int64_t nnz;
   int32_t hubs;
-  bool gave_up;
+  CountOutcome outcome;
 };
 
 // It starts as zeros.
@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(kBlockSize)
   const bool unfit = pending && (pending[0].faults || pending[0].disorder || pending[1].faults ||
                                  pending[1].disorder);
   if (GridThread() == 0) {
-    progress->report.gave_up = unfit;
+    if (unfit) progress->report.outcome = CountOutcome::kOperandsUnfit;
     row_pointers[0] = 0;
   }
   if (unfit) return;
@@ -73,7 +73,7 @@ struct CountPass {
     int count = 0;
     HubSearch& search = progress->hub_search;
     if (HubSearch::IsHeavy(task.profile) && search.heavy_products > options.max_heavy_products) {
-      progress->report.gave_up = true;
+      progress->report.outcome = CountOutcome::kTooManyProducts;
     } else if (options.split_hubs && search.IsHub(task.profile)) {
       if (task.team.rank() == 0) search.Add(row, task, &progress->report.hubs);
     } else if (task.profile.method == Method::kBitmap) {
@@ -110,7 +110,7 @@ __device__ int TierForFill(const BlockLayout& layout, const TierLists& lists, in
 __global__ void __launch_bounds__(kBlockSize)
     ScanAndListKernel(const BlockLayout layout, const TierLists lists, int64_t* counts,
                       Progress* progress) {
-  if (progress->report.gave_up) return;
+  if (progress->report.outcome != CountOutcome::kCounted) return;
   if (const int64_t tier = GridThread(); tier < kFirstTeamTier) {
     lists.counters->listed[tier] = progress->for_count.listed[tier];  // Short rows stay as listed.
   }
@@ -135,13 +135,14 @@ __global__ void __launch_bounds__(kBlockSize)
 
 }  // namespace
 
-std::optional<CountedRows> CountRows(const Device& device, const Product& product,
-                                     const CountOptions& options, int64_t* row_pointers) {
+CountedRows CountRows(const Device& device, const Product& product, const CountOptions& options,
+                      int64_t* row_pointers) {
   const ProductPattern pattern(product);
   const int64_t rows = pattern.tall_rows();
   if (rows == 0) {
     device.Zero(row_pointers, sizeof(int64_t));
-    return options.pending ? std::nullopt : std::optional(CountedRows{});
+    // No kernel would look at the pending findings.
+    return {options.pending ? CountOutcome::kOperandsUnfit : CountOutcome::kCounted};
   }
 
   constexpr int kBytesPerRow = sizeof(RowProfile) + TierLists::kArrays * sizeof(int32_t) + 1;
@@ -164,8 +165,8 @@ std::optional<CountedRows> CountRows(const Device& device, const Product& produc
          BlockLayout(device, SizeOfSum(product.a.dtype)), for_fill, counts, progress);
 
   const Report report = ReadOnHost(device, &progress->report);
-  if (report.gave_up) return std::nullopt;
-  CountedRows counted{report.nnz, for_fill, std::nullopt, storage};
+  if (report.outcome != CountOutcome::kCounted) return {report.outcome};
+  CountedRows counted{report.outcome, report.nnz, for_fill, std::nullopt, storage};
   if (report.hubs > 0) {
     counted.hubs.emplace(device, product, progress->hub_search.hubs, report.hubs, row_pointers);
     counted.nnz += counted.hubs->nnz();

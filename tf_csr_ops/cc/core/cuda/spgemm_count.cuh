@@ -11,8 +11,11 @@
 
 namespace tf_csr_ops::cuda {
 
+enum class CountOutcome { kCounted = 0, kOperandsUnfit, kTooManyProducts };
+
 // A product whose rows are counted, and sorted into tiers for filling.
 struct CountedRows {
+  CountOutcome outcome;  // The rest holds only for kCounted.
   int64_t nnz;
   TierLists lists;
   std::optional<HubRows> hubs;  // They are in no tier.
@@ -21,16 +24,16 @@ struct CountedRows {
 
 struct CountOptions {
   // If the operands' inspection is still under way, its two Findings on the GPU. Unless they turn
-  // out clean, no index is followed and nothing is returned.
+  // out clean, no index is followed.
   const Findings* pending = nullptr;
-  // Nor is anything returned if the heavy rows have more products than this.
+  // The count is given up if the heavy rows have more products than this.
   uint64_t max_heavy_products = UINT64_MAX;
   bool split_hubs = true;
 };
 
 // Writes the result's row pointers, and waits for the stream once, unless there are hubs.
-std::optional<CountedRows> CountRows(const Device& device, const Product& product,
-                                     const CountOptions& options, int64_t* row_pointers);
+CountedRows CountRows(const Device& device, const Product& product, const CountOptions& options,
+                      int64_t* row_pointers);
 
 // Changes the rows that are to be filled to [begin, end).
 void ListOnly(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
