@@ -6,6 +6,8 @@
 #include <mutex>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/cpu/spin.h"
+
 namespace tf_csr_ops::cpu {
 
 // Where each chunk starts in the result, which is known once all before it have been formed.
@@ -14,7 +16,8 @@ class ChunkOffsets {
   explicit ChunkOffsets(int64_t chunks) : sizes_(chunks, kUnknown), offsets_(chunks + 1, 0) {}
 
   void Publish(int64_t chunk, int64_t size) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    if (!SpinUntil([&] { return lock.try_lock(); })) lock.lock();
     sizes_[chunk] = size;
     size_t known = known_;
     for (; known < sizes_.size() && sizes_[known] != kUnknown; ++known) {
@@ -35,7 +38,7 @@ class ChunkOffsets {
 
   // False if the offset will never be known.
   bool Await(int64_t chunk) {
-    if (IsKnown(chunk)) return true;
+    if (SpinUntil([&] { return IsKnown(chunk); })) return true;
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return IsKnown(chunk) || abandoned_; });
     return IsKnown(chunk);

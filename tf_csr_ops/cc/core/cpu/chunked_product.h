@@ -76,6 +76,9 @@ class ChunkedProduct {
   // Stages that wait for their offsets hold at most this share of the result, or a few chunks.
   static constexpr int64_t kWaitingShare = 16;
   static constexpr size_t kAlwaysWaiting = 4;
+  // A stage that grew from nothing would take a dozen turns at the allocator that all threads
+  // share.
+  static constexpr int64_t kFirstStageEntries = 1 << 15;
 
   struct Formed {
     int64_t chunk;
@@ -99,6 +102,7 @@ class ChunkedProduct {
       worker.spare.pop_back();
     }
     stage.Clear();
+    stage.Reserve(std::min(chunks_[chunk].products, kFirstStageEntries));
     worker.former.Form(chunks_[chunk], stage, row_pointers_ + 1);
     return stage;
   }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <exception>
@@ -13,12 +12,13 @@
 #include <numeric>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/cpu/spin.h"
+
 namespace tf_csr_ops::cpu {
 namespace {
 
 // Enough tasks to even out wrong estimates and threads that start late.
 constexpr int64_t kTasksPerThread = 16;
-constexpr std::chrono::microseconds kMaxSpin{100};
 
 // Shared with the helpers, which may start after the caller has returned.
 class TaskQueue {
@@ -35,17 +35,16 @@ class TaskQueue {
         if (!failed_.exchange(true)) error_ = std::current_exception();
       }
     }
+    if (finished == 0 || (unfinished_ -= finished) > 0) return;
     const std::lock_guard lock(mutex_);
-    unfinished_ -= finished;
-    if (unfinished_ == 0) all_finished_.notify_one();
+    all_finished_.notify_one();
   }
 
   void Wait() {
-    // The last tasks mostly end sooner than a sleeping thread could be woken.
-    const auto deadline = std::chrono::steady_clock::now() + kMaxSpin;
-    while (unfinished_ > 0 && std::chrono::steady_clock::now() < deadline) continue;
-    std::unique_lock lock(mutex_);
-    all_finished_.wait(lock, [&] { return unfinished_ == 0; });
+    if (const auto is_finished = [&] { return unfinished_ == 0; }; !SpinUntil(is_finished)) {
+      std::unique_lock lock(mutex_);
+      all_finished_.wait(lock, is_finished);
+    }
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
