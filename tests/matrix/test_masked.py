@@ -106,6 +106,27 @@ def test_hubs_in_operands_and_mask(summation, flags):
     np.testing.assert_array_equal(product.values, np.r_[n, np.full(3 * (n - 1), 2)])
 
 
+@pytest.mark.parametrize(
+    ("width", "mask_rows"),
+    [(1000, (0, 9000)), (1025, (680, 740)), (40_001, (1, 20_000)), (40_001, (2700, 4000))],
+    ids=["up_to_full", "around_the_limit", "skewed", "more_than_get_bitmaps"],
+)
+def test_masks_with_long_rows(summation, rng, width, mask_rows):
+    """The GPU looks columns up in bitmaps of some such rows, and searches the others."""
+    a = random_batch(rng, (2, 40, 50), rng.integers(50, size=80), np.float64)
+    b = random_batch(rng, (50, width), rng.integers(900, size=50), np.float64)
+    mask = random_batch(rng, (2, 40, width), rng.integers(*mask_rows, size=80), np.float64)
+    m, n = to_matrix(a), to_matrix(b)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch([m, n])
+        product = csr.matmul(m, n, mask=to_matrix(mask))
+        loss = tf.reduce_sum(product.values * mask.tall.data)
+    assert_matrix(product, a.dense() @ b.dense(), stored(mask))
+    for by_a, by_b in tape.gradient(loss, [m, n]), [tape.gradient(loss, x) for x in (m, n)]:
+        assert_matrix(by_a, mask.dense() @ b.dense().T, stored(a))
+        assert_matrix(by_b, (a.dense().swapaxes(1, 2) @ mask.dense()).sum(0), stored(b))
+
+
 def test_a_hypersparse_inner_dimension(summation, rng):
     for batch in (), (3,):
         a, b = (random_batch(rng, (*batch, 300, 64), 6, np.float64) for _ in "ab")

@@ -8,7 +8,7 @@
 
 namespace tf_csr_ops::cuda {
 
-// Each column of the shorter row is a *probe*: a binary search in the longer one.
+// Each column of the shorter row is a *probe*: a search in the longer one.
 struct Intersection {
   __device__ bool walks_y() const { return y.size() <= z.size(); }
   __device__ int32_t probes() const { return walks_y() ? y.size() : z.size(); }

@@ -37,8 +37,8 @@ struct Leftovers {
 
 // A task is a tile in one of its repeats.
 template <typename T, Target kTarget>
-__device__ int64_t RunPiece(const TiledTriangles<T>& view, TriangleSums<Sum<T>> sums, int64_t task,
-                            int64_t piece) {
+__device__ int64_t RunPiece(const IndexedTriangles<T>& view, TriangleSums<Sum<T>> sums,
+                            int64_t task, int64_t piece) {
   using Walk = ProbeWalk<T, kTarget>;
   __shared__ typename Walk::Slot slots[kThreads];
   const int32_t repeat = task < view.tiles ? 0 : task / view.tiles;
@@ -48,7 +48,7 @@ __device__ int64_t RunPiece(const TiledTriangles<T>& view, TriangleSums<Sum<T>> 
 
 template <typename T, Target kTarget>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    FirstPiecesKernel(const __grid_constant__ TiledTriangles<T> view, TriangleSums<Sum<T>> sums,
+    FirstPiecesKernel(const __grid_constant__ IndexedTriangles<T> view, TriangleSums<Sum<T>> sums,
                       int64_t first_task, int64_t end_task, const Leftovers leftovers) {
   const int64_t task = first_task + GridThread() / kWarpSize;
   if (task >= end_task) return;
@@ -58,8 +58,8 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
 
 template <typename T, Target kTarget>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    LeftoverPiecesKernel(const __grid_constant__ TiledTriangles<T> view, TriangleSums<Sum<T>> sums,
-                         const Leftovers leftovers) {
+    LeftoverPiecesKernel(const __grid_constant__ IndexedTriangles<T> view,
+                         TriangleSums<Sum<T>> sums, const Leftovers leftovers) {
   const int32_t listed = *leftovers.counts >> Leftovers::kPieceBits;
   const int64_t pieces = Leftovers::PieceCount(*leftovers.counts);
   for (int64_t piece = GridThread() / kWarpSize; piece < pieces; piece += GridSize() / kWarpSize) {
@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
 }
 
 template <typename T, Target kTarget>
-void SumWithAtomics(const Device& device, const TiledTriangles<T>& view,
+void SumWithAtomics(const Device& device, const IndexedTriangles<T>& view,
                     TriangleSums<Sum<T>> sums) {
   const int64_t tasks = view.tiles * view.pairing.repeats();
   const auto counts = Allocate<unsigned long long>(device.allocator(), 1);
@@ -111,8 +111,9 @@ void SumTriangles(const Device& device, const Triangles& triangles, bool determi
     if (sums.x) device.Zero(sums.x, triangles.x.nnz * sizeof(Sum<T>));
     if (sums.y) device.Zero(sums.y, triangles.y.nnz * sizeof(Sum<T>));
     if (sums.z) device.Zero(sums.z, triangles.z.nnz * sizeof(Sum<T>));
+    const RowBitmaps z_bitmaps(device, triangles.z);
     VisitTarget(triangles.target, [&](auto target) {
-      SumWithAtomics<T, decltype(target)::value>(device, view, sums);
+      SumWithAtomics<T, decltype(target)::value>(device, {view, z_bitmaps.view()}, sums);
     });
   });
 }

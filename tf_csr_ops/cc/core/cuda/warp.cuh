@@ -82,6 +82,16 @@ __device__ T WarpScan(T value, int peers = Lane()) {
   return value;
 }
 
+// A *segment* starts at lane 0 and at each lane in `heads`. The sum over this lane and those below
+// it in its segment.
+template <typename T>
+__device__ T SegmentedScan(T value, unsigned heads) {
+  const int head = 31 - __clz((heads | 1) & LanesThrough());
+  return WarpScan(value, Lane() - head);
+}
+
+__device__ inline bool EndsSegment(unsigned heads) { return (heads >> 1 | 1u << 31) >> Lane() & 1; }
+
 // The sum over this lane and those below it in its group. Small groups take fewer steps than
 // WarpScan's five.
 __device__ inline int GroupScan(int value, int lanes) {
