@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -82,3 +83,23 @@ def test_bench_reports_a_bad_file_without_a_traceback(tmp_path):
     done = command("bench", path)
     assert done.returncode == 2
     assert f"error: cannot read {path}" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_an_interrupted_bench_keeps_the_finished_cases(tmp_path):
+    output = tmp_path / "results.json"
+    options = "--device cpu --tables product --against one-thread --seconds 0.01 --generate"
+    cases = ["uniform-20", *["uniform-100k"] * 50]
+    with subprocess.Popen(
+        [sys.executable, "-m", "tf_csr_ops", "bench", "--json", output, *options.split(), *cases],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A job in the background inherits a SIGINT that is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as bench:
+        next(line for line in bench.stderr if "[2/51]" in line)
+        os.killpg(bench.pid, signal.SIGINT)  # As a terminal does, to the workers too.
+        tables, _ = bench.communicate(timeout=60)
+    assert bench.returncode == 130 and "| uniform-20 " in tables
+    assert json.loads(output.read_text())["devices"]["cpu"]["cases"][0]["case"] == "uniform-20"

@@ -3,6 +3,7 @@
 import argparse
 import functools
 import json
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -126,12 +127,18 @@ def run(arguments: argparse.Namespace) -> int:
     results = {}
     for device in devices:
         engines = [OURS, *(name for name in peers if device in ENGINES[name].devices)]
-        results[device] = runner.run(cases, tables, engines, device, arguments.seconds, _progress)
-        if not results[device].tables:
+        timed = runner.run(cases, tables, engines, device, arguments.seconds, _progress)
+        if timed.tables:
+            results[device] = timed
+            print(report.as_text(device, timed), flush=True)
+        elif not timed.interrupted:
             raise ValueError(f"none of these cases suits {' or '.join(tables)}")
-        print(report.as_text(device, results[device]), flush=True)
-    if arguments.json:
+        if timed.interrupted:
+            break
+    if arguments.json and results:
         arguments.json.write_text(json.dumps(report.as_json(results), indent=2) + "\n")
+    if timed.interrupted:
+        return 128 + signal.SIGINT
     if arguments.plot:
         plot.write(plot.panels_of(report.as_json(results)), arguments.plot)
     return any(

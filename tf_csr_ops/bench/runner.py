@@ -3,7 +3,7 @@
 import contextlib
 import pickle
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class Row:
 class Results:
     tables: dict[str, list[Row]]  # Those that have any rows.
     copy_rate: float | None  # In bytes per second. Only the product table needs it.
+    interrupted: bool = False
 
 
 def _bytes(m: sp.csr_array, members: int) -> int:
@@ -42,6 +43,27 @@ def _bytes(m: sp.csr_array, members: int) -> int:
 def _sizes(case: Case, product: sp.csr_array) -> tuple[int, int, int, int]:
     operand_bytes = sum(_bytes(member, 1) for operand in case.given() for member in operand)
     return case.products(), int(product.nnz), _bytes(product, len(case.a)), operand_bytes
+
+
+def _measure_case(
+    case: Workload, tables: Sequence[str], workers: dict[str, Worker], case_file: Path
+) -> Iterator[tuple[str, Row]]:
+    expected, sizes = None, (0, 0, 0, 0)
+    if isinstance(case, Case) and any(TABLES[table].needs_product for table in tables):
+        expected = case.expected()
+        sizes = _sizes(case, expected)
+    with case_file.open("wb") as file:
+        pickle.dump((case, expected), file, protocol=pickle.HIGHEST_PROTOCOL)
+    batched = isinstance(case, Case) and case.batched
+    timed: dict[Column, Measurement] = {}  # Some tables share a column.
+    for table in tables:
+        columns = {n: c for n, c in TABLES[table].columns.items() if c.engine in workers}
+        for name, column in columns.items():
+            if column not in timed:
+                timed[column] = workers[column.engine].measure(table, name, case_file)
+        measurements = {name: timed[column] for name, column in columns.items()}
+        counts = {name: count(case) for name, count in TABLES[table].counts.items()}
+        yield table, Row(case.name, batched, *sizes, counts, measurements)
 
 
 def run(
@@ -65,33 +87,20 @@ def run(
         for worker in workers.values():
             worker.wait_until_ready()
 
-        for number, make_case in enumerate(cases, start=1):
-            case = make_case()
-            takers = [table for table in tables if TABLES[table].takes(case)]
-            if not takers:
-                continue
-            progress(f"{device} [{number}/{len(cases)}] {case.name}")
-            expected, sizes = None, (0, 0, 0, 0)
-            if isinstance(case, Case) and any(TABLES[table].needs_product for table in takers):
-                expected = case.expected()
-                sizes = _sizes(case, expected)
-            with case_file.open("wb") as file:
-                pickle.dump((case, expected), file, protocol=pickle.HIGHEST_PROTOCOL)
-            batched = isinstance(case, Case) and case.batched
-            timed: dict[Column, Measurement] = {}  # Some tables share a column.
-            for table in takers:
-                columns = {n: c for n, c in TABLES[table].columns.items() if c.engine in workers}
-                for name, column in columns.items():
-                    if column not in timed:
-                        timed[column] = workers[column.engine].measure(table, name, case_file)
-                measurements = {name: timed[column] for name, column in columns.items()}
-                counts = {name: count(case) for name, count in TABLES[table].counts.items()}
-                row = Row(case.name, batched, *sizes, counts, measurements)
-                rows.setdefault(table, []).append(row)
-
+        copy_rate, interrupted = None, False
         try:
-            copy_rate = workers[OURS].copy_rate() if PRODUCT in rows else None
+            for number, make_case in enumerate(cases, start=1):
+                case = make_case()
+                if takers := [table for table in tables if TABLES[table].takes(case)]:
+                    progress(f"{device} [{number}/{len(cases)}] {case.name}")
+                    for table, row in _measure_case(case, takers, workers, case_file):
+                        rows.setdefault(table, []).append(row)
+            if PRODUCT in rows:
+                copy_rate = workers[OURS].copy_rate()
         except ChildProcessError as crash:
             progress(f"skipped the memory floor: {crash}")
-            copy_rate = None
-    return Results({table: rows[table] for table in tables if table in rows}, copy_rate)
+        except KeyboardInterrupt:
+            progress("interrupted: only the finished cases follow")
+            interrupted = True
+    in_order = {table: rows[table] for table in tables if table in rows}
+    return Results(in_order, copy_rate, interrupted)
