@@ -64,8 +64,9 @@ class ProbeWalk {
     const unsigned participants = __ballot_sync(kAllLanes, takes_part);
     const int32_t bitmap = takes_part ? view_.BitmapFor(rows) : RowBitmaps::kNone;
     has_bitmaps_ = __any_sync(kAllLanes, bitmap != RowBitmaps::kNone);
-    if (takes_part)
+    if (takes_part) {
       slots_[__popc(participants & LanesBelow())] = MakeSlot(x_entry, rows, bitmap, first);
+    }
     __syncwarp();
 
     own_start_ = takes_part ? max(first, int64_t{0}) : -1;
