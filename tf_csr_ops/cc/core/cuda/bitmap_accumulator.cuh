@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/cuda/bitmap_word.cuh"
 #include "tf_csr_ops/cc/core/cuda/row_walk.cuh"
 #include "tf_csr_ops/cc/core/cuda/sum_products.cuh"
 
@@ -73,7 +74,7 @@ class BitmapAccumulator {
           for (int i = 0; i < kStepsPerBatch; ++i) {
             const bool has_product = batch.cols[i] != kNoColumn;
             const unsigned offset = max(batch.cols[i], window.begin) - window.begin;
-            const int marks_through = __popc(bits[offset / 32] << (~offset % 32));
+            const int marks_through = __popc(BitsThrough(bits[offset / 32], offset));
             const int place = ranks[offset / 32] + marks_through - (first + 1);
             if (has_product) cols[place] = batch.cols[i];
             targets[i] = sums + place;

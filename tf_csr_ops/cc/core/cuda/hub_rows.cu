@@ -1,5 +1,6 @@
 #include <cstddef>
 
+#include "tf_csr_ops/cc/core/cuda/bitmap_word.cuh"
 #include "tf_csr_ops/cc/core/cuda/hub_rows.cuh"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/cuda/row_walk.cuh"
@@ -71,7 +72,7 @@ __global__ void __launch_bounds__(kBlockSize)
 #pragma unroll
       for (int i = 0; i < kStepsPerBatch; ++i) {
         const unsigned offset = max(batch.cols[i], hub.profile.span.begin) - hub.profile.span.begin;
-        const int marks_through = __popc(__ldg(bits + offset / 32) << (~offset % 32));
+        const int marks_through = __popc(BitsThrough(__ldg(bits + offset / 32), offset));
         targets[i] = sums + __ldg(ranks + offset / 32) + marks_through - 1;
       }
     });

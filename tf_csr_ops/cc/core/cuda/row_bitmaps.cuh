@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/csr.h"
+#include "tf_csr_ops/cc/core/cuda/bitmap_word.cuh"
 #include "tf_csr_ops/cc/core/cuda/device.h"
 #include "tf_csr_ops/cc/core/memory.h"
 
@@ -34,7 +35,7 @@ class RowBitmaps {
 
     __device__ Match Find(int32_t bitmap, uint32_t col) const {
       const Word word = words[int64_t{bitmap} * words_per_row + col / 32];
-      const unsigned through = word.bits << (~col % 32);
+      const unsigned through = BitsThrough(word.bits, col);
       return {through >> 31 != 0, word.first_place + __popc(through) - 1};
     }
 
