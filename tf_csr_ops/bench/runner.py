@@ -66,6 +66,14 @@ def _measure_case(
         yield table, Row(case.name, batched, *sizes, counts, measurements)
 
 
+def _copy_rate(worker: Worker, progress: Callable[[str], None]) -> float | None:
+    try:
+        return worker.copy_rate()
+    except ChildProcessError as crash:
+        progress(f"skipped the memory floor: {crash}")
+        return None
+
+
 def run(
     cases: Sequence[Callable[[], Workload]],
     tables: Sequence[str],
@@ -96,9 +104,7 @@ def run(
                     for table, row in _measure_case(case, takers, workers, case_file):
                         rows.setdefault(table, []).append(row)
             if PRODUCT in rows:
-                copy_rate = workers[OURS].copy_rate()
-        except ChildProcessError as crash:
-            progress(f"skipped the memory floor: {crash}")
+                copy_rate = _copy_rate(workers[OURS], progress)
         except KeyboardInterrupt:
             progress("interrupted: only the finished cases follow")
             interrupted = True
