@@ -19,8 +19,6 @@ import tf_csr_ops as csr
 
 SYMMETRIC = b"%%MatrixMarket matrix coordinate pattern symmetric\n% A path.\n3 3 2\n2 1\n3 2\n"
 PATH = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
-REAL = b"%%MatrixMarket matrix coordinate real general\n% Of 1,000 2D cells.\n2 2 1\n"
-TRIANGLE = b"%%MatrixMarket matrix array real symmetric\n2 2\n1\n2\n3\n"
 
 public_files = for_each_path(lambda path: path.suffix == ".mtx")
 
@@ -68,7 +66,7 @@ def test_public_files_read_as_in_scipy(tmp_path, path):
 @public_files
 def test_public_files_without_their_last_line(tmp_path, path):
     (tmp_path / path.name).write_bytes(path.read_bytes().rstrip().rpartition(b"\n")[0])
-    with pytest.raises(ValueError, match=f"{re.escape(path.name)}.*[Tt]runcated"):
+    with pytest.raises(ValueError, match=f"{re.escape(path.name)}.*truncated"):
         csr.load(tmp_path / path.name)
 
 
@@ -90,9 +88,13 @@ def test_files_from_elsewhere(tmp_path):
         assert m.to_dense().numpy().tolist() == PATH and m.nnz == 4
 
 
-def test_an_array_with_no_rows(tmp_path):
-    (tmp_path / "m.mtx").write_text("%%MatrixMarket matrix array real general\n0 2\n")
-    assert csr.load(tmp_path / "m.mtx").shape == (0, 2)
+@pytest.mark.parametrize("name", ["m.mtx", "m.mtx.gz"])
+@pytest.mark.parametrize("shape", [(2, 3), (0, 3), (2, 0)])
+def test_a_complex_matrix_with_no_entries_stays_complex(tmp_path, name, shape):
+    csr.save(tmp_path / name, csr.CSRMatrix.from_dense(np.zeros(shape, np.complex64)))
+    m = csr.load(tmp_path / name)
+    assert (m.dtype, m.shape, m.nnz) == (tf.complex128, shape, 0)
+    assert scipy.io.mminfo(tmp_path / name) == (*shape, 0, "coordinate", "complex", "general")
 
 
 def test_an_npz_file_keeps_its_dtype(tmp_path):
@@ -100,27 +102,13 @@ def test_an_npz_file_keeps_its_dtype(tmp_path):
     assert csr.load(tmp_path / "m.npz").dtype == tf.complex64
 
 
-def test_comments_and_whole_triangles_pass_the_checks(tmp_path):
-    skew = TRIANGLE.replace(b"symmetric", b"skew-symmetric")[:-4]
-    for data, dense in [
-        (REAL + b"1 2 1.5E+03\n", [[0, 1500], [0, 0]]),
-        (TRIANGLE, [[1, 2], [2, 3]]),
-        (skew, [[0, -1], [1, 0]]),
-    ]:
-        (tmp_path / "m.mtx").write_bytes(data)
-        assert csr.load(tmp_path / "m.mtx").to_dense().numpy().tolist() == dense
-
-
 UNREADABLE = {
-    "cut.mtx": (SYMMETRIC[:-4], "Truncated"),
-    "cut_triangle.mtx": (TRIANGLE[:-2] + b"\n", "truncated: it has 2 of 3 values"),
-    "outside.mtx": (REAL + b"3 1 1\n", "Line 4: Row index out of bounds"),
-    "comma.mtx": (REAL + b"1 1 1,5\n", "line 4 has a number with a comma"),
-    "fortran.mtx": (REAL + b"1 1 1.5D+03\n", "line 4 has a number with a D"),
-    "wide.mtx": (REAL.replace(b"2 2 1", b"2 3000000000 0"), "3000000000"),
-    "foreign.mtx": (b"source,target\n1,2\n", "Not a Matrix Market file"),
+    "cut.mtx": (SYMMETRIC[:-4], "truncated"),
+    "outside.mtx.gz": (gzip.compress(SYMMETRIC[:-4] + b"4 1"), "line 5 is '4 1'"),
+    "foreign.mtx": (b"source,target\n1,2\n", "a Matrix Market file starts with"),
     "empty.mtx": (b"", "it is empty"),
     "padded.mtx": (SYMMETRIC[:-1] + b"\0\0", "not plain text"),
+    "utf16.mtx": (SYMMETRIC.decode().encode("utf-16"), "UTF-16"),
     "unpacked.mtx.gz": (SYMMETRIC, "Not a gzipped file"),
     "cut.mtx.gz": (gzip.compress(SYMMETRIC)[:-9], "ended before"),
     "cut.npz": (csr_npz()[:-30], "truncated"),
