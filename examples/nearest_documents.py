@@ -35,7 +35,8 @@ def main(argv: list[str] | None = None) -> float:
 
     documents_with_term = counts.with_values(tf.sign(counts.values)).sum(0)
     x = counts * tf.math.log((len(topics) + 1) / (documents_with_term + 1))
-    x /= tf.sqrt(x.with_values(x.values**2).sum(-1, keepdims=True))
+    norms = tf.sqrt(x.with_values(x.values**2).sum(-1, keepdims=True))
+    x /= tf.where(norms == 0, tf.ones_like(norms), norms)  # A term in every document weighs zero.
     # One more, since each document is nearest to itself.
     nearest = csr.matmul(x, x, transpose_b=True, top_k=options.neighbours + 1)
 

@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python import scipy_arrays, shapes, tf_private
+from tf_csr_ops.python import dtypes, scipy_arrays, shapes, tf_private
 
 VALUE_DTYPES = (tf.float32, tf.float64, tf.complex64, tf.complex128, tf.float16, tf.bfloat16)
 VARIANT_DTYPES = VALUE_DTYPES[:4]
 
 
 def value_dtype(dtype: Any, allowed: tuple[tf.DType, ...] = VALUE_DTYPES) -> tf.DType:
-    dtype = tf.as_dtype(dtype)
+    dtype = dtypes.as_dtype(dtype)
     if dtype not in allowed:
         names = ", ".join(each.name for each in allowed)
         raise TypeError(f"the dtype must be one of {names}, not {dtype.name}")
@@ -53,23 +53,30 @@ def _to_tensor(x: Any, hint: tf.DType | None) -> tf.Tensor:
 
 def as_values(x: Any, dtype: Any = None, hint: tf.DType | None = None) -> tf.Tensor:
     """Casts to `dtype` if it is given. Else Python numbers follow `hint`, or become float32."""
-    dtype = None if dtype is None else value_dtype(dtype)
+    asked_for, dtype = dtype, None if dtype is None else value_dtype(dtype)
     values = _to_tensor(x, dtype or hint)
     given = values.dtype
     if given.is_integer or given.is_bool:
         dtype = dtype or hint or tf.float32
     else:
         value_dtype(given)
-    if dtype is None or dtype == given:
+    if dtype is None:
         return values
     if given.is_complex and not dtype.is_complex:
         raise TypeError(f"{given.name} values would lose their imaginary part as {dtype.name}")
-    return tf.cast(values, dtype)
+    dtypes.warn_if_float_rounds(x, asked_for)
+    return values if dtype == given else tf.cast(values, dtype)
+
+
+def is_bool(x: Any) -> bool:
+    """Whether `x` is a bool, or a list, array or tensor of them."""
+    x = scipy_arrays.first_leaf(x)
+    return isinstance(x, bool) or getattr(x, "dtype", None) == "bool"
 
 
 def as_indices(x: Any, name: str, narrow: tf.DType = tf.int64) -> tf.Tensor:
     """As int64, or as `narrow` if they have at most 32 bits. No wrong index becomes a right one."""
-    indices = _to_tensor(x, tf.int64)
+    indices = _to_tensor(x, None if is_bool(x) else tf.int64)  # The hint would make True a 1.
     if not indices.dtype.is_integer and indices.shape.num_elements() != 0:
         raise TypeError(f"{name} must be integers, not {indices.dtype.name}")
     return tf.cast(indices, narrow if indices.dtype.size <= 4 else tf.int64)
@@ -89,6 +96,8 @@ def as_shape(shape: Any) -> tuple[tf.Tensor, tf.TensorShape]:
     if isinstance(dims, list | tuple):
         if any(dim is None for dim in dims):
             raise ValueError(f"shape {shape} has an unknown dimension: pass tf.shape(...) instead")
+        if any(map(is_bool, dims)):
+            raise TypeError("dimensions must be integers, not bool")
         if any(map(tf.is_tensor, dims)):
             dims = tf.stack([as_indices(dim, "dimensions") for dim in dims])
     tensor = as_indices(dims, "dimensions")

@@ -5,15 +5,23 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, ops, reductions, shapes
+from tf_csr_ops.python import arguments, dtypes, ops, reductions, shapes
 from tf_csr_ops.python.matrix import CSRMatrix, as_operands, assemble, check_sparse
 
 
-def eye(n: Any, dtype: Any = tf.float32) -> CSRMatrix:
-    """The n x n identity."""
-    dims, shape = arguments.as_shape([n, n])
+def eye(n: Any, columns: Any = None, dtype: Any = None) -> CSRMatrix:
+    """A matrix of `n` rows with ones on its main diagonal. By default it is square and float32.
+
+    The dtype may also be the second argument, as in `eye(3, tf.float64)`.
+    """
+    if dtypes.names_a_dtype(columns):
+        if dtype is not None:
+            raise TypeError(f"eye got two dtypes, {columns!r} and {dtype!r}")
+        columns, dtype = None, columns
+    dtype = tf.float32 if dtype is None else arguments.value_dtype(dtype)
+    dims, shape = arguments.as_shape([n, n if columns is None else columns])
     pattern = reductions.diagonal_pattern(tf.cast(dims, tf.int32))
-    ones = tf.ones_like(pattern.col_indices, arguments.value_dtype(dtype))
+    ones = tf.ones_like(pattern.col_indices, dtype)
     return assemble(ops.from_csr(pattern.row_pointers, pattern.col_indices, ones, dims), shape)
 
 

@@ -4,20 +4,21 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import tf_private
+from tf_csr_ops.python import arguments, tensor_operators, tf_private
 from tf_csr_ops.python.matrix import CSRMatrix
 
 tf_private.exempt_from_autograph("tf_csr_ops")
 tf_private.iterate_in_python(CSRMatrix)
+tensor_operators.register()
 
 
 def _refuse_conversion(m: CSRMatrix, *_: Any, **__: Any) -> tf.Tensor:
-    # A tensor's operators end here, then try ours, and report this error in the place of ours.
+    # `variable == m` and `bools * m` end here too, since TensorFlow does not dispatch them.
     raise TypeError(
         f"{m} does not become a dense tensor unasked: call to_dense(), or, to differentiate, "
         "pass its values. Keras takes a matrix through a tf.data.Dataset, such as from_tensors. "
-        "In `tensor @ m` or `tensor * m` this means that shapes or dtypes differ; "
-        "matmul or `m * tensor` says how."
+        "To compare its elements, use m.values or m.to_dense(). "
+        "To multiply it by a bool tensor, cast that to the matrix's dtype."
     )
 
 
@@ -31,7 +32,7 @@ def _shape(input: CSRMatrix, out_type: Any = None, name: str | None = None) -> t
 
 @tf.experimental.dispatch_for_api(tf.cast, {"x": CSRMatrix})  # type: ignore[untyped-decorator]
 def _cast(x: CSRMatrix, dtype: Any, name: str | None = None) -> CSRMatrix:
-    return x if x.dtype == dtype else x.astype(dtype)
+    return x if x.dtype == arguments.value_dtype(dtype) else x.astype(dtype)
 
 
 def _print(*inputs: Any, **kwargs: Any) -> Any:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,8 +13,10 @@ import tensorflow as tf
 from tf_csr_ops.python import (
     arguments,
     batching,
+    dtypes,
     ops,
     reductions,
+    refusals,
     scipy_arrays,
     shapes,
     slicing,
@@ -246,7 +248,10 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
         return assemble(ops.transpose(arrays_of(self).conj()), shapes.transposed(self.shape))
 
     def with_values(self, v: Any) -> "CSRMatrix":
-        """The same pattern with other values, one for each stored entry, and with their dtype."""
+        """The same pattern with other values, and with their dtype.
+
+        They follow `indices`, which is sorted, whatever order the constructor was given.
+        """
         values = arguments.as_values(v, hint=self.dtype)
         if not values.shape.is_compatible_with(self.col_indices.shape):
             raise ValueError(
@@ -262,7 +267,9 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
 
     def astype(self, dtype: Any) -> "CSRMatrix":
         """As `tf.cast`, which drops the imaginary part for a real dtype."""
-        return self._with_checked_values(tf.cast(self.values, arguments.value_dtype(dtype)))
+        values = tf.cast(self.values, arguments.value_dtype(dtype))
+        dtypes.warn_if_float_rounds(self.values, dtype)
+        return self._with_checked_values(values)
 
     def prune(self) -> "CSRMatrix":
         """Drops the stored entries that are zero."""
@@ -280,7 +287,23 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
         nnz = self.col_indices.shape[0]
         return f"<CSRMatrix shape={self.shape} dtype={self.dtype.name} nnz={nnz}>"
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return refusals.as_object_array(self, dtype)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return refusals.call_numpy_function(function, args, kwargs)
+
     # Operators
+
+    def __eq__(self, other: Any) -> Any:
+        """Whether two matrices store the same. The inherited `!=` calls this too."""
+        refusals.check_equality_operand(other, CSRMatrix)
+        return super().__eq__(other)
+
+    def __lt__(self, other: Any) -> NoReturn:
+        refusals.refuse_comparison()
+
+    __le__ = __gt__ = __ge__ = __lt__
 
     def __getitem__(self, key: Any) -> "CSRMatrix":
         """An index or a slice of the first axis. At rank 2, `m[i]` is a 1 x n matrix."""
@@ -375,10 +398,8 @@ def as_operands(*xs: Any, names: Sequence[str] = ()) -> list[Any]:
 
 
 def _need_no_conversion(xs: Sequence[Any]) -> bool:
-    dtypes = [x.dtype for x in xs if type(x) in (CSRMatrix, tf_private.EagerTensor)]
-    return (
-        bool(dtypes) and dtypes.count(dtypes[0]) == len(xs) and dtypes[0] in arguments.VALUE_DTYPES
-    )
+    found = [x.dtype for x in xs if type(x) in (CSRMatrix, tf_private.EagerTensor)]
+    return bool(found) and found.count(found[0]) == len(xs) and found[0] in arguments.VALUE_DTYPES
 
 
 def _matmul(a: Any, b: Any) -> Any:

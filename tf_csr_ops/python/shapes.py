@@ -112,6 +112,8 @@ def chosen_axes(shape: tf.TensorShape, axis: int | Sequence[int] | None) -> list
     """The axes that a reduction names, counted from the front."""
     rank = known_rank(shape, "a sum over axes")
     given = range(rank) if axis is None else np.atleast_1d(axis).tolist()
+    if any(isinstance(each, bool) for each in given):
+        raise TypeError(f"an axis must be an integer, not {axis}: pass keepdims by name")
     axes = {operator.index(each) % rank for each in given if -rank <= each < rank}
     if len(axes) != len(given):
         raise ValueError(f"axis {axis} is repeated, or outside a matrix of shape {shape}")

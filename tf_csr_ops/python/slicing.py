@@ -4,13 +4,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, shapes
+from tf_csr_ops.python import arguments, refusals, shapes
 from tf_csr_ops.python.ops import Arrays
 
 
 def take(m: Arrays, shape: tf.TensorShape, key: Any) -> tuple[Arrays, tf.TensorShape]:
     """`m[key]`, and its static shape."""
     rank = shapes.known_rank(shape, "indexing")
+    _refuse_bools(key)
     if isinstance(key, slice):
         if key.step is not None and tf.get_static_value(key.step) != 1:
             raise ValueError(f"a CSRMatrix can only be sliced with a step of 1, not {key.step}")
@@ -31,6 +32,16 @@ def take(m: Arrays, shape: tf.TensorShape, key: Any) -> tuple[Arrays, tf.TensorS
         shape = tf.TensorShape([count if isinstance(count, int) else None]).concatenate(shape)
     arrays = Arrays(pointers - pointers[0], m.col_indices[entries], m.values[entries], dense_shape)
     return arrays, shape
+
+
+def _refuse_bools(key: Any) -> None:
+    """Python takes True for 1, where NumPy and TensorFlow take it for a mask."""
+    parts = (key.start, key.stop, key.step) if isinstance(key, slice) else (key,)
+    if any(map(arguments.is_bool, parts)):
+        raise TypeError(
+            "a CSRMatrix takes integers as its index or slice bounds, not bools, so write m[1] "
+            f"for m[True]. It cannot be indexed by a condition. {refusals.HOW_TO_COMPARE}"
+        )
 
 
 # Below, a number is a Python int where it is known, and an int64 tensor where it is not.

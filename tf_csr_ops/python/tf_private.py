@@ -20,6 +20,10 @@ from tensorflow.python.util import dispatch
 
 __all__ = ["EagerTensor", "constant_value_as_shape", "could_possibly_record", "stop_recording"]
 
+# The functions behind a tensor's `+`, `==` and `!=`. Its other operators call public ones.
+TENSOR_ADD = tf.__operators__.add
+TENSOR_EQUALITY = tf.__operators__.eq, tf.__operators__.ne
+
 
 def exempt_from_autograph(package: str) -> None:
     """As TensorFlow's own modules are. Tracing is faster, and does not warn about newer syntax."""

@@ -1,0 +1,56 @@
+"""The uses of a matrix that Python or NumPy would accept, but answer with something useless."""
+
+import numbers
+import sys
+from typing import Any, NoReturn
+
+import numpy as np
+import scipy.sparse as sp
+import tensorflow as tf
+
+from tf_csr_ops.python import scipy_arrays
+
+HOW_TO_COMPARE = (
+    "Compare m.values or m.to_dense() instead. For example, "
+    "m.with_values(tf.where(m.values > 0, m.values, 0)).prune() keeps the positive entries."
+)
+
+
+def refuse_comparison() -> NoReturn:
+    raise TypeError(f"a CSRMatrix cannot be compared element by element. {HOW_TO_COMPARE}")
+
+
+def check_equality_operand(other: Any, matrix_type: type) -> None:
+    """`m == 1` would be False, and `m * (m == 1)` zeros. Objects such as None are just unequal."""
+    leaf = scipy_arrays.first_leaf(other)
+    if isinstance(leaf, matrix_type):
+        return
+    is_array = hasattr(type(leaf), "__array__") or tf.is_tensor(leaf) or sp.issparse(leaf)
+    if is_array or isinstance(leaf, numbers.Number):
+        refuse_comparison()
+
+
+def call_numpy_function(function: Any, args: Any, kwargs: Any) -> Any:
+    """Implements `m.__array_function__`. Two functions would answer False if a conversion fails."""
+    if function in (np.array_equal, np.array_equiv):
+        first, second = (*args, *(kwargs[name] for name in ("a1", "a2") if name in kwargs))[:2]
+        return bool(first == second)
+    return function.__wrapped__(*args, **kwargs)
+
+
+def as_object_array(m: Any, dtype: Any) -> np.ndarray:
+    """Implements `m.__array__`. Without it, NumPy would wrap any matrix as one opaque object.
+
+    That is kept for two callers. One asks for objects, to hold matrices in an array. The other is
+    SciPy's `@`, which leaves `scipy_matrix @ m` to us only if it gets such an array.
+    """
+    caller = sys._getframe(2).f_code.co_name
+    if caller != "_matmul_dispatch" and (dtype is None or np.dtype(dtype).kind != "O"):
+        raise TypeError(
+            f"{m} does not become a NumPy array unasked: call to_dense().numpy(), or to_scipy() "
+            "to keep it sparse. Keras takes a matrix through a tf.data.Dataset, such as "
+            "from_tensors."
+        )
+    array = np.empty((), object)
+    array[()] = m
+    return array
