@@ -56,6 +56,50 @@ def check_products(strategy, in_function=True):
         _assert_close((results, gradients), ([expected] * len(results), expected_gradients))
 
 
+def check_sizes_that_change_in_a_loop(strategy):
+    """The first step has no entries, and the last needs chunks of both sizes to be sent."""
+    rng = np.random.default_rng(0)
+    size, rows_by_step, copies = 400, [0, 3, 40, 400], 7
+    dense = rng.normal(size=(size, size)) * (rng.random((size, size)) < 0.1)
+    whole = csr.CSRMatrix.from_dense(dense)
+
+    def square(values, rows):
+        a = whole.with_values(values * tf.cast(whole.indices[:, 0] < rows, tf.float64)).prune()
+        return csr.distribute.matmul(a, a)
+
+    def on_replica(rows):
+        product, (gradient,) = _gradients(
+            lambda values: square(values, rows), (whole.values,), strategy.num_replicas_in_sync
+        )
+        block = tf.tile(csr.distribute.local_rows(whole[:rows]).to_dense(), [1, copies])
+        return product, csr.distribute.gather_rows(block), gradient
+
+    @tf.function  # It is traced on its own, so it cannot know of the loop.
+    def step(rows):
+        *results, gradient = strategy.run(on_replica, (rows,))
+        product, gathered = (strategy.experimental_local_results(each)[-1] for each in results)
+        return (
+            product.to_dense(),
+            tf.reduce_sum(gathered, 0),
+            strategy.reduce("SUM", gradient, None),
+        )
+
+    @tf.function
+    def loop(rows):
+        results = [tf.TensorArray(tf.float64, len(rows_by_step)) for _ in range(3)]
+        for i in tf.range(len(rows_by_step)):
+            results = [each.write(i, x) for each, x in zip(results, step(rows[i]), strict=True)]
+        return [each.stack() for each in results]
+
+    for rows, *results in zip(
+        rows_by_step, *loop(tf.constant(rows_by_step, tf.int64)), strict=True
+    ):
+        kept = (np.arange(size) < rows)[:, None]
+        a = dense * kept
+        gradient = 2 * (a @ a @ a.T + a.T @ a @ a) * kept
+        _assert_close(results, [a @ a, np.tile(a.sum(0), copies), gradient[dense != 0]])
+
+
 def check_training(strategy):
     """One step on a graph for each replica, against one replica's step on all of them."""
     replicas = strategy.num_replicas_in_sync

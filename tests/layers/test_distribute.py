@@ -25,6 +25,9 @@ ON_LOGICAL_DEVICES = """
     )
     replica_checks.check_products(strategy)
     replica_checks.check_products(strategy, in_function=False)
+    # By default it uses collective ops, as several workers do.
+    collective = tf.distribute.MirroredStrategy(tf.config.list_logical_devices(kind))
+    replica_checks.check_sizes_that_change_in_a_loop(collective)
     replica_checks.check_training(strategy)
 """
 
@@ -33,6 +36,7 @@ ON_A_WORKER = """
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
     import replica_checks
     assert strategy.num_replicas_in_sync == 2
+    replica_checks.check_sizes_that_change_in_a_loop(strategy)
     replica_checks.check_products(strategy)
     model = replica_checks.check_training(strategy)
     print([weight.tolist() for weight in model.get_weights()])

@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python import ops, shapes
+from tf_csr_ops.python.all_reduce import sum_over_replicas
 from tf_csr_ops.python.masks import as_mask
 from tf_csr_ops.python.matmul import matmul as multiply
 from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operands, assemble, is_sparse
@@ -33,9 +34,10 @@ def matmul(a: Any, b: Any, *, mask: Any = None, top_k: Any = None, threshold: An
             mask.dense_shape[0], a.dense_shape[0], "mask and a differ in rows"
         )
         mask = mask[rows]
-    product = gather_rows(multiply(a[rows], b, mask=mask, top_k=top_k, threshold=threshold))
-    if isinstance(product, CSRMatrix):
-        return assemble(arrays_of(product), shape)
+    block = multiply(a[rows], b, mask=mask, top_k=top_k, threshold=threshold)
+    if isinstance(block, CSRMatrix):
+        return assemble(arrays_of(_concat_sparse(block, shape[0])), shape)
+    product = _concat(block, shape[0])
     product.set_shape(shape)
     return product
 
@@ -54,15 +56,7 @@ def gather_rows(block: Any) -> Any:
     """
     if not is_sparse(block):
         return _concat(tf.convert_to_tensor(block))
-    block = as_single_matrix(block, "block")
-    row_sizes = _concat(block.row_pointers[1:] - block.row_pointers[:-1])
-    arrays = ops.Arrays(
-        tf.concat([[0], tf.cumsum(row_sizes)], 0),
-        tf.cast(_concat(tf.cast(block.col_indices, tf.int64)), tf.uint32),
-        _concat(block.values),
-        tf.stack([tf.size(row_sizes, tf.int32), block.dense_shape[1]]),
-    )
-    return assemble(arrays, tf.TensorShape([None, block.shape[1]]))
+    return _concat_sparse(as_single_matrix(block, "block"))
 
 
 def _replica() -> Any:
@@ -78,13 +72,28 @@ def _own_rows(a: Any, b: Any) -> slice:
     return slice(splits[index], splits[index + 1])
 
 
-def _concat(block: tf.Tensor) -> tf.Tensor:
-    """A sum of blocks padded with zeros: all_gather's gradient would need them equal in size."""
+def _concat_sparse(block: CSRMatrix, total_rows: int | None = None) -> CSRMatrix:
+    row_sizes = _concat(block.row_pointers[1:] - block.row_pointers[:-1], total_rows)
+    arrays = ops.Arrays(
+        tf.concat([[0], tf.cumsum(row_sizes)], 0),
+        tf.cast(_concat(tf.cast(block.col_indices, tf.int64)), tf.uint32),
+        _concat(block.values),
+        tf.stack([tf.size(row_sizes, tf.int32), block.dense_shape[1]]),
+    )
+    return assemble(arrays, tf.TensorShape([None, block.shape[1]]))
+
+
+def _concat(block: tf.Tensor, total_rows: int | None = None) -> tf.Tensor:
+    """A sum of blocks padded with zeros: all_gather's gradient would need them equal in size.
+
+    Where `total_rows` is known while tracing, it allows a cheaper all-reduce.
+    """
     replica = _replica()
     if replica.num_replicas_in_sync == 1:
         return block
     if block.dtype.is_complex:  # Workers cannot exchange those.
-        return tf.complex(_concat(tf.math.real(block)), _concat(tf.math.imag(block)))
+        parts = tf.math.real(block), tf.math.imag(block)
+        return tf.complex(*(_concat(part, total_rows) for part in parts))
     dims, index = tf.shape(block, tf.int64), replica.replica_id_in_sync_group
     sizes = replica.all_reduce(
         "SUM", dims[0] * tf.one_hot(index, replica.num_replicas_in_sync, dtype=tf.int64)
@@ -93,6 +102,8 @@ def _concat(block: tf.Tensor) -> tf.Tensor:
         tf.zeros(tf.concat([[tf.reduce_sum(others)], dims[1:]], 0), block.dtype)
         for others in (sizes[:index], sizes[index + 1 :])
     )
-    joined = replica.all_reduce("SUM", tf.concat([above, block, below], 0))
-    joined.set_shape([None, *block.shape[1:]])
+    padded = tf.concat([above, block, below], 0)
+    padded.set_shape([total_rows, *block.shape[1:]])
+    joined = sum_over_replicas(padded)
+    joined.set_shape([total_rows, *block.shape[1:]])
     return joined
