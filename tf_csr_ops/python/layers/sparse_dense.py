@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python import ops
+from tf_csr_ops.python.layers import kernel_functions
 from tf_csr_ops.python.layers.affine import AffineLayer, affine_options, times_kernel
 from tf_csr_ops.python.layers.base import Shape, serializable
 from tf_csr_ops.python.matrix import CSRMatrix, assemble
@@ -23,13 +24,15 @@ class SparseDense(AffineLayer):
         units: the width of the result.
         density: the share of the kernel's entries that are stored.
         seed: for the pattern. Without one it follows `keras.utils.set_random_seed`.
-        **options: those of keras.layers.Dense. The kernel's initializer, regularizer and constraint
-            get the vector of stored values.
+        **options: those of keras.layers.Dense. Keras's norm constraints act along the axes of the
+            kernel, as they do there. The kernel's initializer and regularizer, and any other
+            constraint, get the vector of stored values.
     """
 
     def __init__(
         self, units: int, density: float = 0.1, *, seed: int | None = None, **options: Any
     ) -> None:
+        self._was_dense = options.pop("was_dense", False)  # Set by from_dense, and saved.
         super().__init__(units, **options)
         if not 0 < density <= 1:
             raise ValueError(f"density must be above 0 and at most 1, not {density!r}")
@@ -38,7 +41,11 @@ class SparseDense(AffineLayer):
 
     @classmethod
     def from_dense(cls, layer: Any, density: float) -> "SparseDense":
-        """A built layer with the largest of a keras.layers.Dense's weights, by magnitude."""
+        """A built layer with the largest of a keras.layers.Dense's weights, by magnitude.
+
+        Its constraint and regularizer keep their meaning: they see a kernel of the dense shape,
+        with zeros for the pruned weights. A constraint that would fill those in is refused.
+        """
         if not isinstance(layer, keras.layers.Dense):
             raise TypeError(f"expected a keras.layers.Dense, not {type(layer).__name__}")
         if not layer.built or layer.quantization_mode:
@@ -49,6 +56,7 @@ class SparseDense(AffineLayer):
             trainable=layer.trainable,
             dtype=layer.dtype_policy,
             activity_regularizer=layer.activity_regularizer,
+            was_dense=True,
             **affine_options(layer, kinds=("regularizer", "constraint")),
         )
         by_unit = keras.ops.convert_to_numpy(layer.kernel).T
@@ -62,6 +70,7 @@ class SparseDense(AffineLayer):
             variable.assign(indices)
         if layer.use_bias:
             pruned.bias.assign(layer.bias)
+        pruned._check_constraint_keeps_pattern()
         return pruned
 
     def build(self, input_shape: Shape) -> None:
@@ -78,20 +87,29 @@ class SparseDense(AffineLayer):
         self._row_pointers = self._add_indices("row_pointers", row_pointers)
         self._col_indices = self._add_indices("col_indices", col_indices)
 
+        self.kernel_values.constraint = kernel_functions.constraint_on_values(
+            self.kernel_constraint, self._transposed_kernel, self._was_dense
+        )
+        self.kernel_values.regularizer = kernel_functions.regularizer_on_values(
+            self.kernel_regularizer, self._transposed_kernel, self._was_dense
+        )
+
     @property
     def kernel(self) -> CSRMatrix:
         """Of shape [width, units]. `kernel_values` is in the order of its transpose."""
-        return self._transposed_kernel(self.variable_dtype).T
+        return self._transposed_kernel(self._as_operand(self.kernel_values, self.variable_dtype)).T
 
     def call(self, inputs: Any) -> tf.Tensor:
-        inputs, kernel = self._as_operand(inputs), self._transposed_kernel(self.compute_dtype)
+        inputs = self._as_operand(inputs)
+        kernel = self._transposed_kernel(self._as_operand(self.kernel_values))
         return self._finish(times_kernel(inputs, kernel, transpose_kernel=True), self.bias)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], self.units)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "density": self.density, "seed": self.seed}
+        origin = {"was_dense": True} if self._was_dense else {}
+        return {**super().get_config(), "density": self.density, "seed": self.seed, **origin}
 
     def load_own_variables(self, store: Any) -> None:
         """Checks the pattern first, since the GPU's product would not."""
@@ -107,6 +125,17 @@ class SparseDense(AffineLayer):
                     f"the stored pattern does not fit {self.name}: {error.message}"
                 ) from None
         super().load_own_variables(store)
+
+    def _check_constraint_keeps_pattern(self) -> None:
+        constraint = self.kernel_constraint
+        if kernel_functions.fills_pruned_entries(
+            constraint, self._transposed_kernel(self.kernel_values)
+        ):
+            raise ValueError(
+                f"the kernel_constraint of {self.name}, {constraint!r}, makes pruned weights "
+                "nonzero, which a sparse kernel cannot hold. Prune with a constraint that keeps "
+                "zeros, or set the layer's kernel_constraint to None first."
+            )
 
     def _pattern(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From ascending positions in the transposed kernel."""
@@ -124,13 +153,13 @@ class SparseDense(AffineLayer):
             trainable=False,
         )
 
-    def _transposed_kernel(self, dtype: Any) -> CSRMatrix:
+    def _transposed_kernel(self, values: Any) -> CSRMatrix:
         """It is stored so, with a row for each unit, because the forward pass then only gathers."""
         shape = self.units, self._width
         row_pointers, col_indices = map(
             tf.convert_to_tensor, (self._row_pointers, self._col_indices)
         )
-        values = self._as_operand(self.kernel_values, dtype)
+        values = tf.convert_to_tensor(values)
         arrays = ops.Arrays(
             row_pointers, tf.cast(col_indices, tf.uint32), values, tf.constant(shape)
         )

@@ -1,0 +1,101 @@
+"""Constraints and regularizers that are written for a dense kernel, applied to a sparse one.
+
+Keras calls them on the variable, which is only the vector of stored values. A norm over axis 0 of
+that vector would join all units, where a Dense layer has one norm for each.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_csr_ops.python import shapes
+from tf_csr_ops.python.matrix import CSRMatrix
+
+# Puts stored values into the transposed kernel, which has a row for each unit.
+ToMatrix = Callable[[Any], CSRMatrix]
+
+_NORM_CONSTRAINTS = (
+    keras.constraints.MaxNorm,
+    keras.constraints.MinMaxNorm,
+    keras.constraints.UnitNorm,
+)
+_ELEMENTWISE = (
+    keras.constraints.NonNeg,
+    keras.regularizers.L1,
+    keras.regularizers.L2,
+    keras.regularizers.L1L2,
+)
+
+
+def constraint_on_values(constraint: Any, to_matrix: ToMatrix, was_dense: bool) -> Any:
+    """What Keras should call on the stored values. Only a kernel that `was_dense` is made dense."""
+    if _is_one_of(constraint, _NORM_CONSTRAINTS):
+        return _NormConstraint(constraint, to_matrix)
+    if was_dense and _needs_dense_kernel(constraint):
+        return _DenseConstraint(constraint, to_matrix)
+    return constraint
+
+
+def regularizer_on_values(regularizer: Any, to_matrix: ToMatrix, was_dense: bool) -> Any:
+    """The same for a regularizer."""
+    if was_dense and _needs_dense_kernel(regularizer):
+        return _DenseRegularizer(regularizer, to_matrix)
+    return regularizer
+
+
+def fills_pruned_entries(constraint: Any, transposed_kernel: CSRMatrix) -> bool:
+    """Whether the constraint wants a weight where the kernel stores none."""
+    if not _needs_dense_kernel(constraint):
+        return False
+    stored = transposed_kernel.with_values(tf.ones_like(transposed_kernel.values)).to_dense()
+    constrained = tf.transpose(constraint(_dense_kernel(transposed_kernel)))
+    return bool(tf.reduce_any((abs(constrained) > 0) & (stored == 0)))
+
+
+def _needs_dense_kernel(function: Any) -> bool:
+    """Whether we know no way to compute a constraint or regularizer from the stored values."""
+    return function is not None and not _is_one_of(function, _NORM_CONSTRAINTS + _ELEMENTWISE)
+
+
+def _is_one_of(function: Any, classes: tuple[type, ...]) -> bool:
+    """A subclass counts only if it computes the same."""
+    return any(type(function).__call__ is cls.__call__ for cls in classes)
+
+
+def _dense_kernel(transposed_kernel: CSRMatrix) -> tf.Tensor:
+    return tf.transpose(transposed_kernel.to_dense())
+
+
+class _NormConstraint(keras.constraints.Constraint):  # type: ignore[misc]
+    """For the constraints that scale each row or column by a function of its norm."""
+
+    def __init__(self, constraint: Any, to_matrix: ToMatrix) -> None:
+        self._constraint, self._to_matrix = constraint, to_matrix
+
+    def __call__(self, values: Any) -> tf.Tensor:
+        m = self._to_matrix(values)
+        axes = shapes.chosen_axes(shapes.transposed(m.shape), self._constraint.axis)
+        squares = m.with_values(m.values * m.values)
+        norms = tf.sqrt(squares.sum([1 - axis for axis in axes], keepdims=True))
+        # A vector of one element is its own norm, so the constraint maps it to the wanted norm.
+        wanted = tf.transpose(self._constraint(tf.transpose(norms)))
+        return (m * (wanted / tf.where(norms == 0, tf.ones_like(norms), norms))).values
+
+
+class _DenseConstraint(keras.constraints.Constraint):  # type: ignore[misc]
+    def __init__(self, constraint: Any, to_matrix: ToMatrix) -> None:
+        self._constraint, self._to_matrix = constraint, to_matrix
+
+    def __call__(self, values: Any) -> tf.Tensor:
+        m = self._to_matrix(values)
+        return tf.gather_nd(self._constraint(_dense_kernel(m)), m.indices[:, ::-1])
+
+
+class _DenseRegularizer(keras.regularizers.Regularizer):  # type: ignore[misc]
+    def __init__(self, regularizer: Any, to_matrix: ToMatrix) -> None:
+        self._regularizer, self._to_matrix = regularizer, to_matrix
+
+    def __call__(self, values: Any) -> Any:
+        return self._regularizer(_dense_kernel(self._to_matrix(values)))
