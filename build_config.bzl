@@ -77,7 +77,6 @@ COPTS = [
     "-O3",
     "-DNDEBUG",
     "-Wall",
-    "-Werror",
     "-fvisibility=hidden",
     # No fused multiply-adds, so that all accumulators and all processors round alike.
     "-ffp-contract=off",
@@ -97,9 +96,17 @@ NVCC_OPTS = [
     "-O3",
     "-DNDEBUG",
     "--extended-lambda",
-    "-Werror=all-warnings",
-    "-Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Werror",
+    "-Xcompiler=-fPIC,-fvisibility=hidden,-Wall",
     "-Xfatbin=-compress-all",
+]
+
+# Added under TF_CSR_OPS_WERROR=1, which CI sets. A user's compiler may warn where ours does not,
+# and that must not stop an install.
+WERROR_COPTS = ["-Werror"]
+
+WERROR_NVCC_OPTS = [
+    "-Werror=all-warnings",
+    "-Xcompiler=-Werror",
 ]
 
 # TensorFlow exports stubs with the CUDA runtime's names. Ours must stay bound to the static runtime.

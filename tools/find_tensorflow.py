@@ -4,7 +4,7 @@ The last three functions are scikit-build-core's hooks for dynamic metadata.
 """
 
 import os
-import site
+import subprocess
 import sys
 import sysconfig
 from importlib import metadata
@@ -13,6 +13,30 @@ from typing import Any
 
 _OLDEST = 2, 20
 _ANY_SUPPORTED = f"tensorflow>={_OLDEST[0]}.{_OLDEST[1]},<2.23"
+_PIP_ISOLATION = "pip-build-env-"  # pip puts a folder with such a name on an isolated build's PATH.
+
+
+def _environment_of(process: Path) -> dict[str, str]:
+    """The variables with which a process in /proc was started."""
+    settings = os.fsdecode((process / "environ").read_bytes()).split("\0")
+    return {name: value for name, _, value in (each.partition("=") for each in settings)}
+
+
+def _pip_targets() -> list[str]:
+    """If pip isolates this build, the folders from which the user's Python imports, in order.
+
+    The isolation hides them all: the environment's own, the user site and those on PYTHONPATH. So
+    this finds the pip process among our ancestors, and asks its Python, with its variables.
+    """
+    if _PIP_ISOLATION not in os.environ.get("PATH", ""):
+        return []
+    pip = Path("/proc", str(os.getppid()))
+    while _PIP_ISOLATION in _environment_of(pip).get("PATH", ""):
+        pip = Path("/proc", (pip / "status").read_text().partition("\nPPid:")[2].split()[0])
+    python = (pip / "cmdline").read_bytes().partition(b"\0")[0]
+    command = [os.fsdecode(python), "-c", "import sys; print('', *sys.path, sep='\\0', end='')"]
+    listing = subprocess.check_output(command, cwd=pip / "cwd", env=_environment_of(pip))
+    return [folder for folder in os.fsdecode(listing).split("\0")[1:] if folder]
 
 
 def _uv_targets() -> list[str]:
@@ -32,9 +56,7 @@ def _uv_targets() -> list[str]:
 
 def find() -> metadata.Distribution | None:
     """The TensorFlow of the environment being installed into, or else of the build's own."""
-    # pip's build isolation takes the target's folders off sys.path, but not out of sysconfig.
-    user_site = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
-    for folder in [*user_site, sysconfig.get_path("platlib"), *_uv_targets(), *sys.path]:
+    for folder in [*_pip_targets(), *_uv_targets(), *sys.path]:
         for name in ("tensorflow", "tensorflow_cpu"):
             for distribution in metadata.distributions(name=name, path=[folder]):
                 return distribution

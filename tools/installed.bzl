@@ -49,6 +49,6 @@ def _installed_impl(ctx):
 
 installed = repository_rule(
     _installed_impl,
-    environ = ["CUDACXX", "PATH", "TF_CSR_OPS_CUDA_ARCHS"],
+    environ = ["CUDACXX", "PATH", "TF_CSR_OPS_CUDA_ARCHS", "TF_CSR_OPS_WERROR"],
     local = True,
 )

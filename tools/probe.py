@@ -1,6 +1,7 @@
 """Prints, as JSON, all that CMake and Bazel need: build_config.bzl and what is installed."""
 
 import json
+import os
 import platform
 import runpy
 import sys
@@ -36,6 +37,9 @@ def build_info_header(config: dict[str, Any]) -> str:
 def probe() -> dict[str, Any]:
     assignments = runpy.run_path(str(Path(__file__).parents[1] / "build_config.bzl"))
     config = {name: value for name, value in assignments.items() if name.isupper()}
+    if os.environ.get("TF_CSR_OPS_WERROR") == "1":
+        config["COPTS"] += config["WERROR_COPTS"]
+        config["NVCC_OPTS"] += config["WERROR_NVCC_OPTS"]
     config |= probe_tensorflow()
     config |= find_cuda.probe(config["NVCC_OPTS"], config["TENSORFLOW_INCLUDE"])
     if platform.machine() == "x86_64":
