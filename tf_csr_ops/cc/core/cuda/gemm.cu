@@ -42,10 +42,14 @@ struct TiledGemm {
 struct Members {
   static constexpr int kMaxShort = 4000 / sizeof(TiledGemm);
 
-  __device__ const TiledGemm& Of(int64_t tile) const {
-    const TiledGemm* all = long_list ? long_list : short_list;
-    return all[WidePartitionPoint(0, count - 1,
-                                  [&](int32_t i) { return all[i + 1].first_tile <= tile; })];
+  // Each list is searched on its own: nvcc 12.0 fails on a pointer that may point to either.
+  __device__ TiledGemm Of(int64_t tile) const {
+    return long_list ? Find(long_list, tile) : Find(short_list, tile);
+  }
+
+  __device__ TiledGemm Find(const TiledGemm* list, int64_t tile) const {
+    return list[WidePartitionPoint(0, count - 1,
+                                   [&](int32_t i) { return list[i + 1].first_tile <= tile; })];
   }
 
   int32_t count;
@@ -70,7 +74,7 @@ __global__ void __launch_bounds__(kThreads, GemmTuning<T, kKind>::kBlocksPerMult
   extern __shared__ __align__(16) std::byte shared[];
   auto* stages = reinterpret_cast<Stages<T, Tuning, kForm>*>(shared);
 
-  const TiledGemm& member = members.Of(blockIdx.x);
+  const TiledGemm member = members.Of(blockIdx.x);
   const Gemm gemm = member.gemm;
   const uint32_t tile = blockIdx.x - member.first_tile;
   const uint32_t across = CeilDiv<uint32_t>(gemm.cols, kCols);

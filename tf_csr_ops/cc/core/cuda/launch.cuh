@@ -27,6 +27,34 @@ inline int Attribute(cudaDeviceAttr attribute, int ordinal) {
   return value;
 }
 
+// For __launch_bounds__, which must not ask for more threads than a multiprocessor holds. That is
+// 1,024 on Turing, and at least 1,536 on the other architectures.
+constexpr int ResidentBlocks(int wanted, int threads_per_block) {
+#if __CUDA_ARCH__ == 750
+  constexpr int kResidentThreads = 1024;
+#else
+  constexpr int kResidentThreads = 1536;
+#endif
+  return std::min(wanted, kResidentThreads / threads_per_block);
+}
+
+// Lets a kernel have `dynamic_bytes` of shared memory beside its static variables. Together they
+// get more than 48 KiB only on request.
+template <typename Kernel>
+void AllowSharedBytes(const Device& device, Kernel kernel, int dynamic_bytes) {
+  cudaFuncAttributes attributes;
+  Check(cudaFuncGetAttributes(&attributes, kernel));
+  // CUDA checks this too, but not against the smaller limit of a simulated GPU.
+  if (const int bytes = attributes.sharedSizeBytes + dynamic_bytes;
+      bytes > device.max_shared_bytes()) {
+    Fail(ErrorCode::kInternal, "a kernel needs ", bytes,
+         " bytes of shared memory, but the GPU has ", device.max_shared_bytes());
+  }
+  if (dynamic_bytes > attributes.maxDynamicSharedSizeBytes) {
+    Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes));
+  }
+}
+
 struct Grid {
   int64_t blocks;
   int threads = kBlockSize;
@@ -37,14 +65,10 @@ struct Grid {
 template <typename... Parameters, typename... Arguments>
 void Launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
             const Arguments&... arguments) {
-  constexpr int kDefaultSharedBytes = 48 << 10;
   constexpr int64_t kMaxHeight = 65535;
   if (grid.blocks == 0 || grid.layers == 0) return;
   if (grid.blocks > INT32_MAX) Fail(ErrorCode::kInternal, "a grid of ", grid.blocks, " blocks");
-  if (grid.shared_bytes > kDefaultSharedBytes) {
-    Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               grid.shared_bytes));
-  }
+  if (grid.shared_bytes > 0) AllowSharedBytes(device, kernel, grid.shared_bytes);
   const int64_t depth = CeilDiv(grid.layers, kMaxHeight);
   const dim3 blocks(grid.blocks, CeilDiv(grid.layers, depth), depth);
   kernel<<<blocks, grid.threads, grid.shared_bytes, device.stream()>>>(arguments...);

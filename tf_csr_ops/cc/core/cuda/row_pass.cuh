@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(kMaxWarpsPerBlock* kWarpSize, 1)
       if (first >= dealer.rows(tier)) break;
       // Spare groups repeat the last row, to the same bits.
       const int32_t row = lists.at(tier, min(first + (Lane() >> tier), dealer.rows(tier) - 1));
-      pass.RunShort(ShortRows(tier, pass.view.Factors(row), warp_memory), row);
+      pass.RunShort(ShortRows(tier, pass.view.Factors(row), warp_memory, bytes_per_warp), row);
     }
   }
 }

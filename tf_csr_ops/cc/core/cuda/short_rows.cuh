@@ -20,14 +20,14 @@ class ShortRows {
   static constexpr int kProductsPerLane = 8, kAEntriesPerLane = 4;
 
   static constexpr int SharedBytesPerWarp(int sum_bytes) {
-    if (sum_bytes == 0) return kWarpSize * kTableSlotsPerLane * sizeof(int32_t);
+    if (sum_bytes == 0) return kWholeTableBytes / 2;
     const int staged = kHeadBytes + kWarpSlots * (sizeof(int64_t) + sum_bytes);
     const int formed = Skewed(kWarpProducts) * (sizeof(int32_t) + sum_bytes);
     return staged > formed ? staged : formed;
   }
 
-  __device__ ShortRows(int log_lanes, RowFactors factors, std::byte* shared)
-      : log_lanes_(log_lanes), factors_(factors), shared_(shared) {}
+  __device__ ShortRows(int log_lanes, RowFactors factors, std::byte* shared, int shared_bytes)
+      : log_lanes_(log_lanes), factors_(factors), shared_(shared), shared_bytes_(shared_bytes) {}
 
   __device__ bool leads_group() const { return rank() == 0; }
 
@@ -42,11 +42,14 @@ class ShortRows {
       count = __popc(FindRunEnds(cols));
     } else {
       auto* keys = reinterpret_cast<int32_t*>(shared_);
-      Team(1).Fill(keys, kWarpSize * kTableSlotsPerLane, kNoColumn);
+      // On a GPU with little shared memory, twice the warps gain more than fuller tables lose.
+      const int lane_slots =
+          shared_bytes_ >= kWholeTableBytes ? kTableSlotsPerLane : kTableSlotsPerLane / 2;
+      Team(1).Fill(keys, kWarpSize * lane_slots, kNoColumn);
       __syncwarp();
       PerLane<int> slots;
-      count = ColumnTable(keys + first_lane() * kTableSlotsPerLane, lanes() * kTableSlotsPerLane)
-                  .Insert(cols, slots);
+      count =
+          ColumnTable(keys + first_lane() * lane_slots, lanes() * lane_slots).Insert(cols, slots);
       __syncwarp();
     }
     return GroupReduce(count, lanes(), [](int a, int b) { return a + b; });
@@ -80,6 +83,7 @@ class ShortRows {
   static constexpr int kWarpProducts = kWarpSize * kProductsPerLane;
   static constexpr int kWarpSlots = kWarpSize * kAEntriesPerLane;
   static constexpr int kTableSlotsPerLane = ColumnTable::kSlotsPerEntry * kProductsPerLane;
+  static constexpr int kWholeTableBytes = kWarpSize * kTableSlotsPerLane * sizeof(int32_t);
   static constexpr int kHeadBytes = kProductsPerLane * sizeof(unsigned);
   // A key is a column, and below it the place in the warp that its product came from.
   static constexpr int kPlaceBits = 8;
@@ -267,6 +271,7 @@ class ShortRows {
   int log_lanes_;
   RowFactors factors_;
   std::byte* shared_;
+  int shared_bytes_;
 };
 
 }  // namespace tf_csr_ops::cuda

@@ -21,7 +21,8 @@ struct Gather : GatherPlan {
   using Sums = Pack<Sum<T>, kPackSize>;
   static constexpr int kBatch = sizeof(Elements) > 4 ? 4 : 8;  // Loads under way for each lane.
   // Leaves registers for a whole batch. With fewer, its loads would wait for each other.
-  static constexpr int kBlocksPerMultiprocessor = sizeof(Sums) > 16 || sizeof(T) > 4 ? 8 : 10;
+  static constexpr int kBlocksPerMultiprocessor =
+      ResidentBlocks(sizeof(Sums) > 16 || sizeof(T) > 4 ? 8 : 10, GatherTuning::kThreads);
 
   // This lane's column in one slice of one row's member.
   struct Target {

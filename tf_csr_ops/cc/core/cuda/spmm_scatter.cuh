@@ -14,7 +14,8 @@ namespace tf_csr_ops::cuda {
 
 template <typename S, int kSize>
 __device__ void AtomicAdd(S* sums, const Pack<S, kSize>& terms) {
-#if __CUDA_ARCH__ >= 900
+// Hopper adds four floats in one atomic, which nvcc can express from version 12.1 on.
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
   if constexpr (sizeof(terms) >= sizeof(float4) && alignof(S) == alignof(float)) {
     const auto quads = BitCast<Pack<float4, sizeof(terms) / sizeof(float4)>>(terms);
     auto* to = reinterpret_cast<float4*>(sums);

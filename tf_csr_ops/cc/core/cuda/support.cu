@@ -1,12 +1,11 @@
 #include <future>
 
+#include "tf_csr_ops/cc/core/cuda/advice.h"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/cuda/support.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
-
-constexpr int kOldestArchitecture = 70;
 
 __global__ void ProbeKernel() {}
 
@@ -16,10 +15,21 @@ cudaError_t Probe(int ordinal) {
   return status == cudaSuccess ? cudaFuncGetAttributes(&attributes, ProbeKernel) : status;
 }
 
-std::string CompiledArchitectures() {
-  std::string names;
-  for (const int architecture : {__CUDA_ARCH_LIST__}) names += Concat(" sm_", architecture / 10);
-  return names;
+KernelBuild ThisBuild() {
+  KernelBuild build{CUDART_VERSION, {}};
+  for (const int architecture : {__CUDA_ARCH_LIST__}) build.architectures.insert(architecture / 10);
+  return build;
+}
+
+int ArchitectureOf(int ordinal) {
+  return 10 * Attribute(cudaDevAttrComputeCapabilityMajor, ordinal) +
+         Attribute(cudaDevAttrComputeCapabilityMinor, ordinal);
+}
+
+int DriverVersion() {
+  int version;
+  Check(cudaDriverGetVersion(&version));
+  return version;
 }
 
 }  // namespace
@@ -31,19 +41,14 @@ std::string WhyUnusable(int ordinal) {
     case cudaSuccess:
       return "";
     case cudaErrorNoKernelImageForDevice:
-    case cudaErrorInvalidDeviceFunction: {
-      const int architecture = 10 * Attribute(cudaDevAttrComputeCapabilityMajor, ordinal) +
-                               Attribute(cudaDevAttrComputeCapabilityMinor, ordinal);
-      if (architecture < kOldestArchitecture) {
-        return Concat("it is an sm_", architecture, " and the kernels need sm_",
-                      kOldestArchitecture, " or later");
-      }
-      return Concat("it is an sm_", architecture, " and the kernels were compiled for",
-                    CompiledArchitectures(), "; rebuild with TF_CSR_OPS_CUDA_ARCHS=", architecture);
-    }
+    case cudaErrorInvalidDeviceFunction:
+      return AdviseOnArchitecture(ThisBuild(), ArchitectureOf(ordinal));
+    case cudaErrorInsufficientDriver:
+    case cudaErrorUnsupportedPtxVersion:
+      return AdviseOnDriver(ThisBuild(), DriverVersion());
     default:
-      return Concat("the kernels were compiled with CUDA ", CUDART_VERSION / 1000, ".",
-                    CUDART_VERSION % 1000 / 10, ", which reports: ", cudaGetErrorString(status));
+      return Concat("the kernels were compiled with ", CudaVersionText(CUDART_VERSION),
+                    ", which reports: ", cudaGetErrorString(status));
   }
 }
 

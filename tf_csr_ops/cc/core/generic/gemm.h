@@ -74,7 +74,8 @@ void MultiplyGroupAs(const Device& device, const GemmGroup& group) {
       layered.members.push_back(gemm);
       continue;
     }
-    results.push_back({total_size += size, size, layers, next_sum, static_cast<T*>(gemm.c)});
+    total_size += size;
+    results.push_back({total_size, size, layers, next_sum, static_cast<T*>(gemm.c)});
     for (int64_t first = 0; first < gemm.depth; first += depth, next_sum += size) {
       Gemm& layer = layered.members.emplace_back(gemm);
       layer.a = static_cast<const T*>(gemm.a) +
