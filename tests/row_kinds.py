@@ -1,4 +1,7 @@
-"""Products whose rows, between them, reach each accumulator and each team size on both devices."""
+"""Products whose rows, between them, reach each accumulator and each team size on both devices.
+
+A test in core/test_spgemm.py holds them to that.
+"""
 
 import numpy as np
 import scipy.sparse as sp
@@ -34,6 +37,14 @@ def _clusters_far_apart(rng, dtype):
     cols = b.tall.indices + starts[b.tall.indices // 50_000]
     cols[-1] = MAX_WIDTH - 1
     return a, Batch.from_csr((b.shape[0], MAX_WIDTH), b.tall.indptr, cols, b.tall.data)
+
+
+def _evenly_spaced_columns(rng, dtype):
+    """A Fibonacci number apart, which is the worst spacing for the usual multiplicative hash."""
+    a, b = _ladder(20_000, 20, 1500)(rng, dtype)
+    return a, Batch.from_csr(
+        (b.shape[0], MAX_WIDTH), b.tall.indptr, 75_025 * b.tall.indices, b.tall.data
+    )
 
 
 def _hub_rows_in_b(rng, dtype):
@@ -94,6 +105,7 @@ ROW_KINDS = {
     "widest": _ladder(MAX_WIDTH, 8, 12_000),
     "few_columns_far_apart": _few_columns_far_apart,
     "clusters_far_apart": _clusters_far_apart,
+    "evenly_spaced_columns": _evenly_spaced_columns,
     "hub_rows_in_b": _hub_rows_in_b,
     "mostly_empty_b": _mostly_empty_b,
     "band": _band,

@@ -23,14 +23,15 @@ DEFAULT_NAMES = [
 ]
 NAME_FORMS = (
     "uniform-N, grid5-N, grid27-N, rmat-SCALE, hub-N, wide-NxCOLUMNS, tall-NxCOLUMNS, "
-    "gram-NxCOLUMNS, blocks-COUNTxSIDE or batch-MEMBERSxN, each with any of -f64, -ta and -tb; "
-    "or documents-N, keywords-N, even-SEGMENTSxROWS or skewed-SEGMENTSxROWS"
+    "gram-NxCOLUMNS, strided-COLUMNSxSTRIDE, blocks-COUNTxSIDE or batch-MEMBERSxN, each with any "
+    "of -f64, -ta and -tb; or documents-N, keywords-N, even-SEGMENTSxROWS or skewed-SEGMENTSxROWS"
 )
 
 _ENTRIES_PER_ROW = 8
 _ENTRIES_BESIDE_HUB = 2  # Few, so that the hub has a fifth of the products.
 _ENTRIES_PER_TALL_ROW = 4
 _BLOCKS_PER_ROW = 4
+_STRIDED_ROWS = 256
 _RMAT_QUADRANTS = [0.57, 0.19, 0.19, 0.05]
 _TERMS, _WORDS_PER_DOCUMENT, _STOP_WORDS = 50_000, 32, 100
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6}
@@ -88,6 +89,15 @@ def _gram(name: str, rows: int, cols: int) -> Case:
     return Case(name, [tall.T.tocsr()], [tall], batched=False)
 
 
+def _strided(name: str, cols: int, stride: int) -> Case:
+    """Each row of the product has nearly all of `cols` columns that lie `stride` apart."""
+    if cols * stride >= 2**31:
+        raise ValueError(f"cannot generate {name!r}: it would have 2**31 columns or more")
+    b = _random(_STRIDED_ROWS, cols, cols // 2, seed=1)
+    b = sp.csr_array((b.data, b.indices * stride, b.indptr), (_STRIDED_ROWS, cols * stride))
+    return Case.from_pair(name, _uniform(_STRIDED_ROWS), b)
+
+
 def _blocks(name: str, count: int, side: int) -> Case:
     pattern = sp.kron(_random(count, count, _BLOCKS_PER_ROW), np.ones((side, side)), format="csr")
     return Case.from_patterns(name, [pattern], batched=False)
@@ -143,6 +153,7 @@ _PRODUCTS: dict[tuple[str, int], Callable[..., Case]] = {
     ("wide", 2): functools.partial(_square_by_oblong, per_row=_ENTRIES_PER_ROW),
     ("tall", 2): functools.partial(_square_by_oblong, per_row=_ENTRIES_PER_TALL_ROW),
     ("gram", 2): _gram,
+    ("strided", 2): _strided,
     ("blocks", 2): _blocks,
     ("batch", 2): _batch,
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "tf_csr_ops/cc/core/column_hash.h"
 #include "tf_csr_ops/cc/core/cpu/scratch.h"
 
 namespace tf_csr_ops::cpu {
@@ -16,7 +17,7 @@ class ColumnTable {
   // Empties the table, sizes it for up to `columns`, and returns its number of slots.
   int64_t Reset(int64_t columns) {
     const int bits = 64 - __builtin_clzll(2 * columns - 1);
-    shift_ = 64 - bits;
+    shift_ = 32 - bits;
     mask_ = (uint64_t{1} << bits) - 1;
     slots_ = storage_.Reserve(mask_ + 1);
     std::fill_n(slots_, mask_ + 1, kEmpty);
@@ -37,10 +38,9 @@ class ColumnTable {
 
  private:
   static constexpr uint32_t kEmpty = ~0u;
-  static constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
   uint64_t Probe(uint32_t col) const {
-    uint64_t slot = col * kGoldenRatio >> shift_;
+    uint64_t slot = HashColumn(col) >> shift_;
     while (slots_[slot] != col && slots_[slot] != kEmpty) slot = (slot + 1) & mask_;
     return slot;
   }
