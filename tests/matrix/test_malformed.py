@@ -20,6 +20,14 @@ OPS_ON_MATRICES = [
 UNCHECKED_ON_GPU = ["TfCsrSpmm", "TfCsrSpmmToShape", "TfCsrSddmm"]
 # Their results have a value for each entry of the pattern, wherever it is stored.
 BY_ENTRY = ["mask", "pattern"]
+# A result lines up with the entries of these matrices, so they are refused unless they are sorted.
+MUST_BE_SORTED = {
+    "TfCsrKron": ["a", "b"],
+    "TfCsrKronAdjoint": ["other", "target"],
+    "TfCsrMaskedMatMul": ["mask"],
+    "TfCsrMatMulGradients": ["a", "b"],
+    "TfCsrRepeatMask": ["mask"],
+}
 
 
 def test_these_tests_know_every_op():
@@ -107,13 +115,12 @@ def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(rng, op, r
             col_indices=tall.indices[entries],
             values=tall.data[entries] / repeats,
         )
-        try:
-            actual = disordered.run()
-        except Invalid as error:
-            assert "must ascend strictly" in error.message
+        if matrix in MUST_BE_SORTED.get(op, []):
+            with pytest.raises(Invalid, match="must ascend strictly"):
+                disordered.run()
         else:
             by_entry = matrix in BY_ENTRY or op == "TfCsrIndices"
-            assert_same(actual, [expected[0][entries]] if by_entry else expected)
+            assert_same(disordered.run(), [expected[0][entries]] if by_entry else expected)
 
 
 @pytest.mark.parametrize(
