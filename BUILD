@@ -108,16 +108,22 @@ py_library(
     visibility = ["//visibility:public"],
 )
 
-cc_test(
-    name = "device_test",
-    size = "small",
-    srcs = [
-        "tests/core/device_test.cc",
-        "tests/core/expect.h",
-    ],
-    copts = COPTS,
-    deps = [":core"],
-)
+[
+    cc_test(
+        name = name,
+        size = "small",
+        srcs = [
+            "tests/core/{}.cc".format(name),
+            "tests/core/expect.h",
+        ],
+        copts = COPTS,
+        deps = [":core"],
+    )
+    for name in [
+        "device_test",
+        "machines_test",
+    ]
+]
 
 [
     py_test(

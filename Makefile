@@ -9,16 +9,29 @@ BAZEL_TESTS ?= //...
 INSTALLED := build/installed-$(TF_CSR_OPS_CUDA_ARCHS)
 SANITIZERS ?= address,undefined
 SANITIZED := build/$(SANITIZERS)
-CONFIGURE := PATH="$(BIN):$$PATH" TF_CSR_OPS_CUDA_ARCHS=none cmake --log-level=WARNING -G Ninja -DPython_EXECUTABLE=$(BIN)/python
+CMAKE := PATH="$(BIN):$$PATH" cmake --log-level=WARNING -G Ninja -DPython_EXECUTABLE=$(BIN)/python
+CONFIGURE := TF_CSR_OPS_CUDA_ARCHS=none $(CMAKE)
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test lint format bazel-test sanitize fuzz clean
+.PHONY: demo test test-small-gpus lint format bazel-test sanitize fuzz clean
 
 demo: $(INSTALLED)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m tf_csr_ops bench --tables product --against stock --seconds 0.5
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+# The GPU tests, as if a block had only the shared memory of a T4, of an RTX 30 or 40, and of an A100.
+test-small-gpus: $(INSTALLED)
+	for kb in 64 99 163; do TF_CSR_OPS_TEST_SHARED_KB=$$kb $(PYTEST) -k gpu || exit; done
+
+# Compiles the kernels with another nvcc, from conda-forge, as in `make nvcc-12.0`.
+nvcc-%: .venv/ready
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/$@/toolkit --channel conda-forge \
+		cuda-version=$* cuda-nvcc-impl cuda-cudart-static cuda-cudart-dev
+	CUDACXX=$(CURDIR)/build/$@/toolkit/bin/nvcc $(CMAKE) -B build/$@
+	$(BIN)/ninja -C build/$@ --quiet _native
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -39,8 +52,9 @@ bazel-test: .venv/ready .bazel-env/bin/bazel
 # OpenBLAS synchronises, so that gets one thread.
 sanitize: .venv/ready
 	$(CONFIGURE) -B $(SANITIZED) -DSANITIZERS=$(SANITIZERS)
-	$(BIN)/ninja -C $(SANITIZED) --quiet device_test fuzz_seeded _native
+	$(BIN)/ninja -C $(SANITIZED) --quiet device_test machines_test fuzz_seeded _native
 	$(SANITIZED)/tests/core/device_test
+	$(SANITIZED)/tests/core/machines_test
 	$(SANITIZED)/tests/core/fuzz_seeded
 	LD_PRELOAD="$$(ldd $(SANITIZED)/_native*.so | grep -oE '/\S*lib([at]san|stdc)\S*' | xargs)" ASAN_OPTIONS=detect_leaks=0 \
 		OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/core/run_with_module.py $(SANITIZED) tests/core --capture=sys -k "not gpu"

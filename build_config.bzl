@@ -41,6 +41,7 @@ CUDA_SRCS = [
     "tf_csr_ops/cc/core/cuda/matrix_ops.cu",
     "tf_csr_ops/cc/core/cuda/member_rows.cu",
     "tf_csr_ops/cc/core/cuda/row_bitmaps.cu",
+    "tf_csr_ops/cc/core/cuda/row_tally.cu",
     "tf_csr_ops/cc/core/cuda/sddmm.cu",
     "tf_csr_ops/cc/core/cuda/select.cu",
     "tf_csr_ops/cc/core/cuda/sort.cu",

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ def spgemm(
     deterministic: bool = ...,
     threads: int = ...,
     vector_bytes: int = ...,
+    tally: Counter[str] | None = ...,
 ) -> _Matrix: ...
 def prepare_spmm(
     a: _Matrix,

@@ -1,7 +1,8 @@
-// What Python cannot arrange or see: a pool that never gets to its work, a failing allocator, and
-// an estimate that falls short.
+// What Python cannot arrange or see: a pool that never gets to its work, a failing allocator, an
+// estimate that falls short, and a cancellation at a chosen moment.
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <cstdlib>
 #include <functional>
 #include <memory>
@@ -10,7 +11,10 @@
 #include <vector>
 
 #include "tests/core/expect.h"
+#include "tf_csr_ops/cc/core/column_hash.h"
+#include "tf_csr_ops/cc/core/cpu/inspect.h"
 #include "tf_csr_ops/cc/core/cpu/spgemm.h"
+#include "tf_csr_ops/cc/core/matrix_ops.h"
 
 namespace tf_csr_ops {
 namespace {
@@ -156,6 +160,69 @@ void AnyFailedAllocationIsReportedAndLeaksNothing() {
   EXPECT(reported > 10 && counted > 0);
 }
 
+// Runs `op` whole, which must ask at least `least_checks` times whether it is cancelled. Then runs
+// it again and says yes halfway, after which each thread may finish only what it has begun.
+template <typename Op>
+void ExpectCancellable(int threads, int least_checks, Op op) {
+  std::atomic<int> checks{0}, allowed{INT_MAX};
+  const cpu::Device device(Malloc, threads, OnNewThread, cpu::WidestVectorBytes(),
+                           [&] { return checks++ >= allowed; });
+  op(device);
+  EXPECT(checks >= least_checks);
+  allowed = checks.exchange(0) / 2;
+  try {
+    op(device);
+    EXPECT(false);
+  } catch (const Error& error) {
+    EXPECT(error.code() == ErrorCode::kCancelled && checks <= allowed + 2 * threads);
+  }
+}
+
+void ProductsNoticeACancellationWhileTheyRun() {
+  constexpr int kSize = 4000, kRowSize = 16;
+  Ones ones(kSize);
+  for (int row = 0; row < kSize; ++row) ones.AddRow(row / 2, row / 2 + kRowSize);
+  const CsrInput input = ones.Finish();
+  const Csr m = CanonicalOf(cpu::Device(Malloc, 1, nullptr), {input, "m"});
+  std::vector<float> by_a(m.nnz), by_b(m.nnz);
+  for (const int threads : {1, 3}) {
+    ExpectCancellable(threads, 50, [&](const cpu::Device& device) { Squared(device, input); });
+    ExpectCancellable(threads, 50, [&](const cpu::Device& device) {
+      cpu::SelectedSpgemm(device, input, input, {}, Selection(1, std::nullopt));
+    });
+    ExpectCancellable(threads, 50, [&](const cpu::Device& device) {
+      MaskedProduct(device, m, m, m, {}, by_a.data());
+    });
+    ExpectCancellable(threads, 50, [&](const cpu::Device& device) {
+      ProductGradients(device, m, m, m, {}, by_a.data(), by_b.data());
+    });
+  }
+  // The products with a dense operand are asked only between their tasks.
+  EXPECT(cpu::Device(Malloc, 1, nullptr).TaskCount(int64_t{1} << 36) >= 1000);
+}
+
+// A table is at most half full, where random columns take 1.5 probes each.
+void EvenlySpacedColumnsDoNotCrowdAHashTable() {
+  constexpr uint32_t kColumns = 2048, kSlots = 2 * kColumns;
+  std::vector<uint32_t> strides(1000);
+  std::iota(strides.begin(), strides.end(), 1);
+  for (uint32_t stride = 1024; stride <= 1 << 20; stride *= 2) strides.push_back(stride);
+  for (uint32_t last = 610, fibonacci = 987; fibonacci < 1 << 20;
+       std::swap(last += fibonacci, fibonacci)) {
+    strides.push_back(fibonacci);
+  }
+  for (const uint32_t stride : strides) {
+    std::vector<bool> taken(kSlots);
+    uint32_t probes = 0;
+    for (uint32_t i = 0; i < kColumns; ++i, ++probes) {
+      uint32_t slot = HashColumn(i * stride) >> (32 - CeilLog2(kSlots));
+      for (; taken[slot]; slot = (slot + 1) % kSlots) ++probes;
+      taken[slot] = true;
+    }
+    EXPECT(probes < 2.5 * kColumns);
+  }
+}
+
 }  // namespace
 }  // namespace tf_csr_ops
 
@@ -165,4 +232,6 @@ int main() {
   tf_csr_ops::AResultLargerThanItsEstimateIsFormedAgain();
   tf_csr_ops::AProductFinishesWhileThePoolIsBusy();
   tf_csr_ops::AnyFailedAllocationIsReportedAndLeaksNothing();
+  tf_csr_ops::ProductsNoticeACancellationWhileTheyRun();
+  tf_csr_ops::EvenlySpacedColumnsDoNotCrowdAHashTable();
 }

@@ -1,5 +1,7 @@
 """What the core offers beyond the variant: half types, any batch axes, and a choice of threads."""
 
+from collections import Counter
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -22,6 +24,16 @@ HALVES = [np.float16, ml_dtypes.bfloat16]
 def assert_identical(x, y):
     for part in ("indptr", "indices", "data"):
         assert getattr(x.tall, part).tobytes() == getattr(y.tall, part).tobytes()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+def test_the_kinds_of_row_reach_every_accumulator(core, dtype):
+    if core.xp is np and _native.VECTOR_BYTES < 32:
+        pytest.skip("some of the CPU's accumulators need AVX2")
+    tally = Counter()
+    for make in ROW_KINDS.values():
+        core.multiply(*make(np.random.default_rng(0), dtype), threads=2, tally=tally)
+    assert len(tally) >= 7 and [way for way, rows in tally.items() if rows == 0] == []
 
 
 @pytest.mark.parametrize("kind", ROW_KINDS)

@@ -59,8 +59,10 @@ UNDER_A_CAP = """
         for limit in {"top_k": 2}, {"threshold": 9998}:
             nearest = csr.matmul(ones(10_000, 1), ramp, **limit)
             assert nearest.values.numpy().tolist() == [9999, 10_000] * 10_000
-        with pytest.raises(tf.errors.ResourceExhaustedError, match="[0-9]{7}"):
-            csr.matmul(ones(10_000, 1), ramp, threshold=0)
+        for threshold in 0, 2:  # Only the first is known beforehand to keep too many.
+            with pytest.raises(tf.errors.ResourceExhaustedError, match="[0-9]{7}"):
+                csr.matmul(ones(10_000, 1), ramp, threshold=threshold)
+        assert csr.matmul(-ones(10_000, 1), ramp, threshold=0).nnz == 0
 
         # A row of 128 numbers for each entry would take 560 MB.
         full, features = ones(1050, 1050), tf.ones([1050, 128])
@@ -81,6 +83,12 @@ def test_under_a_memory_cap(run_python, device):
     run_python(UNDER_A_CAP, device)
 
 
+@pytest.mark.parametrize("device", ["CPU"])
+def test_under_a_memory_cap_with_many_threads_and_onednns_pool(run_python, device):
+    """That is how TensorFlow runs by default on a large Intel server."""
+    run_python(UNDER_A_CAP, device, TF_ENABLE_ONEDNN_OPTS="1", TF_NUM_INTRAOP_THREADS="16")
+
+
 def test_a_result_larger_than_the_machine_is_refused_before_it_is_counted():
     """On the CPU, counting it would take hours."""
     column, row = ones(2_000_000, 2), ones(2, 2_000_000)
@@ -93,6 +101,68 @@ def test_a_result_larger_than_the_machine_is_refused_before_it_is_counted():
             a=column.to_variant(), b=row.to_variant(), type=tf.float32
         )
     assert (row @ column).values.numpy().tolist() == [2_000_000] * 4
+
+
+@pytest.mark.parametrize(
+    ("selection", "entries"),
+    [
+        ({"top_k": 10**5}, 2 * 10**11),
+        ({"top_k": 10**9}, 4 * 10**12),
+        ({"threshold": 0.5}, 4 * 10**12),
+        ({"top_k": 10**5, "threshold": -1}, 2 * 10**11),
+    ],
+    ids=str,
+)
+def test_a_selection_larger_than_the_machine_is_refused_before_it_is_formed(selection, entries):
+    column = ones(2_000_000, 1)
+    with pytest.raises(tf.errors.ResourceExhaustedError, match=f"room for {entries} entries"):
+        csr.matmul(column, column, transpose_b=True, **selection)
+
+
+def test_a_sum_with_more_elements_than_int32_can_count():
+    m = csr.CSRMatrix.from_coo([[1, 1, 5]], [1], [2, 2, 2**30])
+    message = r"shape \[2,2,1073741824\] to shape .* 2147483648 elements, .* at most 2147483647"
+    for axis in 0, 1:
+        with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+            m.sum(axis)
+    assert m.sum(2).numpy().tolist() == [[0, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("device", ["CPU"])
+@pytest.mark.parametrize(("kind", "flag"), [("RLIMIT_DATA", "-d"), ("RLIMIT_AS", "-v")])
+def test_a_refusal_names_the_ulimit_that_binds(run_python, kind, flag):
+    script = f"""
+        import resource, pytest, tensorflow as tf
+        from matrices import ones
+
+        with tf.device("CPU"):
+            column, row = ones(50_000, 1), ones(1, 50_000)
+            resource.setrlimit(resource.{kind}, (2**33, resource.RLIM_INFINITY))
+            with pytest.raises(tf.errors.ResourceExhaustedError) as refusal:
+                column @ row
+        assert "(ulimit {flag}) is 8589934592 bytes" in refusal.value.message
+    """
+    run_python(script, CUDA_VISIBLE_DEVICES="", MALLOC_ARENA_MAX="2")
+
+
+@pytest.mark.parametrize("device", ["CPU"])
+def test_a_cancelled_product_stops(run_python):
+    """Left to run, it would take hours."""
+    script = """
+        import pytest, tensorflow as tf
+        import tf_csr_ops as csr
+
+        with tf.Graph().as_default(), tf.device("CPU"), tf.compat.v1.Session() as session:
+            # With a constant, TensorFlow would form the product as it optimises the graph.
+            rows = tf.compat.v1.placeholder(tf.int32, [])
+            column = csr.CSRMatrix.from_dense(tf.ones([rows, 2]))
+            nearest = csr.matmul(column, column, transpose_b=True, top_k=1)
+            deadline = tf.compat.v1.RunOptions(timeout_in_ms=1500)
+            with pytest.raises(tf.errors.DeadlineExceededError):
+                session.run(nearest.values, {rows: 2_000_000}, deadline)
+            assert session.run(nearest.values, {rows: 3}).tolist() == [2, 2, 2]
+    """
+    run_python(script)
 
 
 def test_a_product_of_very_many_terms_is_formed_if_it_fits():

@@ -7,6 +7,8 @@ from oracle import Batch
 from row_kinds import MAX_WIDTH
 from variants import Op
 
+import tf_csr_ops as csr
+
 ONE = Batch.of(np.ones((1, 1), np.float32))
 # Only our own kernels take this, which shows who ran.
 WIDE = Batch.from_csr((1, MAX_WIDTH), [0, 1], [MAX_WIDTH - 1], np.array([2], np.float32))
@@ -22,6 +24,41 @@ def test_a_vendor_is_not_started_on_too_many_entries(device, vendor):
     column = np.ones((46341, 1), np.float32)
     with pytest.raises(tf.errors.InvalidArgumentError, match="2147488281 entries"):
         Op(device)(Batch.of(column), Batch.of(column.T))
+
+
+@pytest.mark.parametrize(
+    ("width", "what"),
+    [(MAX_WIDTH, f"a product with {MAX_WIDTH} columns"), (2_000_000, "a matrix of 4000000000000")],
+)
+def test_a_vendors_limits_are_checked_before_the_count(device, vendor, width, what):
+    """On the CPU, counting would take hours."""
+    n = 2_000_000
+    with tf.device(device):
+        a = csr.CSRMatrix.from_dense(tf.ones([n, 2]))
+        b = csr.CSRMatrix.from_csr([0, n, 2 * n], np.arange(2 * n) % n, a.values, [2, width])
+        with pytest.raises(tf.errors.InvalidArgumentError, match=f"does not take {what}"):
+            csr.matmul(a, b, algorithm=vendor)
+
+
+def test_cusparse_falls_back_where_its_workspace_does_not_fit(run_python, gpu):
+    if "cusparse" not in csr.build_info()["algorithms"]:
+        pytest.skip("built without cusparse")
+    script = """
+        import numpy as np, tensorflow as tf
+        import tf_csr_ops as csr
+        from matrices import ones
+        from memory_cap import cap_memory
+
+        cap_memory("GPU", lambda: ones(2, 2) @ ones(2, 2))
+        # The first algorithm takes some bytes for each of a member's 125 million products.
+        scales = np.arange(1, 13, dtype=np.float32)
+        a = csr.CSRMatrix.from_dense(scales[:, None, None] * np.ones((500, 500), np.float32))
+        product = csr.matmul(a, ones(500, 500), algorithm="cusparse")
+        np.testing.assert_array_equal(product.values, np.repeat(500 * scales, 500**2))
+    """
+    log = run_python(script, TF_CPP_MIN_LOG_LEVEL="0").stderr
+    # TensorFlow logs each allocation that fails, and adds a summary if it has waited for it.
+    assert 1 <= log.count("ran out of memory") <= 2 and "allocation summary" not in log
 
 
 def test_a_vendor_applies_on_its_own_device_only(device, monkeypatch):

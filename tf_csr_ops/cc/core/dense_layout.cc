@@ -23,4 +23,14 @@ DenseLayout::DenseLayout(const std::vector<int64_t>& dims, const Shape& shape)
   }
 }
 
+void CheckReduction(const Csr& m, const std::vector<int64_t>& dims) {
+  const DenseLayout layout(dims, m.shape);
+  // Entries are grouped by their element in a matrix that has a row for each.
+  if (layout.size() > kMaxDimension && !layout.is_full() && m.nnz > 0) {
+    Reject("the sum of a matrix of shape ", m.shape, " to shape ", DimsText(dims), " would have ",
+           layout.size(), " elements, but a sum can have at most ", kMaxDimension,
+           "; sum a part of the batch at a time");
+  }
+}
+
 }  // namespace tf_csr_ops

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/csr.h"
 #include "tf_csr_ops/cc/core/host_device.h"
 #include "tf_csr_ops/cc/core/shape.h"
 
@@ -36,5 +37,8 @@ class DenseLayout {
   int64_t size_ = 1;
   bool is_full_ = true, follows_rows_ = true;
 };
+
+// Rejects `dims` to which `m` cannot be summed.
+void CheckReduction(const Csr& m, const std::vector<int64_t>& dims);
 
 }  // namespace tf_csr_ops

@@ -7,7 +7,7 @@
 
 namespace tf_csr_ops {
 
-enum class ErrorCode { kInvalidArgument, kResourceExhausted, kUnavailable, kInternal };
+enum class ErrorCode { kInvalidArgument, kResourceExhausted, kUnavailable, kCancelled, kInternal };
 
 class Error : public std::runtime_error {
  public:

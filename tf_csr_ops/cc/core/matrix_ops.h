@@ -64,7 +64,8 @@ template <typename Device>
 void Spread(const Device& device, const std::vector<int64_t>& dims, const void* dense,
             const Csr& pattern, void* values);
 
-// The adjoint of Spread: sums `m` over the axes that `dims` lacks, in a fixed order.
+// The adjoint of Spread: sums `m` over the axes that `dims` lacks, in a fixed order. `dims` must
+// pass CheckReduction.
 template <typename Device>
 void Reduce(const Device& device, const Csr& m, const std::vector<int64_t>& dims, void* dense);
 

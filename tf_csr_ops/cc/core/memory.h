@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "tf_csr_ops/cc/core/error.h"
 
@@ -29,12 +30,22 @@ Array<T> Allocate(const Allocator& allocator, int64_t count) {
   return Array<T>(block, static_cast<T*>(block.get()));
 }
 
-// For a result's columns and values. `limit` is all the memory that there is for it.
-inline void CheckEntriesFit(int64_t entries, size_t value_bytes, uint64_t limit) {
+// All the memory that there is for a result.
+struct MemoryLimit {
+  uint64_t bytes;
+  std::string name;  // Tells the user what to raise, as in "the GPU's memory".
+};
+
+// A result of up to this size is left to the allocator: looking up the limit would show in its
+// time.
+inline constexpr int64_t kEntriesThatAlwaysFit = 1 << 22;
+
+// For a result's columns and values.
+inline void CheckEntriesFit(int64_t entries, size_t value_bytes, const MemoryLimit& limit) {
   const uint64_t entry_bytes = sizeof(int32_t) + value_bytes;
-  if (static_cast<uint64_t>(entries) <= limit / entry_bytes) return;
+  if (static_cast<uint64_t>(entries) <= limit.bytes / entry_bytes) return;
   Fail(ErrorCode::kResourceExhausted, "the result needs room for ", entries, " entries of ",
-       entry_bytes, " bytes, but this process may have only ", limit, " bytes");
+       entry_bytes, " bytes, but ", limit.name, " is ", limit.bytes, " bytes");
 }
 
 template <typename T>

@@ -37,6 +37,7 @@ class Selection {
   }
 
   int32_t top_k() const { return top_k_; }
+  bool has_threshold() const { return threshold_.has_value(); }
 
   // What a kept entry's key must exceed. The threshold is first rounded to T.
   template <typename T>
@@ -48,6 +49,12 @@ class Selection {
   int32_t top_k_;
   std::optional<double> threshold_;
 };
+
+// Kept entries are held twice: as they are found, and in the result, once their number is known.
+template <typename Device>
+void CheckRoomToKeep(const Device& device, int64_t entries, size_t value_bytes) {
+  CheckRoomFor(device, entries, 2 * value_bytes + sizeof(int32_t));
+}
 
 // VisitDType for the dtypes that have an order.
 template <typename Visit>

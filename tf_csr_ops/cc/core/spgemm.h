@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "tf_csr_ops/cc/core/csr.h"
@@ -29,6 +31,10 @@ struct ResultEntries {
   void* values;
 };
 
+// For each way in which the device can form a row, the number of rows that went that way. The tests
+// read it to be sure that their matrices reach them all.
+using RowTally = std::map<std::string, int64_t>;
+
 // The result is canonical, and holds an entry wherever a pair of stored entries meets.
 struct SpgemmResult {
   // Room for the running offsets of the tall rows of SpgemmShape, and one more.
@@ -40,6 +46,7 @@ struct SpgemmResult {
   std::function<void(int64_t nnz, Array<int32_t> cols, std::shared_ptr<void> values)> adopt_entries;
   // The most that the caller can hold. A larger result may be refused before its size is known.
   int64_t max_entries = std::numeric_limits<int64_t>::max();
+  RowTally* tally = nullptr;  // Added to, if it is given.
 };
 
 // Rejects operands whose shapes or dtypes do not multiply.

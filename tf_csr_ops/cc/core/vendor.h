@@ -1,28 +1,36 @@
-// What the Eigen and cuSPARSE back ends have in common.
+// The limits of the Eigen and cuSPARSE back ends, which are checked before any work is done.
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
+#include "tf_csr_ops/cc/core/csr.h"
 #include "tf_csr_ops/cc/core/error.h"
-#include "tf_csr_ops/cc/core/product.h"
+#include "tf_csr_ops/cc/core/spgemm.h"
 
 namespace tf_csr_ops {
 
-// Both libraries take 32-bit offsets and have no half types here, and their workspace can follow
-// the column count, so a nearly empty but very wide product could exhaust the machine.
-inline void CheckVendorLimits(std::string_view library, const Product& product, int64_t nnz) {
-  constexpr int64_t kAlwaysAffordableColumns = 1 << 26;
-  const auto refuse = [&](const auto&... what) {
-    Reject("the ", library, " back end does not take ", what..., "; use the algorithm 'auto'");
-  };
-  const Csr &a = product.a, &b = product.b;
-  if (SizeOf(a.dtype) == 2) refuse(NameOf(a.dtype));
-  for (const int64_t entries : {a.nnz, b.nnz, nnz}) {
-    if (entries > kMaxDimension) refuse("a matrix of ", entries, " entries");
-  }
-  if (b.shape.cols() > kAlwaysAffordableColumns + 16 * b.nnz) {
-    refuse("a product with ", b.shape.cols(), " columns of which at most ", b.nnz, " are used");
+template <typename... Parts>
+[[noreturn]] void RejectForVendor(Algorithm vendor, const Parts&... what) {
+  Reject("the ", vendor == Algorithm::kEigen ? "Eigen" : "cuSPARSE", " back end does not take ",
+         what..., "; use the algorithm 'auto'");
+}
+
+// Both libraries take 32-bit offsets.
+inline void CheckVendorEntries(Algorithm vendor, int64_t entries) {
+  if (entries > kMaxDimension) RejectForVendor(vendor, "a matrix of ", entries, " entries or more");
+}
+
+// Neither library has half types here. Their workspace can follow the column count, so a nearly
+// empty but very wide product could exhaust the machine.
+inline void CheckVendorOperands(Algorithm vendor, const CsrInput& a, const CsrInput& b,
+                                const Shape& result) {
+  constexpr int64_t kAlwaysAffordableColumns = 1 << 26, kColumnsPerEntry = 16;
+  if (SizeOf(a.dtype) == 2) RejectForVendor(vendor, NameOf(a.dtype));
+  CheckVendorEntries(vendor, a.nnz);
+  CheckVendorEntries(vendor, b.nnz);
+  if (result.cols() > kAlwaysAffordableColumns + kColumnsPerEntry * b.nnz) {
+    RejectForVendor(vendor, "a product with ", result.cols(), " columns of which at most ", b.nnz,
+                    " are used");
   }
 }
 

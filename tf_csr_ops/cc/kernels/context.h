@@ -37,6 +37,8 @@ absl::Status RunCore(Body body) {
         return absl::ResourceExhaustedError(error.what());
       case ErrorCode::kUnavailable:  // TensorFlow takes UNAVAILABLE for a network fault.
         return absl::FailedPreconditionError(error.what());
+      case ErrorCode::kCancelled:
+        return absl::CancelledError(error.what());
       case ErrorCode::kInternal:
         break;
     }
@@ -56,9 +58,13 @@ inline tensorflow::Tensor AllocateVector(tensorflow::OpKernelContext* context,
   return tensor;
 }
 
-inline Allocator DeviceAllocator(tensorflow::OpKernelContext* context) {
-  return [allocator = context->get_allocator({})](size_t bytes) -> std::shared_ptr<void> {
-    void* block = allocator->AllocateRaw(tensorflow::Allocator::kAllocatorAlignment, bytes);
+// If `waits`, a full pool waits ten seconds for other ops to free memory before it gives up.
+inline Allocator DeviceAllocator(tensorflow::OpKernelContext* context, bool waits = true) {
+  return [allocator = context->get_allocator({}), waits](size_t bytes) -> std::shared_ptr<void> {
+    tensorflow::AllocationAttributes attributes;
+    attributes.retry_on_failure = waits;
+    void* block =
+        allocator->AllocateRaw(tensorflow::Allocator::kAllocatorAlignment, bytes, attributes);
     if (!block) return nullptr;
     return {block, [allocator](void* block) { allocator->DeallocateRaw(block); }};
   };

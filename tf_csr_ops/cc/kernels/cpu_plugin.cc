@@ -1,6 +1,7 @@
 // Loading this library registers the ops, and their CPU kernels.
 #include <utility>
 
+#include "tensorflow/core/framework/cancellation.h"
 #include "tensorflow/core/platform/threadpool.h"
 #include "tf_csr_ops/cc/core/cpu/inspect.h"
 #include "tf_csr_ops/cc/core/cpu/member_rows.h"
@@ -18,8 +19,11 @@ namespace {
 
 cpu::Device MakeDevice(tensorflow::OpKernelContext* context) {
   const auto& intra_op = *context->device()->tensorflow_cpu_worker_threads();
-  return {DeviceAllocator(context), intra_op.num_threads,
-          [pool = intra_op.workers](auto closure) { pool->Schedule(std::move(closure)); }};
+  return {
+      DeviceAllocator(context), intra_op.num_threads,
+      [pool = intra_op.workers](auto closure) { pool->Schedule(std::move(closure)); },
+      cpu::WidestVectorBytes(),
+      [manager = context->cancellation_manager()] { return manager && manager->IsCancelled(); }};
 }
 
 template <typename Kernel>

@@ -2,6 +2,7 @@
 // GPU keeps the stock kernel.
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "tensorflow/core/util/port.h"
@@ -25,9 +26,19 @@ namespace {
 
 const StockGpuKernels* stock_kernels;  // Never freed: kernels may outlive static destructors.
 
+[[maybe_unused]] cuda::MemoryPool PoolOf(tensorflow::OpKernelContext* context) {
+  const auto limit = [context]() -> std::optional<MemoryLimit> {
+    const auto stats = context->get_allocator({})->GetStats();
+    if (!stats || stats->bytes_limit.value_or(0) <= 0) return std::nullopt;
+    return MemoryLimit{static_cast<uint64_t>(*stats->bytes_limit),
+                       "TensorFlow's share of the GPU's memory"};
+  };
+  return {DeviceAllocator(context), DeviceAllocator(context, /*waits=*/false), limit};
+}
+
 [[maybe_unused]] cuda::Device MakeDevice(tensorflow::OpKernelContext* context) {
   void* stream = context->op_device_context()->stream()->platform_specific_handle().stream;
-  return {DeviceAllocator(context), static_cast<cuda::Stream>(stream)};
+  return {PoolOf(context), static_cast<cuda::Stream>(stream)};
 }
 
 int Ordinal(const tensorflow::DeviceBase& gpu) {

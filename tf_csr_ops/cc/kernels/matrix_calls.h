@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/dense_layout.h"
 #include "tf_csr_ops/cc/core/matrix_ops.h"
 #include "tf_csr_ops/cc/kernels/op_call.h"
 #include "tf_csr_ops/cc/kernels/variant.h"
@@ -93,6 +94,7 @@ template <typename Device>
 void Reduce(OpCall& call, const Device& device) {
   const Csr m = CanonicalOf(device, call.ReadMatrix("the matrix"));
   const std::vector<int64_t> dims = call.ReadDims();
+  CheckReduction(m, dims);  // Before its result is allocated.
   Reduce(device, m, dims, call.WriteTensor(dims));
 }
 

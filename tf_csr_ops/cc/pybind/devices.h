@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -42,7 +43,7 @@ void OnDeviceOf(const ArrayLibrary& library, CpuSettings settings, Run run) {
     const auto block = std::make_shared<py::object>(cuda.attr("alloc")(bytes));
     return std::shared_ptr<void>(block, address_of(*block));
   };
-  run(cuda::Device(allocate,
+  run(cuda::Device({allocate, allocate, [] { return std::nullopt; }},
                    static_cast<cuda::Stream>(address_of(cuda.attr("get_current_stream")()))));
 #else
   Fail(ErrorCode::kUnavailable, cuda::WhyUnusable(0));

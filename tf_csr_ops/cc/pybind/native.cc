@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ namespace {
 py::tuple MultiplySparse(const py::tuple& a_parts, const py::tuple& b_parts, bool transpose_a,
                          bool transpose_b, bool adjoint_a, bool adjoint_b,
                          const std::string& algorithm, bool deterministic, int threads,
-                         int vector_bytes) {
+                         int vector_bytes, const std::optional<py::dict>& tally) {
   const ArrayLibrary library(a_parts[3]);
   const CsrInput a = library.ReadMatrix(a_parts, "a"), b = library.ReadMatrix(b_parts, "b");
   const SpgemmOptions options{TransformFromFlags(transpose_a, adjoint_a, "a"),
@@ -40,10 +41,13 @@ py::tuple MultiplySparse(const py::tuple& a_parts, const py::tuple& b_parts, boo
     cols = AsNumPy(formed_cols, nnz, py::str("int32"));
     values = AsNumPy(formed_values, nnz, a_parts[3].attr("dtype"));
   };
-  const SpgemmResult result{static_cast<int64_t*>(library.Data(row_pointers)), allocate_entries,
-                            adopt_entries};
+  SpgemmResult result{static_cast<int64_t*>(library.Data(row_pointers)), allocate_entries,
+                      adopt_entries};
+  RowTally rows;
+  if (tally) result.tally = &rows;
   OnDeviceOf(library, {threads, vector_bytes},
              [&](const auto& device) { Spgemm(device, a, b, options, result); });
+  if (tally) tally->attr("update")(rows);
   return py::make_tuple(py::tuple(py::cast(shape.dims())), row_pointers, cols, values);
 }
 
@@ -131,7 +135,9 @@ PYBIND11_MODULE(_native, module) {
   module.def("spgemm", MultiplySparse, "a"_a, "b"_a, py::kw_only(), "transpose_a"_a = false,
              "transpose_b"_a = false, "adjoint_a"_a = false, "adjoint_b"_a = false,
              "algorithm"_a = "auto", "deterministic"_a = false, threads, vector_bytes,
-             "Multiplies two (shape, int64 row pointers, int32 columns, values) into another.");
+             "tally"_a = py::none(),
+             "Multiplies two (shape, int64 row pointers, int32 columns, values) into another. A "
+             "Counter given as `tally` is told how many rows went to each accumulator.");
 
   module.def("prepare_spmm", PrepareSpmm, py::keep_alive<0, 1>(), py::keep_alive<0, 2>(), "a"_a,
              "b"_a, py::kw_only(), "transpose_a"_a = false, "deterministic"_a = false, threads,

@@ -72,6 +72,10 @@ class ChunkedProduct {
     return offsets[chunk_count()];
   }
 
+  void AddTo(RowTally& tally) const {
+    for (const Worker& worker : workers_) worker.former.AddTo(tally);
+  }
+
  private:
   // Stages that wait for their offsets hold at most this share of the result, or a few chunks.
   static constexpr int64_t kWaitingShare = 16;
@@ -96,6 +100,7 @@ class ChunkedProduct {
 
   // Leaves the chunk's row pointers counted from its own start.
   Stage<S> Form(Worker& worker, int64_t chunk) {
+    device_.ThrowIfCancelled();
     Stage<S> stage(device_.allocator());
     if (!worker.spare.empty()) {
       stage = std::move(worker.spare.back());

@@ -19,18 +19,24 @@ namespace {
 
 // Enough tasks to even out wrong estimates and threads that start late.
 constexpr int64_t kTasksPerThread = 16;
+// A cancellation is noticed between tasks, so none should take more than about a tenth of a second.
+constexpr int64_t kMaxTaskWork = 1 << 26;
+// Callers keep a few words for each task. With this many, tasks grow only in an op of hours.
+constexpr int64_t kMaxTasks = 1 << 16;
 
 // Shared with the helpers, which may start after the caller has returned.
 class TaskQueue {
  public:
-  TaskQueue(int64_t count, const std::function<void(int64_t, int)>& run)
-      : count_(count), run_(run), unfinished_(count) {}
+  TaskQueue(const Device& device, int64_t count, const std::function<void(int64_t, int)>& run)
+      : device_(device), count_(count), run_(run), unfinished_(count) {}
 
   void Work(int worker) {
     int64_t finished = 0;
     for (int64_t task; (task = next_++) < count_; ++finished) {
       try {
-        if (!failed_) run_(task, worker);
+        if (failed_) continue;
+        device_.ThrowIfCancelled();
+        run_(task, worker);
       } catch (...) {
         if (!failed_.exchange(true)) error_ = std::current_exception();
       }
@@ -49,6 +55,7 @@ class TaskQueue {
   }
 
  private:
+  const Device& device_;  // Like `run_`, it is used only while the caller waits.
   const int64_t count_;
   const std::function<void(int64_t, int)>& run_;
   std::atomic<int64_t> next_{0};
@@ -72,8 +79,11 @@ int WidestVectorBytes() {
 }
 
 void Device::RunTasks(int64_t count, const std::function<void(int64_t, int)>& run) const {
-  if (count == 1) return run(0, 0);
-  const auto queue = std::make_shared<TaskQueue>(count, run);
+  if (count == 1) {
+    ThrowIfCancelled();
+    return run(0, 0);
+  }
+  const auto queue = std::make_shared<TaskQueue>(*this, count, run);
   try {
     for (int worker = 1; worker < std::min<int64_t>(threads_, count); ++worker) {
       scheduler_([queue, worker] { queue->Work(worker); });
@@ -86,8 +96,9 @@ void Device::RunTasks(int64_t count, const std::function<void(int64_t, int)>& ru
 }
 
 int64_t Device::TaskCount(int64_t work) const {
-  if (threads_ == 1) return 1;
-  return std::clamp<int64_t>(work / kMinTaskWork, 1, threads_ * kTasksPerThread);
+  const int64_t for_balance =
+      threads_ == 1 ? 1 : std::clamp<int64_t>(work / kMinTaskWork, 1, threads_ * kTasksPerThread);
+  return std::max(for_balance, std::min(work / kMaxTaskWork, kMaxTasks));
 }
 
 void Device::Zero(void* block, size_t bytes) const {

@@ -23,18 +23,26 @@ class Device {
  public:
   // Runs a closure on another thread, at any later time.
   using Scheduler = std::function<void(std::function<void()>)>;
+  // Whether the caller has given up on the result. Any thread may ask, and often.
+  using CancellationCheck = std::function<bool()>;
 
   // `threads` includes the calling thread.
   Device(Allocator allocator, int threads, Scheduler scheduler,
-         int vector_bytes = WidestVectorBytes())
+         int vector_bytes = WidestVectorBytes(), CancellationCheck is_cancelled = nullptr)
       : allocator_(std::move(allocator)),
         threads_(threads),
         scheduler_(std::move(scheduler)),
-        vector_bytes_(vector_bytes) {}
+        vector_bytes_(vector_bytes),
+        is_cancelled_(std::move(is_cancelled)) {}
 
   const Allocator& allocator() const { return allocator_; }
   int threads() const { return threads_; }
   int vector_bytes() const { return vector_bytes_; }
+
+  // RunTasks calls it before each task. A task that can take long calls it too, now and then.
+  void ThrowIfCancelled() const {
+    if (is_cancelled_ && is_cancelled_()) Fail(ErrorCode::kCancelled, "the op was cancelled");
+  }
 
   // Runs tasks [0, count), each on the next free worker in [0, threads), and rethrows the first
   // exception. The caller works too and waits only for tasks under way, so a pool that is busy, or
@@ -51,6 +59,7 @@ class Device {
   int threads_;
   Scheduler scheduler_;
   int vector_bytes_;
+  CancellationCheck is_cancelled_;
 };
 
 // Calls run(worker, task) on tasks [0, count), where each thread has its own copy of `fresh`.

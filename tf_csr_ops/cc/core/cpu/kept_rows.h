@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <deque>
@@ -7,8 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/cpu/block_store.h"
 #include "tf_csr_ops/cc/core/cpu/device.h"
 #include "tf_csr_ops/cc/core/generic/new_entries.h"
+#include "tf_csr_ops/cc/core/selection.h"
 
 namespace tf_csr_ops::cpu {
 
@@ -30,7 +33,8 @@ class KeptRows {
       int32_t col;
       T value;
     };
-    std::vector<std::vector<Entry>> chunks(starts.size() - 1);
+    BlockStore<Entry> store;
+    std::vector<Array<Entry>> chunks(starts.size() - 1);
     int64_t* pointers = row_pointers_.get();
     std::atomic<int64_t> total{0};
     const auto form = [&](Worker& worker, int64_t chunk) {
@@ -41,9 +45,10 @@ class KeptRows {
       });
       const int64_t before = total.fetch_add(kept.size()), after = before + kept.size();
       if (after / kEntriesPerCheck > before / kEntriesPerCheck) {
-        CheckRoomFor(device_, 2 * after, sizeof(T));  // Each is held here and in the result.
+        CheckRoomToKeep(device_, after, sizeof(T));
       }
-      chunks[chunk].assign(kept.begin(), kept.end());
+      chunks[chunk] = store.Take(kept.size());
+      std::copy(kept.begin(), kept.end(), chunks[chunk].get());
     };
     try {
       RunTasksWith(device_, chunks.size(), fresh, form);
@@ -57,10 +62,10 @@ class KeptRows {
 
     const NewEntries<T> result(device_, pointers[shape_.tall_rows()]);
     device_.RunTasks(chunks.size(), [&, write = result.writer()](int64_t chunk, int) {
-      int64_t place = pointers[starts[chunk]];
-      for (const Entry& entry : std::exchange(chunks[chunk], {})) {
-        write(place++, entry.col, [&] { return entry.value; });
-      }
+      const Array<Entry> kept = std::move(chunks[chunk]);
+      const int64_t first = pointers[starts[chunk]], count = pointers[starts[chunk + 1]] - first;
+      for (int64_t i = 0; i < count; ++i)
+        write(first + i, kept[i].col, [&] { return kept[i].value; });
     });
     return result.AsMatrix(shape_, dtype_, row_pointers_);
   }

@@ -1,34 +1,87 @@
+#include "tf_csr_ops/cc/core/cpu/memory_limit.h"
+
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
+#include <vector>
 
 #include "tf_csr_ops/cc/core/cpu/device.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
 
-// The least of the machine's, its container's and the process's own.
-uint64_t MemoryLimit() {
-  struct sysinfo machine{};
-  sysinfo(&machine);
-  uint64_t limit = machine.totalram * machine.mem_unit;
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (uint64_t container; std::ifstream(path) >> container) limit = std::min(limit, container);
+constexpr uint64_t kUnlimited = UINT64_MAX / 2;  // Two of them can be added.
+
+// A cgroup without the limit has no such file, or has the word "max" in it.
+uint64_t ReadLimit(const std::string& path) {
+  uint64_t bytes;
+  return std::ifstream(path) >> bytes ? std::min(bytes, kUnlimited) : kUnlimited;
+}
+
+// The process's cgroup in one hierarchy, then its parent, and so on up to the root, which is "".
+// Each line of /proc/self/cgroup has a hierarchy's number, its controllers and the cgroup's path.
+std::vector<std::string> EnclosingCgroups(const std::string& root, const std::string& controller) {
+  std::vector<std::string> cgroups;
+  std::ifstream file(root + "/proc/self/cgroup");
+  for (std::string number, controllers, path; std::getline(file, number, ':') &&
+                                              std::getline(file, controllers, ':') &&
+                                              std::getline(file, path);) {
+    if (controllers != controller) continue;
+    for (; path.size() > 1 && path[0] == '/'; path.erase(path.rfind('/'))) cgroups.push_back(path);
+    cgroups.emplace_back();
   }
-  rlimit own{};
-  getrlimit(RLIMIT_DATA, &own);
-  return std::min<uint64_t>(limit + machine.totalswap * machine.mem_unit, own.rlim_cur);
+  return cgroups;
+}
+
+uint64_t OwnLimit(int resource) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(resource, &limit);
+  return limit.rlim_cur;
 }
 
 }  // namespace
 
+MemoryLimit BindingMemoryLimit(const std::string& root) {
+  struct sysinfo machine{};
+  sysinfo(&machine);
+  const uint64_t ram = uint64_t{machine.totalram} * machine.mem_unit;
+  const uint64_t swap = uint64_t{machine.totalswap} * machine.mem_unit;
+
+  MemoryLimit lowest{ram + swap, "the machine's memory, with its swap,"};
+  const auto consider = [&](uint64_t bytes, const std::string& name) {
+    if (bytes < lowest.bytes) lowest = {bytes, name};
+  };
+  const auto name_of = [](const std::string& cgroup) {
+    return "the memory limit of " + (cgroup.empty() ? "this container" : "cgroup " + cgroup);
+  };
+
+  // Version 2 has one hierarchy, which lists no controllers. It limits memory and swap separately,
+  // and each limit may come from another level.
+  const std::vector<std::string> unified = EnclosingCgroups(root, "");
+  const std::string mount = root + "/sys/fs/cgroup";
+  uint64_t allowed_swap = swap;
+  for (const std::string& cgroup : unified) {
+    allowed_swap = std::min(allowed_swap, ReadLimit(mount + cgroup + "/memory.swap.max"));
+  }
+  for (const std::string& cgroup : unified) {
+    consider(ReadLimit(mount + cgroup + "/memory.max") + allowed_swap, name_of(cgroup));
+  }
+  // Version 1 has a hierarchy for memory. It limits memory, and memory and swap together.
+  for (const std::string& cgroup : EnclosingCgroups(root, "memory")) {
+    const std::string folder = mount + "/memory" + cgroup;
+    consider(ReadLimit(folder + "/memory.limit_in_bytes") + swap, name_of(cgroup));
+    consider(ReadLimit(folder + "/memory.memsw.limit_in_bytes"), name_of(cgroup));
+  }
+  consider(OwnLimit(RLIMIT_DATA), "this process's limit on data (ulimit -d)");
+  consider(OwnLimit(RLIMIT_AS), "this process's limit on address space (ulimit -v)");
+  return lowest;
+}
+
 void CheckRoomFor(const Device&, int64_t entries, size_t value_bytes) {
-  constexpr int64_t kAlwaysFit = 1 << 22;  // And need no system calls.
-  if (entries > kAlwaysFit) CheckEntriesFit(entries, value_bytes, MemoryLimit());
+  if (entries > kEntriesThatAlwaysFit) CheckEntriesFit(entries, value_bytes, BindingMemoryLimit());
 }
 
 }  // namespace tf_csr_ops::cpu

@@ -37,6 +37,7 @@ void RowFormer<S>::Form(const Chunk& chunk, Stage<S>& stage, int64_t* row_ends) 
       FormRun(run, stage, row_ends + run.first_tall_row);
     });
   }
+  ++counts_.slices;
   pattern_.ForEachRun(chunk.begin, chunk.begin + 1, [&](const RowRun& run) {
     FormRow(loader_.LoadRow(run, 0, *chunk.slice), nullptr, stage);
   });
@@ -75,6 +76,7 @@ void RowFormer<S>::FormWindow(const RowRun& run, int32_t begin, int32_t end, Sta
       starts[row - first + 1] = starts[row - first] + terms.products;
     }
     if (row > first) {
+      counts_.short_sorted += row - first;
       sorting_.Form(loader_[run.Entries(first, row)], starts, row - first, stage, row_ends + first);
     }
     if (row == end) break;
@@ -86,18 +88,37 @@ void RowFormer<S>::FormWindow(const RowRun& run, int32_t begin, int32_t end, Sta
 template <typename S>
 void RowFormer<S>::FormRow(const Terms<S>& terms, const uint8_t* b_masks, Stage<S>& stage) {
   if (terms.size() == 0) return;
-  if (terms.size() == 1) return Copy(terms, stage);
+  if (terms.size() == 1) {
+    ++counts_.copied;
+    return Copy(terms, stage);
+  }
   const ColumnRange span = policy_.SpanOf(terms);
   switch (policy_.Choose(terms.products, span.size())) {
     case Accumulator::kDense:
+      ++(b_masks ? counts_.dense_by_blocks : counts_.dense);
       return dense_.Form(terms, span, b_masks, stage);
     case Accumulator::kRank:
+      ++counts_.rank;
       return rank_.Form(terms, span, stage);
     case Accumulator::kSorting:
+      ++counts_.sorted;
       return sorting_.Form(terms, stage);
     case Accumulator::kHash:
+      ++counts_.hash;
       return hash_.Form(terms, span, stage);
   }
+}
+
+template <typename S>
+void RowFormer<S>::AddTo(RowTally& tally) const {
+  tally["copy"] += counts_.copied;
+  tally["sorted with its neighbours"] += counts_.short_sorted;
+  tally["dense"] += counts_.dense;
+  if (!kIsComplex<S>) tally["dense, by blocks"] += counts_.dense_by_blocks;
+  tally["rank"] += counts_.rank;
+  tally["sorted"] += counts_.sorted;
+  tally["hash"] += counts_.hash;
+  tally["slice of a huge row"] += counts_.slices;
 }
 
 template class RowFormer<float>;

@@ -11,6 +11,7 @@
 #include "tf_csr_ops/cc/core/cpu/sorting_accumulator.h"
 #include "tf_csr_ops/cc/core/cpu/stage.h"
 #include "tf_csr_ops/cc/core/cpu/term_loader.h"
+#include "tf_csr_ops/cc/core/spgemm.h"
 
 namespace tf_csr_ops::cpu {
 
@@ -29,7 +30,15 @@ class RowFormer {
   // Appends one whole row.
   void Form(const Terms<S>& terms, Stage<S>& stage) { FormRow(terms, b_masks_.get(), stage); }
 
+  // Adds the rows that it has formed so far.
+  void AddTo(RowTally& tally) const;
+
  private:
+  // How many rows went each way.
+  struct RowCounts {
+    int64_t copied, short_sorted, dense, dense_by_blocks, rank, sorted, hash, slices;
+  };
+
   void FormRun(const RowRun& run, Stage<S>& stage, int64_t* row_ends);
   void FormWindow(const RowRun& run, int32_t begin, int32_t end, Stage<S>& stage,
                   int64_t* row_ends);
@@ -43,6 +52,7 @@ class RowFormer {
   DenseAccumulator<S> dense_;
   RankAccumulator<S> rank_;
   HashAccumulator<S> hash_;
+  RowCounts counts_{};
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -16,6 +16,7 @@
 #include "tf_csr_ops/cc/core/generic/prepare.h"
 #include "tf_csr_ops/cc/core/generic/refuse_early.h"
 #include "tf_csr_ops/cc/core/generic/wide_sums.h"
+#include "tf_csr_ops/cc/core/vendor.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
@@ -70,30 +71,34 @@ std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S>& chunk
 
 void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
             const SpgemmOptions& options, const SpgemmResult& result) {
+  const bool uses_eigen = options.algorithm == VendorOf(device);
+  if (uses_eigen) CheckVendorOperands(options.algorithm, a, b, SpgemmShape(a, b, options));
   const Product product = Prepare(device, a, b, options);
   VisitDType(a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const Product wide = Widen<T>(device, product);
     ChunkedProduct<Sum<T>> chunks(device, wide, result.row_pointers);
     if (chunks.products() > kMaxEstimatedEntries) {
-      RefuseIfTooLarge(device, product, result.max_entries);
+      CheckResultSize(device, product, options, result, LeastEntries(device, product));
     }
     const auto allocate = [&](int64_t nnz) {
-      if (nnz <= result.max_entries) CheckRoomFor(device, nnz, sizeof(T));
+      CheckResultSize(device, product, options, result, nnz);
       return result.allocate_entries(nnz);
     };
-    if (options.algorithm == Algorithm::kEigen) {
+    if (uses_eigen) {
       const ResultEntries entries = allocate(chunks.Write({}));
       FillWithEigen(device, product, result.row_pointers, entries);
     } else if (const std::optional<int64_t> nnz = TryOnePass(device, chunks, a.dtype, result)) {
       chunks.Write({device, a.dtype, allocate(*nnz), *nnz});
     }
+    if (result.tally) chunks.AddTo(*result.tally);
   });
 }
 
 Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
                    const SpgemmOptions& options, const Selection& selection) {
   const Product product = Prepare(device, a, b, options);
+  CheckSelectionSize(device, product, selection);
   const ProductPattern pattern(product);
   const std::vector<Chunk> chunks = CutIntoChunks(device, product);
   std::vector<int32_t> starts{0};

@@ -10,7 +10,6 @@
 #include <cstring>
 
 #include "tf_csr_ops/cc/core/cpu/member_rows.h"
-#include "tf_csr_ops/cc/core/vendor.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
@@ -69,7 +68,6 @@ void FillAs(const Device& device, const Product& product, const int64_t* row_poi
 
 void FillWithEigen(const Device& device, const Product& product, const int64_t* row_pointers,
                    ResultEntries entries) {
-  CheckVendorLimits("Eigen", product, row_pointers[product.shape().tall_rows()]);
   const auto fill = [&](auto zero) {
     FillAs<decltype(zero)>(device, product, row_pointers, entries);
   };

@@ -27,7 +27,8 @@ const Csr& TriangleStrips::TargetOf(const Triangles& triangles) {
 }
 
 TriangleStrips::TriangleStrips(const Device& device, const Triangles& triangles)
-    : view_(triangles),
+    : device_(device),
+      view_(triangles),
       members_(triangles.x.shape.members()),
       work_per_entry_(kWorkPerXEntry + std::min(MeanRow(triangles.y), 4 * MeanRow(triangles.z))) {
   // A *run* is one member of X in one repeat.

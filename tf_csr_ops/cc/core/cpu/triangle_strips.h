@@ -41,15 +41,22 @@ class TriangleStrips {
       const Broadcast::Members others = view_.pairing(member, run / members_);
       const int32_t first_row = std::max<int64_t>(strip.begin - run * rows, 0);
       const int32_t end_row = std::min<int64_t>(strip.end - run * rows, rows);
-      for (int32_t row = first_row; row < end_row; ++row) visit(view_.Row(member, row, others));
+      for (int32_t row = first_row; row < end_row; ++row) {
+        // Strips that share sums are few, and so can be long.
+        if (row % kRowsPerCancellationCheck == 0) device_.ThrowIfCancelled();
+        visit(view_.Row(member, row, others));
+      }
     }
   }
 
  private:
+  static constexpr int kRowsPerCancellationCheck = 64;
+
   int64_t WorkBefore(int64_t run, int32_t row) const;
   EntryRange Reach(const Strip& strip, Target target) const;
   void MergeToFit(int64_t max_sums);
 
+  const Device& device_;
   TriangleView<void> view_;
   int64_t members_;
   int64_t work_per_entry_, work_;

@@ -35,7 +35,7 @@ class BitmapAccumulator {
   template <typename T>
   __device__ static void Fill(const ProductView<T>& view, const RowTask& task, RowOutput<T> out) {
     const Team& team = task.team;
-    const bool fits = out.size <= task.memory.bitmap_entries(task.profile.words());
+    const bool fits = task.profile.FitsForFill(Method::kBitmap, out.size, task.memory);
     // Or else each window's words and ranks may take half of the table.
     const int32_t width = fits ? kMaxDimension : task.memory.table_bytes() / 16 / 4 * 4 * 32;
     ForEachWindow(task.profile.span, width, [&](ColumnRange window) {

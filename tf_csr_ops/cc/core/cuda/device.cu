@@ -1,18 +1,38 @@
 #include <algorithm>
+#include <cstdlib>
 #include <cub/device/device_scan.cuh>
-#include <string>
 #include <utility>
 
 #include "tf_csr_ops/cc/core/cuda/device.h"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/cuda/uploads.cuh"
 
 namespace tf_csr_ops::cuda {
 
-Device::Device(Allocator allocator, Stream stream)
-    : allocator_(std::move(allocator)), stream_(stream) {
+namespace {
+
+// The tests simulate a smaller GPU with this setting. It is not a public one.
+int SharedBytesCap() {
+  constexpr const char* kVariable = "TF_CSR_OPS_TEST_SHARED_KB";
+  constexpr int kLeast = 64, kMost = 1024;  // No GPU that the kernels serve has less.
+  static const int cap = [&] {
+    const char* text = std::getenv(kVariable);
+    const int kilobytes = text && *text ? std::atoi(text) : kMost;
+    if (kilobytes < kLeast || kilobytes > kMost) {
+      Reject(kVariable, " must be from ", kLeast, " to ", kMost, ", not '", text, "'");
+    }
+    return kilobytes << 10;
+  }();
+  return cap;
+}
+
+}  // namespace
+
+Device::Device(MemoryPool pool, Stream stream) : pool_(std::move(pool)), stream_(stream) {
   Check(cudaGetDevice(&ordinal_));
   multiprocessors_ = Attribute(cudaDevAttrMultiProcessorCount, ordinal_);
-  max_shared_bytes_ = Attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal_);
+  max_shared_bytes_ =
+      std::min(Attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal_), SharedBytesCap());
 }
 
 void Device::Zero(void* block, size_t bytes) const {
@@ -24,9 +44,8 @@ void Device::Copy(void* to, const void* from, size_t bytes) const {
 }
 
 void Device::CopyFromHost(void* to, const void* from, size_t bytes) const {
-  // CUDA stages pageable memory before it returns, but would read pinned memory later.
-  const std::string pageable(static_cast<const char*>(from), bytes);
-  Check(cudaMemcpyAsync(to, pageable.data(), bytes, cudaMemcpyHostToDevice, stream_));
+  static auto* const uploads = new Uploads;  // Never freed: a copy may be under way at exit.
+  if (bytes > 0) uploads->Start(to, from, bytes, stream_);
 }
 
 void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
@@ -34,11 +53,15 @@ void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
   Check(cudaStreamSynchronize(stream_));
 }
 
-void CheckRoomFor(const Device&, int64_t entries, size_t value_bytes) {
+void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes) {
+  if (entries <= kEntriesThatAlwaysFit) return;
+  if (const std::optional<MemoryLimit> limit = device.pool().limit()) {
+    return CheckEntriesFit(entries, value_bytes, *limit);
+  }
   if (entries <= 1 << 30) return;  // Asking the driver would show in the time of fewer.
   size_t free_bytes, total_bytes;
   Check(cudaMemGetInfo(&free_bytes, &total_bytes));
-  CheckEntriesFit(entries, value_bytes, total_bytes);
+  CheckEntriesFit(entries, value_bytes, {total_bytes, "the GPU's memory"});
 }
 
 void PrefixSum(const Device& device, int64_t* values, int64_t count) {

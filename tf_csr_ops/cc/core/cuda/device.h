@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/memory.h"
@@ -13,11 +15,22 @@ namespace tf_csr_ops::cuda {
 
 using Stream = CUstream_st*;  // cudaStream_t, without CUDA's headers.
 
+// The GPU memory that the caller hands out.
+struct MemoryPool {
+  // It may wait a long time for others to free memory before it gives up.
+  Allocator allocator;
+  // It gives up at once, for a block that the kernels can do without.
+  Allocator allocator_without_waiting;
+  // The most that the pool will ever hold, unless only the size of the GPU bounds that.
+  std::function<std::optional<MemoryLimit>()> limit;
+};
+
 class Device {
  public:
-  Device(Allocator allocator, Stream stream);
+  Device(MemoryPool pool, Stream stream);
 
-  const Allocator& allocator() const { return allocator_; }
+  const MemoryPool& pool() const { return pool_; }
+  const Allocator& allocator() const { return pool_.allocator; }
   Stream stream() const { return stream_; }
   int ordinal() const { return ordinal_; }
   int multiprocessors() const { return multiprocessors_; }
@@ -31,7 +44,7 @@ class Device {
   void CopyToHost(void* to, const void* from, size_t bytes) const;
 
  private:
-  Allocator allocator_;
+  MemoryPool pool_;
   Stream stream_;
   int ordinal_, multiprocessors_, max_shared_bytes_;
 };
@@ -58,7 +71,8 @@ Array<const T> OnDevice(const Device& device, const std::vector<T>& elements) {
   return copy;
 }
 
-// Refuses a result that is larger than the GPU. The allocator refuses any other that does not fit.
+// Refuses a result that is larger than the whole pool. The allocator refuses any other that does
+// not fit.
 void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes);
 
 // Inclusive, in place.

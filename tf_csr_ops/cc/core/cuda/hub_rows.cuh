@@ -53,6 +53,7 @@ class HubRows {
   HubRows(const Device& device, const Product& product, const Hub* hubs, int count,
           int64_t* row_pointers);
 
+  int count() const { return bitmaps_.count; }
   int64_t nnz() const { return nnz_; }
 
   void Fill(const Device& device, const Product& product, bool deterministic,

@@ -28,6 +28,19 @@ struct alignas(16) RowProfile {
 
   TF_CSR_HOST_DEVICE int32_t words() const { return (span.size() - 1u) / 32 + 1; }
   __device__ int32_t max_entries() const { return min(products, span.size()); }
+
+  // Whether `memory` holds the whole row by this method. If not, it is formed window by window.
+
+  __device__ bool FitsForCount(Method by, TeamMemory memory) const {
+    return by == Method::kBitmap ? span.size() <= memory.counted_columns()
+                                 : max_entries() <= memory.hash_entries();
+  }
+
+  __device__ bool FitsForFill(Method by, int entries, TeamMemory memory) const {
+    if (by == Method::kDense) return span.size() <= memory.dense_columns();
+    if (by == Method::kBitmap) return entries <= memory.bitmap_entries(words());
+    return by == Method::kCopy || entries <= memory.hash_entries();
+  }
 };
 
 // The tier that a row's work asks for. What its accumulator must hold may raise that of a long one.
@@ -55,22 +68,21 @@ class RowPlanner {
 
   __device__ int PlanCount(RowProfile& row) {
     const float products = row.products;
-    Offer(Method::kBitmap, 0.1f * row.words() + 0.6f * products,
-          [&](TeamMemory memory) { return row.span.size() <= memory.counted_columns(); });
-    Offer(Method::kHash, 1.2f * products,
-          [&](TeamMemory memory) { return row.max_entries() <= memory.hash_entries(); });
+    const auto fits = [&](Method by, TeamMemory memory) { return row.FitsForCount(by, memory); };
+    Offer(Method::kBitmap, 0.1f * row.words() + 0.6f * products, fits);
+    Offer(Method::kHash, 1.2f * products, fits);
     return Choose(row);
   }
 
   __device__ int PlanFill(RowProfile& row, int entries) {
     if (row.method == Method::kCopy) return TierOfTeam(least_warps_);
     const float products = row.products;
-    Offer(Method::kDense, 0.6f * row.span.size() + 0.9f * products,
-          [&](TeamMemory memory) { return row.span.size() <= memory.dense_columns(); });
-    Offer(Method::kBitmap, 0.3f * row.words() + 1.7f * products + 0.3f * entries,
-          [&](TeamMemory memory) { return entries <= memory.bitmap_entries(row.words()); });
-    Offer(Method::kHash, 1.2f * products + 4.f * entries,
-          [&](TeamMemory memory) { return entries <= memory.hash_entries(); });
+    const auto fits = [&](Method by, TeamMemory memory) {
+      return row.FitsForFill(by, entries, memory);
+    };
+    Offer(Method::kDense, 0.6f * row.span.size() + 0.9f * products, fits);
+    Offer(Method::kBitmap, 0.3f * row.words() + 1.7f * products + 0.3f * entries, fits);
+    Offer(Method::kHash, 1.2f * products + 4.f * entries, fits);
     return Choose(row);
   }
 
@@ -81,7 +93,7 @@ class RowPlanner {
   __device__ void Offer(Method method, float price, Fits fits) {
     if (price >= price_) return;
     int warps = least_warps_;
-    for (; !fits(layout_.MemoryOf(warps)); warps *= 2) {
+    for (; !fits(method, layout_.MemoryOf(warps)); warps *= 2) {
       if (warps == layout_.warps) return;
     }
     price += kPricePerWarp * warps;

@@ -101,6 +101,7 @@ void KeptRows::SelectFrom(const Slab& slab) {
               slab.end.row - slab.begin.row + int64_t{1});
     const int64_t nnz = ReadOnHost(device_, row_pointers_.get() + slab.end.row) - nnz_;
     if (nnz == 0) return;
+    if (!pieces_.empty()) CheckRoomToKeep(device_, nnz_ + nnz, sizeof(T));
     const Piece& piece = pieces_.emplace_back(NewPiece(nnz));
     nnz_ += nnz;
     pass.kept_cols = piece.cols.get();

@@ -5,6 +5,7 @@
 #include "tf_csr_ops/cc/core/cuda/inspect.h"
 #include "tf_csr_ops/cc/core/cuda/kept_rows.h"
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/cuda/row_tally.cuh"
 #include "tf_csr_ops/cc/core/cuda/sort.h"
 #include "tf_csr_ops/cc/core/cuda/spgemm.h"
 #include "tf_csr_ops/cc/core/cuda/spgemm_count.cuh"
@@ -14,6 +15,7 @@
 #include "tf_csr_ops/cc/core/generic/prepare.h"
 #include "tf_csr_ops/cc/core/generic/refuse_early.h"
 #include "tf_csr_ops/cc/core/generic/tabulate.h"
+#include "tf_csr_ops/cc/core/vendor.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
@@ -44,7 +46,9 @@ std::vector<RowBoundary> CutSlabs(const Device& device, const int64_t* row_point
 
 void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
             const SpgemmOptions& options, const SpgemmResult& result) {
-  SpgemmShape(a, b, options);
+  const Shape shape = SpgemmShape(a, b, options);
+  const bool uses_cusparse = options.algorithm == VendorOf(device);
+  if (uses_cusparse) CheckVendorOperands(options.algorithm, a, b, shape);
   const Inspection inspection(device, {{a, "a"}, {b, "b"}});
 
   // Operands are nearly always sound and canonical, so counting starts before that is known.
@@ -60,16 +64,18 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
     counted = CountRows(device, product, {nullptr, kProductsCountedOnTrust}, result.row_pointers);
   }
   if (counted.outcome == CountOutcome::kTooManyProducts) {
-    RefuseIfTooLarge(device, product, result.max_entries);
+    CheckResultSize(device, product, options, result, LeastEntries(device, product));
     counted = CountRows(device, product, {}, result.row_pointers);
   }
 
+  CheckResultSize(device, product, options, result, counted.nnz);
   const ResultEntries entries = result.allocate_entries(counted.nnz);
-  if (options.algorithm == Algorithm::kCusparse) {
+  if (uses_cusparse) {
     FillWithCusparse(device, product, result.row_pointers, entries);
   } else {
     FillRows(device, product, counted, options.deterministic, result.row_pointers, entries);
   }
+  if (result.tally) TallyRows(device, product, counted, result.row_pointers, *result.tally);
 }
 
 Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
@@ -77,6 +83,7 @@ Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
   const Shape shape = SpgemmShape(a, b, options);
   const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
   const Product product = PrepareProduct(device, operands[0], operands[1], options);
+  CheckSelectionSize(device, product, selection);
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
   CountOptions counting;
   counting.split_hubs = false;  // Only rows in tiers can be filled slab by slab.

@@ -6,13 +6,13 @@
 #include <cusparse.h>
 #include <dlfcn.h>
 
+#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/cuda/member_rows.h"
-#include "tf_csr_ops/cc/core/vendor.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
@@ -42,33 +42,43 @@ void Check(cusparseStatus_t status) {
 template <typename Handle>
 using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
 
-// Handles are slow to create and not thread-safe, so each GPU has one, borrowed under a lock.
+// Handles are slow to create and not thread-safe. So each GPU has one, which is borrowed under that
+// GPU's own lock.
 class BorrowedHandle {
  public:
-  explicit BorrowedHandle(const Device& device) : lock_(mutex_) {
-    cusparseHandle_t& handle = handles_[device.ordinal()];
-    if (!handle) Check(CUSPARSE(Create)(&handle));
-    Check(CUSPARSE(SetStream)(handle, device.stream()));
-    handle_ = handle;
+  explicit BorrowedHandle(const Device& device)
+      : shared_(SharedOn(device.ordinal())), lock_(shared_.mutex) {
+    if (!shared_.handle) Check(CUSPARSE(Create)(&shared_.handle));
+    Check(CUSPARSE(SetStream)(shared_.handle, device.stream()));
   }
 
-  cusparseHandle_t get() const { return handle_; }
+  cusparseHandle_t get() const { return shared_.handle; }
 
  private:
-  static inline std::mutex mutex_;
-  static inline std::map<int, cusparseHandle_t> handles_;
+  struct Shared {
+    std::mutex mutex;
+    cusparseHandle_t handle = nullptr;
+  };
+
+  static Shared& SharedOn(int ordinal) {
+    static std::mutex mutex;
+    static std::map<int, Shared> by_ordinal;
+    const std::lock_guard lock(mutex);
+    return by_ordinal[ordinal];
+  }
+
+  Shared& shared_;
   std::lock_guard<std::mutex> lock_;
-  cusparseHandle_t handle_;
 };
 
 // Each member asks for its own size; the block is replaced only by a larger one.
 class Workspace {
  public:
-  void* Reserve(const Device& device, size_t bytes) {
+  void* Reserve(const Allocator& allocator, size_t bytes) {
     if (!block_ || bytes > bytes_) {
       block_.reset();
       bytes_ = std::max<size_t>(bytes, 1);  // cuSPARSE takes a null pointer for a query.
-      block_ = Allocate<std::byte>(device.allocator(), bytes_);
+      block_ = Allocate<std::byte>(allocator, bytes_);
     }
     return block_.get();
   }
@@ -126,27 +136,31 @@ class Multiplier {
         b_(device, product.b),
         c_(device, result) {}
 
-  // Each algorithm needs less memory than the one before, and more time.
+  // Members of a batch tend to be alike, so an algorithm that has run out of memory on one is not
+  // tried on the rest.
   void Multiply(int32_t member) {
     if (c_.nnz(member) == 0) return;
-    for (const auto algorithm :
-         {CUSPARSE_SPGEMM_ALG1, CUSPARSE_SPGEMM_ALG2, CUSPARSE_SPGEMM_ALG3}) {
+    for (; algorithms_failed_ + 1 < std::size(kAlgorithms); ++algorithms_failed_) {
       try {
-        return MultiplyBy(algorithm, member);
+        return MultiplyBy(kAlgorithms[algorithms_failed_], device_.pool().allocator_without_waiting,
+                          member);
       } catch (const Error& error) {
-        if (error.code() != ErrorCode::kResourceExhausted || algorithm == CUSPARSE_SPGEMM_ALG3) {
-          throw;
-        }
+        if (error.code() != ErrorCode::kResourceExhausted) throw;
         estimation_ = computation_ = {};
       }
     }
+    // Only the last resort is worth a wait for memory.
+    MultiplyBy(kAlgorithms[algorithms_failed_], device_.allocator(), member);
   }
 
  private:
+  // Each needs less memory than the one before, and more time.
+  static constexpr cusparseSpGEMMAlg_t kAlgorithms[] = {CUSPARSE_SPGEMM_ALG1, CUSPARSE_SPGEMM_ALG2,
+                                                        CUSPARSE_SPGEMM_ALG3};
   // The share of the products that ALG3 forms at a time.
   static constexpr float kChunkFraction = 0.05f;
 
-  void MultiplyBy(cusparseSpGEMMAlg_t algorithm, int32_t member) {
+  void MultiplyBy(cusparseSpGEMMAlg_t algorithm, const Allocator& allocator, int32_t member) {
     const Broadcast::Members source = broadcast_(member);
     const auto a = a_.Describe(source.a), b = b_.Describe(source.b), c = c_.Describe(member);
     cusparseSpGEMMDescr_t raw_state;
@@ -166,16 +180,16 @@ class Multiplier {
 
     size_t bytes = 0;
     call(CUSPARSE(SpGEMM_workEstimation), &bytes, nullptr);
-    call(CUSPARSE(SpGEMM_workEstimation), &bytes, estimation_.Reserve(device_, bytes));
+    call(CUSPARSE(SpGEMM_workEstimation), &bytes, estimation_.Reserve(allocator, bytes));
     if (algorithm == CUSPARSE_SPGEMM_ALG1) {
       call(CUSPARSE(SpGEMM_compute), &bytes, nullptr);
     } else {
       size_t probe_bytes = 0;
       call(CUSPARSE(SpGEMM_estimateMemory), kChunkFraction, &probe_bytes, nullptr, nullptr);
       call(CUSPARSE(SpGEMM_estimateMemory), kChunkFraction, &probe_bytes,
-           Workspace().Reserve(device_, probe_bytes), &bytes);
+           Workspace().Reserve(allocator, probe_bytes), &bytes);
     }
-    call(CUSPARSE(SpGEMM_compute), &bytes, computation_.Reserve(device_, bytes));
+    call(CUSPARSE(SpGEMM_compute), &bytes, computation_.Reserve(allocator, bytes));
 
     int64_t rows, cols, nnz;
     Check(CUSPARSE(SpMatGetSize)(c.get(), &rows, &cols, &nnz));
@@ -191,6 +205,7 @@ class Multiplier {
   Broadcast broadcast_;
   Members a_, b_, c_;
   Workspace estimation_, computation_;
+  size_t algorithms_failed_ = 0;
 };
 
 }  // namespace
@@ -199,7 +214,6 @@ void FillWithCusparse(const Device& device, const Product& product, const int64_
                       ResultEntries entries) {
   const Shape shape = product.shape();
   const int64_t nnz = ReadOnHost(device, row_pointers + shape.tall_rows());
-  CheckVendorLimits("cuSPARSE", product, nnz);
   if (nnz == 0) return;
   Multiplier multiplier(device, product,
                         {shape, product.a.dtype, nnz, Borrow(row_pointers), Borrow(entries.cols),
