@@ -108,15 +108,15 @@ def test_a_result_larger_than_the_machine_is_refused_before_it_is_counted():
     [
         ({"top_k": 10**5}, 2 * 10**11),
         ({"top_k": 10**9}, 4 * 10**12),
-        ({"threshold": 0.5}, 4 * 10**12),
+        ({"threshold": 1.5}, 4 * 10**12),
         ({"top_k": 10**5, "threshold": -1}, 2 * 10**11),
     ],
     ids=str,
 )
 def test_a_selection_larger_than_the_machine_is_refused_before_it_is_formed(selection, entries):
     column = ones(2_000_000, 1)
-    with pytest.raises(tf.errors.ResourceExhaustedError, match=f"room for {entries} entries"):
-        csr.matmul(column, column, transpose_b=True, **selection)
+    with pytest.raises(tf.errors.ResourceExhaustedError, match=f"least {entries} entries are kept"):
+        csr.matmul(4 * column, column / 2, transpose_b=True, **selection)
 
 
 def test_a_sum_with_more_elements_than_int32_can_count():
@@ -129,20 +129,27 @@ def test_a_sum_with_more_elements_than_int32_can_count():
 
 
 @pytest.mark.parametrize("device", ["CPU"])
-@pytest.mark.parametrize(("kind", "flag"), [("RLIMIT_DATA", "-d"), ("RLIMIT_AS", "-v")])
-def test_a_refusal_names_the_ulimit_that_binds(run_python, kind, flag):
+@pytest.mark.parametrize(
+    ("kind", "flag", "field"), [("RLIMIT_DATA", "-d", 5), ("RLIMIT_AS", "-v", 0)]
+)
+def test_a_refusal_names_the_ulimit_that_binds(run_python, kind, flag, field):
     script = f"""
-        import resource, pytest, tensorflow as tf
+        import math, resource, pytest, tensorflow as tf
         from matrices import ones
 
         with tf.device("CPU"):
-            column, row = ones(50_000, 1), ones(1, 50_000)
-            resource.setrlimit(resource.{kind}, (2**33, resource.RLIM_INFINITY))
-            with pytest.raises(tf.errors.ResourceExhaustedError) as refusal:
-                column @ row
-        assert "(ulimit {flag}) is 8589934592 bytes" in refusal.value.message
+            ones(300, 1) @ ones(1, 300)  # Starts TensorFlow's threads.
+            used = int(open("/proc/self/statm").read().split()[{field}]) * resource.getpagesize()
+            limit = used + 2**28
+            resource.setrlimit(resource.{kind}, (limit, resource.RLIM_INFINITY))
+            # The second result is below the limit, but does not fit beside what is in use.
+            for n in 50_000, math.isqrt(limit // 8) - 1:
+                with pytest.raises(tf.errors.ResourceExhaustedError) as refusal:
+                    ones(n, 1) @ ones(1, n)
+                assert refusal.value.message.count(f"(ulimit {flag}) is {{limit}} bytes") == 1
     """
-    run_python(script, CUDA_VISIBLE_DEVICES="", MALLOC_ARENA_MAX="2")
+    # oneDNN's pool would wait ten seconds at each failure.
+    run_python(script, CUDA_VISIBLE_DEVICES="", TF_ENABLE_ONEDNN_OPTS="0")
 
 
 @pytest.mark.parametrize("device", ["CPU"])

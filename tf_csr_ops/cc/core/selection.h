@@ -53,7 +53,12 @@ class Selection {
 // Kept entries are held twice: as they are found, and in the result, once their number is known.
 template <typename Device>
 void CheckRoomToKeep(const Device& device, int64_t entries, size_t value_bytes) {
-  CheckRoomFor(device, entries, 2 * value_bytes + sizeof(int32_t));
+  try {
+    CheckRoomFor(device, 2 * entries, value_bytes);
+  } catch (const Error& error) {
+    Fail(error.code(), "at least ", entries, " entries are kept, and each is held twice, so ",
+         error.what());
+  }
 }
 
 // VisitDType for the dtypes that have an order.

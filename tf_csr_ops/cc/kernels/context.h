@@ -6,8 +6,10 @@
 #include <new>
 
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/platform/denormal.h"
+#include "tf_csr_ops/cc/core/cpu/memory_limit.h"
 #include "tf_csr_ops/cc/core/error.h"
 #include "tf_csr_ops/cc/core/memory.h"
 
@@ -48,6 +50,23 @@ absl::Status RunCore(Body body) {
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
   }
+}
+
+// An allocation on the host can also fail below the limit on memory, because of what else is in
+// use. TensorFlow's message would then not say which limit to raise.
+inline absl::Status WithMemoryLimit(tensorflow::OpKernelContext* context, absl::Status status) {
+  const bool on_gpu = context->device()->tensorflow_accelerator_device_info();
+  if (!absl::IsResourceExhausted(status) || on_gpu) return status;
+  const MemoryLimit limit = cpu::BindingMemoryLimit();
+  if (absl::StrContains(status.message(), limit.name)) return status;
+  return absl::ResourceExhaustedError(Concat(status.message(), "; ", limit.name, " is ",
+                                             limit.bytes, " bytes, of which some are in use"));
+}
+
+// For an op's Compute.
+template <typename Body>
+void RunOp(tensorflow::OpKernelContext* context, Body body) {
+  OP_REQUIRES_OK(context, WithMemoryLimit(context, RunCore(body)));
 }
 
 inline tensorflow::Tensor AllocateVector(tensorflow::OpKernelContext* context,

@@ -22,10 +22,10 @@ class MatrixKernel : public tensorflow::OpKernel {
       : OpKernel(construction), run_(Ops().at(type_string()).run) {}
 
   void Compute(tensorflow::OpKernelContext* context) override {
-    OP_REQUIRES_OK(context, RunCore([&] {
-                     OpCall call(context);
-                     run_(call, make_device(context));
-                   }));
+    RunOp(context, [&] {
+      OpCall call(context);
+      run_(call, make_device(context));
+    });
   }
 
   static void RegisterAll(const char* device_type, KernelFactory create) {

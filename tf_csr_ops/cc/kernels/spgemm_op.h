@@ -32,7 +32,7 @@ class SpgemmOp : public tensorflow::OpKernel {
   }
 
   void Compute(tensorflow::OpKernelContext* context) override {
-    OP_REQUIRES_OK(context, RunCore([&] { Multiply(context); }));
+    RunOp(context, [&] { Multiply(context); });
   }
 
  private:

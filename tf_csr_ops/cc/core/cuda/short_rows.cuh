@@ -20,6 +20,8 @@ class ShortRows {
   static constexpr int kProductsPerLane = 8, kAEntriesPerLane = 4;
 
   static constexpr int SharedBytesPerWarp(int sum_bytes) {
+    // Counting can do with half its hash table. A GPU with 64 KB then runs 16 warps instead of 8,
+    // which gains more than the longer searches lose.
     if (sum_bytes == 0) return kWholeTableBytes / 2;
     const int staged = kHeadBytes + kWarpSlots * (sizeof(int64_t) + sum_bytes);
     const int formed = Skewed(kWarpProducts) * (sizeof(int32_t) + sum_bytes);
@@ -42,7 +44,6 @@ class ShortRows {
       count = __popc(FindRunEnds(cols));
     } else {
       auto* keys = reinterpret_cast<int32_t*>(shared_);
-      // On a GPU with little shared memory, twice the warps gain more than fuller tables lose.
       const int lane_slots =
           shared_bytes_ >= kWholeTableBytes ? kTableSlotsPerLane : kTableSlotsPerLane / 2;
       Team(1).Fill(keys, kWarpSize * lane_slots, kNoColumn);

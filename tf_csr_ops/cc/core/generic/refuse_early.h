@@ -48,21 +48,41 @@ void CheckResultSize(const Device& device, const Product& product, const SpgemmO
   CheckRoomFor(device, entries, SizeOf(product.a.dtype));
 }
 
-// Whether every entry of the product is sure to pass the selection's threshold. That is so if no
-// value is negative, since a sum is then at least each of its terms, and each value's square
-// passes.
+// The index of the least of `count` values, of which there must be one or more. Each round keeps
+// the least of every group of candidates.
+template <typename T, typename Device>
+int64_t IndexOfLeast(const Device& device, const T* values, int64_t count) {
+  constexpr int64_t kGroup = 64;
+  Array<int64_t> winners;
+  do {
+    const int64_t* candidates = winners.get();  // In the first round, every index is one.
+    const int64_t groups = CeilDiv(count, kGroup);
+    winners = Tabulate<int64_t>(device, groups, [=] TF_CSR_HOST_DEVICE(int64_t group) {
+      int64_t least = -1;
+      for (int64_t i = group * kGroup; i < count && i < (group + 1) * kGroup; ++i) {
+        const int64_t index = candidates ? candidates[i] : i;
+        if (least < 0 || KeyOf(values[index]) < KeyOf(values[least])) least = index;
+      }
+      return least;
+    });
+    count = groups;
+  } while (count > 1);
+  return ReadOnHost(device, winners.get());
+}
+
+// Whether the threshold is sure to drop nothing from a product that has entries. If no value is
+// negative, each entry is at least the least value of A times the least of B.
 template <typename T, typename Device>
 bool AllPassThreshold(const Device& device, const Product& product, const Selection& selection) {
+  const T *a = product.a.values_as<T>(), *b = product.b.values_as<T>();
+  a += IndexOfLeast(device, a, product.a.nnz);
+  b += IndexOfLeast(device, b, product.b.nnz);
   const Key<T> floor = selection.Floor<T>();
-  for (const Csr* m : {&product.a, &product.b}) {
-    const T* values = m->values_as<T>();
-    const int64_t first_in_doubt = FindFirst(device, m->nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
-      const Sum<T> value(values[entry]);
-      return value < 0 || KeyOf(T(value * value)) <= floor;
-    });
-    if (first_in_doubt < m->nnz) return false;
-  }
-  return true;
+  const auto pass = Tabulate<int64_t>(device, 1, [=] TF_CSR_HOST_DEVICE(int64_t) {
+    const Sum<T> least_a(*a), least_b(*b);
+    return least_a >= 0 && least_b >= 0 && KeyOf(T(least_a * least_b)) > floor;
+  });
+  return ReadOnHost(device, pass.get());
 }
 
 // Refuses a selection whose kept entries cannot fit. If a threshold may drop some, their number
@@ -72,15 +92,16 @@ void CheckSelectionSize(const Device& device, const Product& product, const Sele
   // Up to this many entries are formed in a moment, and the bound would show in that time.
   constexpr int64_t kKeptOnTrust = 1 << 24;
   const Shape shape = product.shape();
-  if (int64_t{shape.tall_rows()} * std::min(selection.top_k(), shape.cols()) <= kKeptOnTrust)
-    return;
-  const bool size_is_unknown =
-      selection.has_threshold() && !VisitRealDType(product.a.dtype, [&](auto zero) {
-        return AllPassThreshold<decltype(zero)>(device, product, selection);
-      });
-  if (size_is_unknown) return;
-  CheckRoomToKeep(device, LeastEntries(device, product, selection.top_k()),
-                  SizeOf(product.a.dtype));
+  const int64_t most = int64_t{shape.tall_rows()} * std::min(selection.top_k(), shape.cols());
+  if (most <= kKeptOnTrust) return;
+  const int64_t before_threshold = LeastEntries(device, product, selection.top_k());
+  if (before_threshold <= kKeptOnTrust) return;
+  VisitRealDType(product.a.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    if (!selection.has_threshold() || AllPassThreshold<T>(device, product, selection)) {
+      CheckRoomToKeep(device, before_threshold, sizeof(T));
+    }
+  });
 }
 
 }  // namespace tf_csr_ops
