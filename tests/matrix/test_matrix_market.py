@@ -153,6 +153,7 @@ def test_other_spellings_read_as_the_clean_file(load, spelling):
         ("real", "-Infinity", -np.inf),
         ("real", "inf", np.inf),
         ("real", "NaN", np.nan),
+        ("real", "-nan(ind)", np.nan),
         ("real", "5e-324", 5e-324),
         ("integer", "1e+05", 100_000),
         ("integer", "3.0", 3),
@@ -164,6 +165,12 @@ def test_other_spellings_read_as_the_clean_file(load, spelling):
 def test_unusual_values(load, field, word, value):
     m = load(text_of(f"coordinate {field} general", "1 1 1", f"1 1 {word}"), tf.float64)
     np.testing.assert_array_equal(m.values, [value])
+
+
+def test_a_pattern_may_list_its_ones_but_no_other_values(load, refusal):
+    header = "coordinate pattern general", "1 2 2", "1 1 1"
+    assert load(text_of(*header, "1 2 1.0")).values.numpy().tolist() == [1, 1]
+    assert "'1 2 3', but a pattern has no values" in refusal(text_of(*header, "1 2 3"))
 
 
 def test_a_large_integer_is_rounded_only_once(load):

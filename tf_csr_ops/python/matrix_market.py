@@ -22,7 +22,8 @@ class _Text:
     def __init__(self, data: bytes) -> None:
         if b"\0" in data:  # NumPy would take a NUL for the end of a number.
             raise ValueError("it is not plain text: it holds a NUL byte, as UTF-16 files do")
-        self.data = data
+        # C lets a NaN have a remark in brackets, and Microsoft's printf writes -nan(ind).
+        self.data = re.sub(rb"\((?<=[nN][aA][nN]\()\w*\)", b"", data)
 
     def lines(self) -> Iterator[str]:
         # Editors on Windows add a byte order mark, and comments come in any encoding.
@@ -33,6 +34,10 @@ class _Text:
         for number, line in enumerate(self.lines(), 1):
             if words := line.partition("%")[0].split():
                 yield number, words
+
+    def first_entry(self) -> tuple[int, list[str]]:
+        """Its line number and its words, or 0 and none."""
+        return next(islice(self.records(), 1, None), (0, []))
 
     def error(self, number: int, cause: str) -> ValueError:
         line = next(islice(self.lines(), number - 1, None)).strip()
@@ -75,7 +80,7 @@ def _read_header(text: _Text) -> tuple[str, str, str, list[int]]:
 def _read_entries(text: _Text, columns: list[tuple[str, type]], expected: int) -> np.ndarray:
     """Memory follows the entries that are there, since a damaged file may declare far more."""
     entries = np.empty(0, columns)
-    first_line, _ = next(islice(text.records(), 1, None), (None, []))
+    first_line, _ = text.first_entry()
     if first_line:  # With no entries, NumPy would warn.
         # NumPy's errors do not count comments or blank lines. It stops reading at the line that is
         # at fault, so counting the lines that it has taken gives the true number.
@@ -105,6 +110,8 @@ def _integers(text: _Text, entries: np.ndarray, name: str, low: int, high: int) 
 
 def _values(text: _Text, entries: np.ndarray, field: str, symmetry: str) -> np.ndarray:
     if field == "pattern":
+        if "value" in (entries.dtype.names or ()):
+            text.require(entries["value"] == 1, "a pattern has no values: change pattern to real")
         return np.ones(len(entries))
     if field == "complex":
         parts = np.column_stack([entries["real part"], entries["imaginary part"]])
@@ -140,6 +147,8 @@ def read(data: bytes) -> sp.coo_array:
     # A long double holds every 64-bit integer exactly.
     value_type: type = np.longdouble if field.endswith("integer") else np.float64
     columns = [(name, value_type) for name in _VALUE_COLUMNS.get(field, ["value"])]
+    if field == "pattern" and "".join(text.first_entry()[1][2:]).startswith("1"):
+        columns = [("value", value_type)]  # Some programs write a pattern's ones.
     rows: np.ndarray
     cols: np.ndarray
     if layout == "coordinate":
