@@ -39,9 +39,9 @@ def test_comparisons_element_by_element_say_what_to_write(run, m):
         for refused in lambda: m < m, lambda: m == variables[1], lambda: tf.constant(1.0) == m:
             with pytest.raises(TypeError, match=r"Compare m\.values"):
                 refused()
-        return m.with_values(tf.where(m.values > 0, m.values, 0)).prune()  # The message's advice.
+        return m.with_values(tf.where(abs(m.values) > 1, m.values, 0)).prune()  # As advised.
 
-    assert_close(run(compare_with_everything, m).to_dense(), DENSE * (DENSE > 0))
+    assert_close(run(compare_with_everything, m).to_dense(), DENSE * (abs(DENSE) > 1))
 
 
 def test_matrices_and_other_objects_still_compare_as_a_whole(m, soft_placement):
@@ -56,6 +56,30 @@ def test_matrices_and_other_objects_still_compare_as_a_whole(m, soft_placement):
         np.array_equal(DENSE, m)
     with pytest.raises(TypeError, match="unhashable"):
         hash(m)
+
+
+def test_a_matrix_is_not_scaled_by_its_comparison_with_another(run, m, soft_placement):
+    def scale_by_comparisons(m):
+        for other in m, m.T, m.astype(tf.float64):
+            for compare in operator.eq, operator.ne:
+                with pytest.raises(TypeError, match="one answer for the whole"):
+                    m * compare(m, other)
+        return m * True
+
+    assert_close(run(scale_by_comparisons, m).to_dense(), DENSE)
+
+
+def test_an_option_is_not_taken_for_a_flag(m):
+    for name, call in [
+        ("transpose_a", lambda: csr.matmul(m, m, m)),
+        ("transpose_b", lambda: csr.matmul(m, m, False, 10)),
+        ("transpose_a", lambda: csr.matvec(m, [1, 2], tf.float64)),
+        ("keepdims", lambda: m.sum(0, np.float32)),
+    ]:
+        with pytest.raises(TypeError, match=f"{name} must be True or False"):
+            call()
+    for true in True, 1, np.True_, tf.constant(True):
+        assert_close(csr.matmul(m, m, true, None).to_dense(), DENSE.T @ DENSE)
 
 
 def test_a_bool_is_no_index(run, m):

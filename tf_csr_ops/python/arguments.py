@@ -74,6 +74,16 @@ def is_bool(x: Any) -> bool:
     return isinstance(x, bool) or getattr(x, "dtype", None) == "bool"
 
 
+def as_flag(x: Any, name: str) -> bool:
+    """Refuses what is only true by accident, such as a mask or a dtype in the place of a flag."""
+    if x is False or x is True:
+        return x
+    is_zero_or_one = isinstance(x, int | np.integer) and x in (0, 1)
+    if x is None or is_zero_or_one or (is_bool(x) and getattr(x, "shape", None) == ()):
+        return bool(x)
+    raise TypeError(f"{name} must be True or False, not {x!r}: pass other options by name")
+
+
 def as_indices(x: Any, name: str, narrow: tf.DType = tf.int64) -> tf.Tensor:
     """As int64, or as `narrow` if they have at most 32 bits. No wrong index becomes a right one."""
     indices = _to_tensor(x, None if is_bool(x) else tf.int64)  # The hint would make True a 1.

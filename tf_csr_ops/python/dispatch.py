@@ -18,7 +18,8 @@ def _refuse_conversion(m: CSRMatrix, *_: Any, **__: Any) -> tf.Tensor:
         f"{m} does not become a dense tensor unasked: call to_dense(), or, to differentiate, "
         "pass its values. Keras takes a matrix through a tf.data.Dataset, such as from_tensors. "
         "To compare its elements, use m.values or m.to_dense(). "
-        "To multiply it by a bool tensor, cast that to the matrix's dtype."
+        "To multiply it by a bool tensor, cast that to the matrix's dtype. "
+        "For `variable @ m` with a Keras variable, write csr.matmul(variable, m)."
     )
 
 

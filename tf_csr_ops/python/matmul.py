@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import dense_products, ops, shapes, sparse_products
+from tf_csr_ops.python import arguments, dense_products, ops, shapes, sparse_products
 from tf_csr_ops.python.masks import as_mask
 from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operands, assemble, is_sparse
 from tf_csr_ops.python.selection import as_selection, select
@@ -88,9 +88,11 @@ def matvec(a: Any, x: Any, transpose_a: bool = False, adjoint_a: bool = False) -
 
 
 def _transposes(name: str, transpose: bool, adjoint: bool) -> bool:
+    transpose = arguments.as_flag(transpose, f"transpose_{name}")
+    adjoint = arguments.as_flag(adjoint, f"adjoint_{name}")
     if transpose and adjoint:
         raise ValueError(f"only one of transpose_{name} and adjoint_{name} may be true")
-    return bool(transpose or adjoint)
+    return transpose or adjoint
 
 
 def _conj(x: Any) -> Any:

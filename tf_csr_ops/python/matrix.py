@@ -277,6 +277,7 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
 
     def sum(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> tf.Tensor:
         """A dense sum over the given axes, or over all."""
+        keepdims = arguments.as_flag(keepdims, "keepdims")
         return reductions.total(arrays_of(self), self.shape, axis, keepdims)
 
     def diagonal(self) -> tf.Tensor:
@@ -298,7 +299,9 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
     def __eq__(self, other: Any) -> Any:
         """Whether two matrices store the same. The inherited `!=` calls this too."""
         refusals.check_equality_operand(other, CSRMatrix)
-        return super().__eq__(other)
+        equal = super().__eq__(other)
+        # For another shape or dtype that is Python's False, by which `m * (m == n)` would scale.
+        return tf.convert_to_tensor(equal) if isinstance(other, CSRMatrix) else equal
 
     def __lt__(self, other: Any) -> NoReturn:
         refusals.refuse_comparison()
@@ -360,6 +363,7 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
     def _scaled(self, apply: Callable[[Any, Any], tf.Tensor], scale: Any) -> "CSRMatrix":
         if is_sparse(scale):
             raise TypeError("a CSRMatrix is scaled by a scalar or a dense tensor; @ multiplies two")
+        refusals.check_scale(scale)
         scale = as_operands(self, scale)[1]
         if scale.shape.rank != 0:
             shapes.check_scale(self.shape, scale.shape)

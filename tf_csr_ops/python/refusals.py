@@ -12,7 +12,7 @@ from tf_csr_ops.python import scipy_arrays
 
 HOW_TO_COMPARE = (
     "Compare m.values or m.to_dense() instead. For example, "
-    "m.with_values(tf.where(m.values > 0, m.values, 0)).prune() keeps the positive entries."
+    "m.with_values(tf.where(abs(m.values) > 1, m.values, 0)).prune() keeps the large entries."
 )
 
 
@@ -30,11 +30,21 @@ def check_equality_operand(other: Any, matrix_type: type) -> None:
         refuse_comparison()
 
 
+def check_scale(scale: Any) -> None:
+    if isinstance(scale, tf.Tensor) and scale.dtype == tf.bool:
+        raise TypeError(
+            "cannot scale a CSRMatrix by a bool tensor: cast that to the matrix's dtype. If it "
+            f"comes from `m == n`, it is one answer for the whole matrices. {HOW_TO_COMPARE}"
+        )
+
+
 def call_numpy_function(function: Any, args: Any, kwargs: Any) -> Any:
     """Implements `m.__array_function__`. Two functions would answer False if a conversion fails."""
     if function in (np.array_equal, np.array_equiv):
         first, second = (*args, *(kwargs[name] for name in ("a1", "a2") if name in kwargs))[:2]
         return bool(first == second)
+    if not hasattr(function, "__wrapped__"):  # A constructor that was given `like=m`.
+        return NotImplemented
     return function.__wrapped__(*args, **kwargs)
 
 
