@@ -22,20 +22,30 @@ def _environment_of(process: Path) -> dict[str, str]:
     return {name: value for name, _, value in (each.partition("=") for each in settings)}
 
 
+def _pip_process() -> Path:
+    """The folder in /proc of our nearest ancestor that is outside pip's isolation."""
+    process = Path("/proc", str(os.getppid()))
+    while _PIP_ISOLATION in _environment_of(process).get("PATH", ""):
+        process = Path("/proc", (process / "status").read_text().partition("\nPPid:")[2].split()[0])
+    return process
+
+
 def _pip_targets() -> list[str]:
     """If pip isolates this build, the folders from which the user's Python imports, in order.
 
     The isolation hides them all: the environment's own, the user site and those on PYTHONPATH. So
-    this finds the pip process among our ancestors, and asks its Python, with its variables.
+    this asks pip's Python again, with the variables that pip was started with.
     """
     if _PIP_ISOLATION not in os.environ.get("PATH", ""):
         return []
-    pip = Path("/proc", str(os.getppid()))
-    while _PIP_ISOLATION in _environment_of(pip).get("PATH", ""):
-        pip = Path("/proc", (pip / "status").read_text().partition("\nPPid:")[2].split()[0])
-    python = (pip / "cmdline").read_bytes().partition(b"\0")[0]
-    command = [os.fsdecode(python), "-c", "import sys; print('', *sys.path, sep='\\0', end='')"]
-    listing = subprocess.check_output(command, cwd=pip / "cwd", env=_environment_of(pip))
+    try:
+        pip, python = _pip_process(), sys.executable
+        if _PIP_ISOLATION in python:  # Under --use-feature=venv-isolation, ours is another Python.
+            python = os.fsdecode((pip / "cmdline").read_bytes().partition(b"\0")[0])
+        command = [python, "-c", "import sys; print('', *sys.path, sep='\\0', end='')"]
+        listing = subprocess.check_output(command, cwd=pip / "cwd", env=_environment_of(pip))
+    except OSError:  # A sandbox may hide other processes.
+        return [sysconfig.get_path("platlib")]
     return [folder for folder in os.fsdecode(listing).split("\0")[1:] if folder]
 
 
