@@ -1,6 +1,7 @@
 """Models that leave the process: .keras files, weights and SavedModels."""
 
 import json
+import pickle
 
 import keras
 import models
@@ -94,7 +95,23 @@ def test_a_pattern_that_does_not_fit_is_refused_and_changes_nothing(tmp_path):
     np.testing.assert_array_equal(narrow(tf.eye(8)), before)
 
 
-@pytest.mark.parametrize("folder", sorted(stored_models.ROOT.iterdir()), ids=lambda path: path.name)
+each_release = pytest.mark.parametrize(
+    "folder", sorted(stored_models.ROOT.iterdir()), ids=lambda path: path.name
+)
+
+
+@each_release
+def test_the_matrices_that_each_release_stored_still_open(folder):
+    batch = pickle.loads((folder / "matrix.pickle").read_bytes())
+    members = list(tf.data.Dataset.load(str(folder / "dataset")))
+    for m, expected in zip(
+        [batch, *members], [stored_models.BATCH, *stored_models.BATCH], strict=True
+    ):
+        assert isinstance(m, csr.CSRMatrix) and m.dtype == tf.float64
+        np.testing.assert_array_equal((m @ m.T).to_dense(), expected @ expected.swapaxes(-1, -2))
+
+
+@each_release
 def test_what_each_release_stored_still_opens(folder):
     fresh = models.functional()
     fresh.load_weights(folder / "model.weights.h5")
