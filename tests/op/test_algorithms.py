@@ -50,11 +50,11 @@ def test_cusparse_falls_back_where_its_workspace_does_not_fit(run_python, gpu):
         from memory_cap import cap_memory
 
         cap_memory("GPU", lambda: ones(2, 2) @ ones(2, 2))
-        # The first algorithm takes some bytes for each of a member's 125 million products.
+        # A member has 55 million products. The first two algorithms take 24 and 12 bytes for each.
         scales = np.arange(1, 13, dtype=np.float32)
-        a = csr.CSRMatrix.from_dense(scales[:, None, None] * np.ones((500, 500), np.float32))
-        product = csr.matmul(a, ones(500, 500), algorithm="cusparse")
-        np.testing.assert_array_equal(product.values, np.repeat(500 * scales, 500**2))
+        a = csr.CSRMatrix.from_dense(scales[:, None, None] * np.ones((380, 380), np.float32))
+        product = csr.matmul(a, ones(380, 380), algorithm="cusparse")
+        np.testing.assert_array_equal(product.values, np.repeat(380 * scales, 380**2))
     """
     log = run_python(script, TF_CPP_MIN_LOG_LEVEL="0").stderr
     # TensorFlow logs each allocation that fails, and adds a summary if it has waited for it.
