@@ -68,13 +68,16 @@ def test_segments_without_tf32(name, rng, without_tf32):
     check_segments(Runner("eager"), rng, *SEGMENTS[name], tf.float32)
 
 
+def architecture_of_running_code():
+    """It is older than the GPU if the build has nothing newer for it."""
+    gpu = tf.config.list_physical_devices("GPU")[0]
+    major, minor = tf.config.experimental.get_device_details(gpu)["compute_capability"]
+    return max(arch for arch in csr.build_info()["cuda_archs"] if arch <= 10 * major + minor)
+
+
 def test_tf32_follows_tensorflows_setting(device, request):
     x, weights = tf.fill([4, 8], 1 + 2.0**-15), tf.eye(8)[None]
-    gpus = tf.config.list_physical_devices("GPU") if device == "GPU" else []
-    rounds = gpus and tf.config.experimental.get_device_details(gpus[0])["compute_capability"] >= (
-        8,
-        0,
-    )
+    rounds = device == "GPU" and architecture_of_running_code() >= 80
     assert_exact(csr.segment_matmul(x, [0, 4], weights), tf.ones_like(x) if rounds else x)
     request.getfixturevalue("without_tf32")
     assert_exact(csr.segment_matmul(x, [0, 4], weights), x)
