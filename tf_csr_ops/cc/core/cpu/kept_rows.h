@@ -64,8 +64,9 @@ class KeptRows {
     device_.RunTasks(chunks.size(), [&, write = result.writer()](int64_t chunk, int) {
       const Array<Entry> kept = std::move(chunks[chunk]);
       const int64_t first = pointers[starts[chunk]], count = pointers[starts[chunk + 1]] - first;
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
         write(first + i, kept[i].col, [&] { return kept[i].value; });
+      }
     });
     return result.AsMatrix(shape_, dtype_, row_pointers_);
   }
