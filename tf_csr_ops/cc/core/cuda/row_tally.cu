@@ -1,5 +1,4 @@
 #include <iterator>
-#include <vector>
 
 #include "tf_csr_ops/cc/core/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/cuda/row_tally.cuh"
@@ -20,8 +19,9 @@ struct MethodCounts {
   void AddTo(RowTally& tally, const char* pass, Method method, bool can_have_windows) const {
     const int i = static_cast<int>(method);
     tally[Concat(pass, " by ", kMethodNames[i])] += whole[i];
-    if (can_have_windows)
+    if (can_have_windows) {
       tally[Concat(pass, " by ", kMethodNames[i], " in windows")] += in_windows[i];
+    }
   }
 
   int32_t whole[kMethodCount], in_windows[kMethodCount];
