@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
+#include <map>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/cpu/device.h"
@@ -21,19 +22,19 @@ uint64_t ReadLimit(const std::string& path) {
   return std::ifstream(path) >> bytes ? std::min(bytes, kUnlimited) : kUnlimited;
 }
 
-// The process's cgroup in one hierarchy, then its parent, and so on up to the root, which is "".
-// Each line of /proc/self/cgroup has a hierarchy's number, its controllers and the cgroup's path.
-std::vector<std::string> EnclosingCgroups(const std::string& root, const std::string& controller) {
-  std::vector<std::string> cgroups;
+// For each hierarchy, by its controllers: the process's cgroup, then its parent, and so on up to
+// the root, which is "". Each line of /proc/self/cgroup has a number, the controllers and a path.
+std::map<std::string, std::vector<std::string>> EnclosingCgroups(const std::string& root) {
+  std::map<std::string, std::vector<std::string>> hierarchies;
   std::ifstream file(root + "/proc/self/cgroup");
   for (std::string number, controllers, path; std::getline(file, number, ':') &&
                                               std::getline(file, controllers, ':') &&
                                               std::getline(file, path);) {
-    if (controllers != controller) continue;
+    std::vector<std::string>& cgroups = hierarchies[controllers];
     for (; path.size() > 1 && path[0] == '/'; path.erase(path.rfind('/'))) cgroups.push_back(path);
     cgroups.emplace_back();
   }
-  return cgroups;
+  return hierarchies;
 }
 
 uint64_t OwnLimit(int resource) {
@@ -58,22 +59,27 @@ MemoryLimit BindingMemoryLimit(const std::string& root) {
     return "the memory limit of " + (cgroup.empty() ? "this container" : "cgroup " + cgroup);
   };
 
+  // Each large product reads these files, so those on swap are left out where there is none to
+  // limit.
+  auto cgroups = EnclosingCgroups(root);
+
   // Version 2 has one hierarchy, which lists no controllers. It limits memory and swap separately,
   // and each limit may come from another level.
-  const std::vector<std::string> unified = EnclosingCgroups(root, "");
+  const std::vector<std::string>& unified = cgroups[""];
   const std::string mount = root + "/sys/fs/cgroup";
   uint64_t allowed_swap = swap;
   for (const std::string& cgroup : unified) {
+    if (allowed_swap == 0) break;
     allowed_swap = std::min(allowed_swap, ReadLimit(mount + cgroup + "/memory.swap.max"));
   }
   for (const std::string& cgroup : unified) {
     consider(ReadLimit(mount + cgroup + "/memory.max") + allowed_swap, name_of(cgroup));
   }
   // Version 1 has a hierarchy for memory. It limits memory, and memory and swap together.
-  for (const std::string& cgroup : EnclosingCgroups(root, "memory")) {
+  for (const std::string& cgroup : cgroups["memory"]) {
     const std::string folder = mount + "/memory" + cgroup;
     consider(ReadLimit(folder + "/memory.limit_in_bytes") + swap, name_of(cgroup));
-    consider(ReadLimit(folder + "/memory.memsw.limit_in_bytes"), name_of(cgroup));
+    if (swap > 0) consider(ReadLimit(folder + "/memory.memsw.limit_in_bytes"), name_of(cgroup));
   }
   consider(OwnLimit(RLIMIT_DATA), "this process's limit on data (ulimit -d)");
   consider(OwnLimit(RLIMIT_AS), "this process's limit on address space (ulimit -v)");
