@@ -148,19 +148,27 @@ py_library(
     )
     for name, paths in {
         "model_test": [
+            "tests/distribute",
             "tests/examples",
             "tests/layers",
         ],
         "op_test": [
             "tests/core",
+            "tests/functional",
+            "tests/gradients",
+            "tests/io",
             "tests/matrix",
-            "tests/op",
+            "tests/runtime",
+            "tests/stock_op",
         ],
-        "package_test": ["tests/package"],
+        "package_test": [
+            "tests/bench",
+            "tests/package",
+        ],
         # Enough to show that these libraries are linked and loaded rightly.
         "smoke_test": [
-            "tests/matrix/test_gradient_cases.py",
-            "tests/op/test_edge_cases.py",
+            "tests/gradients/test_gradient_cases.py",
+            "tests/stock_op/test_edge_cases.py",
             "tests/package/test_build.py",
         ],
     }.items()

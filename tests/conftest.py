@@ -13,6 +13,8 @@ os.environ.pop("TF_CSR_OPS_ALGORITHM", None)
 os.environ.pop("TF_CSR_OPS_OVERRIDE", None)
 
 import tensorflow as tf
+from matrices import DTYPES, Runner
+from tensorflow.python.framework import config
 
 import tf_csr_ops  # noqa: F401
 
@@ -36,6 +38,39 @@ def gpu():
 @pytest.fixture(params=["CPU", "GPU"])
 def device(request):
     return request.getfixturevalue("gpu") if request.param == "GPU" else "CPU"
+
+
+@pytest.fixture
+def placed(device):
+    """Runs the test on each device, where an op without a kernel is an error."""
+    with tf.device(device):
+        yield
+
+
+@pytest.fixture(params=DTYPES, ids=lambda dtype: dtype.name)
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture(params=["eager", "graph", "relaxed"])
+def run(request):
+    return Runner(request.param)
+
+
+@pytest.fixture
+def fixed_order():
+    tf.config.experimental.enable_op_determinism()
+    yield
+    config.disable_op_determinism()
+
+
+@pytest.fixture(params=["any_order", "fixed_order"])
+def summation(request, device):
+    """The GPU has a second kernel, for `enable_op_determinism`."""
+    if request.param == "fixed_order":
+        if device == "CPU":
+            pytest.skip("the CPU has one kernel, which always sums in a fixed order")
+        request.getfixturevalue("fixed_order")
 
 
 @pytest.fixture
