@@ -12,13 +12,15 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from tf_csr_ops.bench import command as bench
-from tf_csr_ops.bench import files, generated, report, triangle_tasks, variant_tasks
-from tf_csr_ops.bench.case import Case
-from tf_csr_ops.bench.checks import find_gradient_mistake, find_mistake
 from tf_csr_ops.bench.engines import ENGINES
+from tf_csr_ops.bench.reports import report
 from tf_csr_ops.bench.runner import Results, Row
 from tf_csr_ops.bench.tables import TABLES
+from tf_csr_ops.bench.tasks import triangle_tasks, variant_tasks
+from tf_csr_ops.bench.tasks.checks import find_gradient_mistake, find_mistake
 from tf_csr_ops.bench.worker import Measurement, Worker
+from tf_csr_ops.bench.workloads import files, generated
+from tf_csr_ops.bench.workloads.case import Case
 
 SYMMETRIC_MTX = "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 3\n"
 
@@ -229,7 +231,8 @@ def test_the_checks_of_gradients_and_triangles():
 @pytest.mark.parametrize("pooled", ["0", "1"])
 def test_peak_memory_covers_the_result_whichever_allocator_tensorflow_uses(run_python, pooled):
     script = """
-        from tf_csr_ops.bench import generated, variant_tasks
+        from tf_csr_ops.bench.workloads import generated
+        from tf_csr_ops.bench.tasks import variant_tasks
         case = generated.generator("uniform-50k")()
         task = variant_tasks.Product(case, "cpu")
         result_bytes = 8 * task.to_scipy(task.run()).nnz

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tf_csr_ops.bench import files, generated, plot, report, runner
-from tf_csr_ops.bench.case import Workload
+from tf_csr_ops.bench import runner
 from tf_csr_ops.bench.engines import ENGINES, OUR_KERNELS, OURS
+from tf_csr_ops.bench.reports import plot, report
 from tf_csr_ops.bench.tables import PRODUCT, TABLES
+from tf_csr_ops.bench.workloads import files, generated
+from tf_csr_ops.bench.workloads.case import Workload
 from tf_csr_ops.python.loader import native
 
 

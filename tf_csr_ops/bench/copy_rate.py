@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import tensorflow as tf
 
-from tf_csr_ops.bench.task import time_calls
+from tf_csr_ops.bench.tasks.task import time_calls
 
 _BYTES = 2**29  # More than caches hold.
 _TRIALS = 5

@@ -3,7 +3,7 @@
 import importlib.util
 from dataclasses import dataclass, field
 
-from tf_csr_ops.bench import mkl
+from tf_csr_ops.bench.vendors import mkl
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import scipy.sparse as sp
 
-from tf_csr_ops.bench.case import Case, Workload
 from tf_csr_ops.bench.engines import OURS
 from tf_csr_ops.bench.tables import PRODUCT, TABLES, Column
 from tf_csr_ops.bench.worker import Measurement, Worker
+from tf_csr_ops.bench.workloads.case import Case, Workload
 
 
 @dataclass(frozen=True)

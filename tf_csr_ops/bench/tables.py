@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from tf_csr_ops.bench import (
+from tf_csr_ops.bench.engines import DETERMINISTIC, ONE_THREAD, OURS
+from tf_csr_ops.bench.tasks import (
     dense_tasks,
     matrix_tasks,
     peer_tasks,
@@ -15,10 +16,9 @@ from tf_csr_ops.bench import (
     triangle_tasks,
     variant_tasks,
 )
-from tf_csr_ops.bench.case import Case, Documents, Workload
-from tf_csr_ops.bench.engines import DETERMINISTIC, ONE_THREAD, OURS
-from tf_csr_ops.bench.segments import Segments
-from tf_csr_ops.bench.task import Task
+from tf_csr_ops.bench.tasks.task import Task
+from tf_csr_ops.bench.workloads.case import Case, Documents, Workload
+from tf_csr_ops.bench.workloads.segments import Segments
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ from pathlib import Path
 from typing import Any
 
 from tf_csr_ops.bench import copy_rate
-from tf_csr_ops.bench.case import Case
 from tf_csr_ops.bench.engines import ENGINES
 from tf_csr_ops.bench.tables import TABLES
-from tf_csr_ops.bench.task import Task, time_calls
+from tf_csr_ops.bench.tasks.task import Task, time_calls
+from tf_csr_ops.bench.workloads.case import Case
 
 _WARM_UP_SHARE = 0.25  # Of the timed seconds. It also outlasts another engine's spinning threads.
 _MIN_CALLS = 3

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from tf_csr_ops.bench.case import Case
+from tf_csr_ops.bench.workloads.case import Case
 
 _CHECKED_ROWS = 64
 _RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many products, in any order.

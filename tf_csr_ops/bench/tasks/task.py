@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.bench import memory
-from tf_csr_ops.bench.case import Case
-from tf_csr_ops.bench.checks import find_mistake
+from tf_csr_ops.bench.tasks import memory
+from tf_csr_ops.bench.tasks.checks import find_mistake
+from tf_csr_ops.bench.workloads.case import Case
 
 _TRIAL_CALLS = 3, 15  # The fewest and the most.
 _TRIAL_SECONDS = 0.5

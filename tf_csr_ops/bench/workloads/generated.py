@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from tf_csr_ops.bench.case import Case, Documents, Workload
-from tf_csr_ops.bench.segments import Segments
+from tf_csr_ops.bench.workloads.case import Case, Documents, Workload
+from tf_csr_ops.bench.workloads.segments import Segments
 
 DEFAULT_NAMES = [
     "uniform-100k",

@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.bench import yardsticks
 from tf_csr_ops.bench.engines import OURS
+from tf_csr_ops.bench.reports import yardsticks
 from tf_csr_ops.bench.runner import Results, Row
 from tf_csr_ops.bench.tables import PRODUCT, TABLES, MemoryUnit, Table
 from tf_csr_ops.python import info

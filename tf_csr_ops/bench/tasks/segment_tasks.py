@@ -5,9 +5,9 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops import segment_matmul
-from tf_csr_ops.bench import cublas
-from tf_csr_ops.bench.segments import Segments
-from tf_csr_ops.bench.task import CuPyTask, Task, TensorFlowTask
+from tf_csr_ops.bench.tasks.task import CuPyTask, Task, TensorFlowTask
+from tf_csr_ops.bench.vendors import cublas
+from tf_csr_ops.bench.workloads.segments import Segments
 from tf_csr_ops.python.loader import native
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from tf_csr_ops import CSRMatrix, matmul
-from tf_csr_ops.bench.case import Documents
-from tf_csr_ops.bench.checks import find_value_mistake, rows_to_check
-from tf_csr_ops.bench.task import Task, TensorFlowTask
+from tf_csr_ops.bench.tasks.checks import find_value_mistake, rows_to_check
+from tf_csr_ops.bench.tasks.task import Task, TensorFlowTask
+from tf_csr_ops.bench.workloads.case import Documents
 
 TOP_K = 10
 

@@ -7,10 +7,11 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from tf_csr_ops import CSRMatrix, matmul, matvec
-from tf_csr_ops.bench import cusparse, mkl, variant_tasks
-from tf_csr_ops.bench.case import Case, block_diagonal
-from tf_csr_ops.bench.checks import find_value_mistake
-from tf_csr_ops.bench.task import CuPyTask, Task, TensorFlowTask, fastest
+from tf_csr_ops.bench.tasks import variant_tasks
+from tf_csr_ops.bench.tasks.checks import find_value_mistake
+from tf_csr_ops.bench.tasks.task import CuPyTask, Task, TensorFlowTask, fastest
+from tf_csr_ops.bench.vendors import cusparse, mkl
+from tf_csr_ops.bench.workloads.case import Case, block_diagonal
 from tf_csr_ops.python.loader import native
 
 _CHECKED = 20_000  # Rows of a dense result, or entries of a sparse one, evenly spaced.

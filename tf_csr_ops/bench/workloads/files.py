@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from tf_csr_ops.bench.case import Case, Workload
-from tf_csr_ops.bench.segments import Segments
+from tf_csr_ops.bench.workloads.case import Case, Workload
+from tf_csr_ops.bench.workloads.segments import Segments
 from tf_csr_ops.python import scipy_files
 
 _GRAPHS_PER_BATCH = 256

@@ -6,9 +6,9 @@ from typing import Any
 
 import scipy.sparse as sp
 
-from tf_csr_ops.bench import mkl
-from tf_csr_ops.bench.case import Case, sorted_product
-from tf_csr_ops.bench.task import ProductTask, fastest
+from tf_csr_ops.bench.tasks.task import ProductTask, fastest
+from tf_csr_ops.bench.vendors import mkl
+from tf_csr_ops.bench.workloads.case import Case, sorted_product
 
 
 class _Peer(ProductTask):

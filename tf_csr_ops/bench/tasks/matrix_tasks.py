@@ -7,9 +7,9 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from tf_csr_ops import CSRMatrix, matmul
-from tf_csr_ops.bench.case import Case, block_diagonal
-from tf_csr_ops.bench.checks import find_gradient_mistake
-from tf_csr_ops.bench.task import ProductTask, TensorFlowTask
+from tf_csr_ops.bench.tasks.checks import find_gradient_mistake
+from tf_csr_ops.bench.tasks.task import ProductTask, TensorFlowTask
+from tf_csr_ops.bench.workloads.case import Case, block_diagonal
 
 
 class _OnMatrices(TensorFlowTask):

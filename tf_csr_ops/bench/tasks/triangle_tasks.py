@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from tf_csr_ops import CSRMatrix, matmul
-from tf_csr_ops.bench.case import Case
-from tf_csr_ops.bench.task import Task, TensorFlowTask
+from tf_csr_ops.bench.tasks.task import Task, TensorFlowTask
+from tf_csr_ops.bench.workloads.case import Case
 
 _EXACT_IN_FLOAT32 = 2**24
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from tf_csr_ops.bench.segments import Segments
+from tf_csr_ops.bench.workloads.segments import Segments
 
 _WIDE = 2**24  # Columns.
 

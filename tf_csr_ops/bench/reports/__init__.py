@@ -1,0 +1,1 @@
+"""The benchmark's results as tables, JSON and a plot."""

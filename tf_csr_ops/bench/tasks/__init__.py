@@ -1,0 +1,1 @@
+"""What each cell of a table times, and how its result is checked."""

@@ -1,0 +1,1 @@
+"""Vendors' libraries that have no suitable Python binding, called directly."""
