@@ -30,7 +30,7 @@ cc_library(
 
 [
     genrule(
-        name = "nvcc_" + source.rpartition("/")[2],
+        name = "nvcc_" + source.replace("/", "_"),
         srcs = [source] + CORE_HDRS + glob(["tf_csr_ops/cc/core/**/*.cuh"]),
         outs = [source + ".pic.o"],
         cmd = "'{}' '{}' -I. -c $(location {}) -o $@".format(NVCC, "' '".join(NVCC_OPTS), source),

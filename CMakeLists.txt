@@ -46,7 +46,7 @@ endif()
 if(NVCC)
   # CMake's own CUDA support would choose other flags than Bazel's build.
   foreach(source ${CUDA_SRCS})
-    cmake_path(GET source FILENAME name)
+    string(MAKE_C_IDENTIFIER ${source} name)  # Several folders have files of one name.
     add_custom_command(
       OUTPUT ${name}.o DEPENDS ${source} DEPFILE ${name}.d VERBATIM
       COMMAND ${NVCC} ${NVCC_OPTS} -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d

@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "tests/core/expect.h"
-#include "tf_csr_ops/cc/core/column_hash.h"
-#include "tf_csr_ops/cc/core/cpu/inspect.h"
-#include "tf_csr_ops/cc/core/cpu/spgemm.h"
-#include "tf_csr_ops/cc/core/matrix_ops.h"
+#include "tf_csr_ops/cc/core/base/column_hash.h"
+#include "tf_csr_ops/cc/core/format/cpu/validate.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/spgemm.h"
 
 namespace tf_csr_ops {
 namespace {

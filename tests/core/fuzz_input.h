@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "tf_csr_ops/cc/core/inspect.h"
+#include "tf_csr_ops/cc/core/format/validate.h"
 
 namespace tf_csr_ops::fuzz {
 

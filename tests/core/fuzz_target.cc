@@ -8,11 +8,11 @@
 
 #include "tests/core/expect.h"
 #include "tests/core/fuzz_input.h"
-#include "tf_csr_ops/cc/core/cpu/inspect.h"
-#include "tf_csr_ops/cc/core/cpu/sparse_dense.h"
-#include "tf_csr_ops/cc/core/cpu/spgemm.h"
-#include "tf_csr_ops/cc/core/cpu/transpose.h"
-#include "tf_csr_ops/cc/core/matrix_ops.h"
+#include "tf_csr_ops/cc/core/format/cpu/transpose.h"
+#include "tf_csr_ops/cc/core/format/cpu/validate.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/spgemm.h"
+#include "tf_csr_ops/cc/core/spmm/cpu/spmm.h"
 
 namespace tf_csr_ops::fuzz {
 namespace {

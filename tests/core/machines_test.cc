@@ -6,8 +6,8 @@
 #include <string>
 
 #include "tests/core/expect.h"
-#include "tf_csr_ops/cc/core/cpu/memory_limit.h"
-#include "tf_csr_ops/cc/core/cuda/advice.h"
+#include "tf_csr_ops/cc/core/device/cpu/memory_limit.h"
+#include "tf_csr_ops/cc/core/device/cuda/advice.h"
 
 namespace tf_csr_ops {
 namespace {

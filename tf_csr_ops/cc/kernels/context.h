@@ -9,9 +9,9 @@
 #include "absl/strings/match.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/platform/denormal.h"
-#include "tf_csr_ops/cc/core/cpu/memory_limit.h"
-#include "tf_csr_ops/cc/core/error.h"
-#include "tf_csr_ops/cc/core/memory.h"
+#include "tf_csr_ops/cc/core/base/error.h"
+#include "tf_csr_ops/cc/core/base/memory.h"
+#include "tf_csr_ops/cc/core/device/cpu/memory_limit.h"
 
 namespace tf_csr_ops {
 

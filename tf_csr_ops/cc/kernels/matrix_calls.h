@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "tf_csr_ops/cc/core/dense_layout.h"
-#include "tf_csr_ops/cc/core/matrix_ops.h"
+#include "tf_csr_ops/cc/core/format/dense_layout.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/kernels/op_call.h"
 #include "tf_csr_ops/cc/kernels/variant.h"
 

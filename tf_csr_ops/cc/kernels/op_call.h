@@ -7,8 +7,8 @@
 
 #include "tensorflow/core/framework/node_def_util.h"
 #include "tensorflow/core/framework/op_kernel.h"
-#include "tf_csr_ops/cc/core/inspect.h"
-#include "tf_csr_ops/cc/core/matrix_ops.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/format/validate.h"
 #include "tf_csr_ops/cc/kernels/context.h"
 #include "tf_csr_ops/cc/kernels/tensors.h"
 

@@ -10,11 +10,11 @@
 
 #include "tensorflow/core/platform/tensor_float_32_utils.h"
 #include "tensorflow/core/util/determinism.h"
-#include "tf_csr_ops/cc/core/gemm_groups.h"
-#include "tf_csr_ops/cc/core/matrix_ops.h"
-#include "tf_csr_ops/cc/core/selection.h"
-#include "tf_csr_ops/cc/core/sparse_dense.h"
-#include "tf_csr_ops/cc/core/spgemm.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/gemm/groups.h"
+#include "tf_csr_ops/cc/core/select/select.h"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
+#include "tf_csr_ops/cc/core/spmm/links.h"
 #include "tf_csr_ops/cc/kernels/op_call.h"
 
 namespace tf_csr_ops::calls {

@@ -7,7 +7,7 @@
 
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/util/determinism.h"
-#include "tf_csr_ops/cc/core/spgemm.h"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
 #include "tf_csr_ops/cc/kernels/context.h"
 #include "tf_csr_ops/cc/kernels/variant.h"
 

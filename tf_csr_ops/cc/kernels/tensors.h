@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tensorflow/core/framework/tensor.h"
-#include "tf_csr_ops/cc/core/scalar.h"
+#include "tf_csr_ops/cc/core/base/scalar.h"
 
 namespace tf_csr_ops {
 

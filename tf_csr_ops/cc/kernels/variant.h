@@ -9,7 +9,7 @@
 #include "tensorflow/core/framework/tensor.h"
 #include "tensorflow/core/framework/type_index.h"
 #include "tensorflow/core/framework/variant.h"
-#include "tf_csr_ops/cc/core/inspect.h"
+#include "tf_csr_ops/cc/core/format/validate.h"
 #include "tf_csr_ops/cc/kernels/tensors.h"
 
 namespace tf_csr_ops {

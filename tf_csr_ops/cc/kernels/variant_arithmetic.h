@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "tensorflow/core/framework/variant_op_registry.h"
-#include "tf_csr_ops/cc/core/matrix_ops.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/kernels/context.h"
 #include "tf_csr_ops/cc/kernels/variant.h"
 

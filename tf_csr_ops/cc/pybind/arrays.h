@@ -11,9 +11,9 @@
 #include <string_view>
 #include <vector>
 
-#include "tf_csr_ops/cc/core/csr.h"
-#include "tf_csr_ops/cc/core/error.h"
-#include "tf_csr_ops/cc/core/gemm_groups.h"
+#include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/base/error.h"
+#include "tf_csr_ops/cc/core/gemm/groups.h"
 
 namespace tf_csr_ops {
 

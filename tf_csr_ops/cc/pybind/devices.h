@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "tf_csr_ops/cc/build_info.h"
-#include "tf_csr_ops/cc/core/cpu/device.h"
-#include "tf_csr_ops/cc/core/cuda/device.h"
-#include "tf_csr_ops/cc/core/cuda/support.h"
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/core/device/cuda/device.h"
+#include "tf_csr_ops/cc/core/device/cuda/support.h"
 #include "tf_csr_ops/cc/pybind/arrays.h"
 
 namespace tf_csr_ops {

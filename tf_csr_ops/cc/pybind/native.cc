@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/build_info.h"
-#include "tf_csr_ops/cc/core/cpu/sparse_dense.h"
-#include "tf_csr_ops/cc/core/cpu/spgemm.h"
-#include "tf_csr_ops/cc/core/cuda/sparse_dense.h"
-#include "tf_csr_ops/cc/core/cuda/spgemm.h"
-#include "tf_csr_ops/cc/core/cuda/support.h"
+#include "tf_csr_ops/cc/core/device/cuda/support.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/spgemm.h"
+#include "tf_csr_ops/cc/core/spgemm/cuda/spgemm.h"
+#include "tf_csr_ops/cc/core/spmm/cpu/spmm.h"
+#include "tf_csr_ops/cc/core/spmm/cuda/spmm.h"
 #include "tf_csr_ops/cc/pybind/arrays.h"
 #include "tf_csr_ops/cc/pybind/devices.h"
 

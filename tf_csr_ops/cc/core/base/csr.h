@@ -1,0 +1,136 @@
+// Batched CSR matrices: as callers store them, and as the kernels read them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <variant>
+
+#include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/base/memory.h"
+#include "tf_csr_ops/cc/core/base/scalar.h"
+#include "tf_csr_ops/cc/core/base/shape.h"
+
+namespace tf_csr_ops {
+
+// Row pointers that restart at zero in each member, as in TensorFlow's variant.
+struct MemberRowPointers {
+  const int32_t* row_pointers;    // [members * (rows + 1)]
+  const int32_t* batch_pointers;  // [members + 1], always on the host
+
+  bool operator==(const MemberRowPointers& other) const {
+    return row_pointers == other.row_pointers && batch_pointers == other.batch_pointers;
+  }
+};
+
+// A caller's matrix. The arrays have the lengths given here; their contents are not trusted.
+struct CsrInput {
+  Shape shape;
+  DType dtype;
+  int64_t nnz;
+  std::variant<const int64_t*, MemberRowPointers> row_pointers;  // Running: [tall_rows + 1].
+  const int32_t* cols;                                           // [nnz]
+  const void* values;                                            // [nnz], or null for a pattern
+};
+
+// A matrix whose indices are in bounds. It is *canonical* if the columns of each row ascend
+// strictly, and a *pattern* if it has no values. Copies share the arrays.
+struct Csr {
+  Shape shape;
+  DType dtype;
+  int64_t nnz;
+  Array<const int64_t> row_pointers;  // [tall_rows + 1], one running offset over the batch
+  Array<const int32_t> cols;
+  std::shared_ptr<const void> values;
+
+  template <typename T>
+  const T* values_as() const {
+    return static_cast<const T*>(values.get());
+  }
+
+  Csr WithValues(std::shared_ptr<const void> new_values) const {
+    return {shape, dtype, nnz, row_pointers, cols, std::move(new_values)};
+  }
+
+  CsrInput AsInput() const {
+    return {shape, dtype, nnz, row_pointers.get(), cols.get(), values.get()};
+  }
+};
+
+// Whether an array with an element per column of each member would dwarf the matrix itself.
+inline bool IsHypersparse(const Csr& m) {
+  const int64_t columns = int64_t{m.shape.members()} * m.shape.cols();
+  return columns > 16 * (m.nnz + m.shape.tall_rows()) + (1 << 16);
+}
+
+// Positions in a matrix's `cols` and `values`.
+struct EntryRange {
+  int64_t begin, end;
+
+  TF_CSR_HOST_DEVICE int64_t size() const { return end - begin; }
+};
+
+// A Csr as plain pointers, to be passed to kernels by value.
+template <typename T>
+struct CsrView {
+  explicit CsrView(const Csr& m)
+      : row_pointers(m.row_pointers.get()), cols(m.cols.get()), values(m.values_as<T>()) {}
+
+  TF_CSR_HOST_DEVICE EntryRange Row(int32_t tall_row) const {
+    return {row_pointers[tall_row], row_pointers[tall_row + int64_t{1}]};
+  }
+
+  struct Place {
+    int64_t entry;  // Where the column is, or would be inserted.
+    bool stored;
+  };
+
+  // For a canonical matrix.
+  TF_CSR_HOST_DEVICE Place Find(int32_t tall_row, int32_t col) const {
+    const EntryRange row = Row(tall_row);
+    const int64_t entry = LowerBound(cols, row.begin, row.end, col);
+    return {entry, entry < row.end && cols[entry] == col};
+  }
+
+  const int64_t* row_pointers;
+  const int32_t* cols;
+  const T* values;
+};
+
+// The tall rows of a matrix in equal runs: single rows, members, or the whole matrix.
+class RowGroups {
+ public:
+  static RowGroups Rows(const Csr& m) { return {m, m.shape.tall_rows(), 1}; }
+  static RowGroups Members(const Csr& m) { return {m, m.shape.members(), m.shape.rows()}; }
+  static RowGroups Whole(const Csr& m) { return {m, 1, m.shape.tall_rows()}; }
+  // `count` is positive, and divides the number of tall rows.
+  static RowGroups Runs(const Csr& m, int64_t count) {
+    return {m, count, m.shape.tall_rows() / count};
+  }
+
+  TF_CSR_HOST_DEVICE int64_t count() const { return count_; }
+
+  TF_CSR_HOST_DEVICE EntryRange operator[](int64_t group) const {
+    return {row_pointers_[group * rows_], row_pointers_[(group + 1) * rows_]};
+  }
+
+  TF_CSR_HOST_DEVICE int64_t GroupOf(int64_t entry) const {
+    return PartitionPoint(int64_t{0}, count_ - 1,
+                          [&](int64_t group) { return (*this)[group].end <= entry; });
+  }
+
+ private:
+  RowGroups(const Csr& m, int64_t count, int64_t rows)
+      : row_pointers_(m.row_pointers.get()), count_(count), rows_(rows) {}
+
+  const int64_t* row_pointers_;
+  int64_t count_, rows_;
+};
+
+// A matrix's entries, stably sorted by column within each RowGroup.
+struct SortedEntries {
+  Array<int32_t> cols;
+  Array<int64_t> sources;  // Where each was before.
+};
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,56 @@
+// Memory comes from the caller, so that a framework can account for it and limit it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tf_csr_ops/cc/core/base/error.h"
+
+namespace tf_csr_ops {
+
+// Returns a block aligned to 16 bytes or more (256 on a GPU), or null if there is no room. CPU
+// kernels call it from several threads. GPU kernels release a block as soon as its last use is
+// enqueued, so reuse must be ordered by their stream.
+using Allocator = std::function<std::shared_ptr<void>(size_t bytes)>;
+
+// Memory on the host or the GPU, either owned or borrowed.
+template <typename T>
+using Array = std::shared_ptr<T[]>;
+
+// The elements are not initialised.
+template <typename T>
+Array<T> Allocate(const Allocator& allocator, int64_t count) {
+  if (count == 0) return nullptr;
+  const size_t bytes = count * sizeof(T);
+  const std::shared_ptr<void> block = allocator(bytes);
+  if (!block) Fail(ErrorCode::kResourceExhausted, "cannot allocate ", bytes, " bytes");
+  return Array<T>(block, static_cast<T*>(block.get()));
+}
+
+// All the memory that there is for a result.
+struct MemoryLimit {
+  uint64_t bytes;
+  std::string name;  // Tells the user what to raise, as in "the GPU's memory".
+};
+
+// A result of up to this size is left to the allocator: looking up the limit would show in its
+// time.
+inline constexpr int64_t kEntriesThatAlwaysFit = 1 << 22;
+
+// For a result's columns and values.
+inline void CheckEntriesFit(int64_t entries, size_t value_bytes, const MemoryLimit& limit) {
+  const uint64_t entry_bytes = sizeof(int32_t) + value_bytes;
+  if (static_cast<uint64_t>(entries) <= limit.bytes / entry_bytes) return;
+  Fail(ErrorCode::kResourceExhausted, "the result needs room for ", entries, " entries of ",
+       entry_bytes, " bytes, but ", limit.name, " is ", limit.bytes, " bytes");
+}
+
+template <typename T>
+Array<T> Borrow(T* data) {
+  return Array<T>(std::shared_ptr<void>(), data);
+}
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,115 @@
+// Shapes of batched matrices, and the rules by which they combine.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/base/host_device.h"
+
+namespace tf_csr_ops {
+
+// Bounds each dimension, the number of batch members, and the rows of all members together.
+inline constexpr int64_t kMaxDimension = std::numeric_limits<int32_t>::max();
+inline constexpr int kMaxBatchAxes = 8;
+inline constexpr int kMaxRank = kMaxBatchAxes + 2;
+
+// A batch is stored as one tall matrix: its members, in row-major order, one below the other.
+class Shape {
+ public:
+  // Rejects dimensions that are negative or beyond the limits above.
+  explicit Shape(std::vector<int64_t> dims);
+  Shape(std::vector<int64_t> batch_dims, int64_t rows, int64_t cols);
+
+  const std::vector<int64_t>& dims() const { return dims_; }
+  std::vector<int64_t> batch_dims() const { return {dims_.begin(), dims_.end() - 2}; }
+  int32_t members() const { return members_; }
+  int32_t rows() const { return dims_[dims_.size() - 2]; }
+  int32_t cols() const { return dims_.back(); }
+  int32_t tall_rows() const { return members_ * rows(); }
+
+  Shape Transposed() const { return Shape(batch_dims(), cols(), rows()); }
+
+ private:
+  std::vector<int64_t> dims_;
+  int32_t members_;
+};
+
+// As in "[2,3]".
+std::string DimsText(const std::vector<int64_t>& dims);
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+// Calls visit(member, first_row, end_row) on each member's share of the tall rows [begin, end), so
+// that a loop over rows need not divide to find its member.
+template <typename Visit>
+void ForEachMemberRun(int32_t begin, int32_t end, int32_t rows, Visit visit) {
+  if (begin == end) return;
+  for (int32_t member = begin / rows; member * rows < end; ++member) {
+    visit(member, std::max(begin - member * rows, 0), std::min(end - member * rows, rows));
+  }
+}
+
+// Batch axes broadcast as in numpy.matmul. Rejects shapes that do not multiply.
+Shape ProductShape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b);
+
+// Rejects batch axes that do not broadcast.
+std::vector<int64_t> CommonBatchDims(const std::vector<Shape>& shapes);
+
+// Maps a member of a product to the members of the two operands that it comes from.
+class Broadcast {
+ public:
+  struct Members {
+    int32_t a, b;
+  };
+
+  // The batch axes must be compatible.
+  Broadcast(const Shape& a, const Shape& b) : Broadcast(a, b, CommonBatchDims({a, b})) {}
+  // For the members of `batch_dims`. Where that has size 1, the operands stay at their first index.
+  Broadcast(const Shape& a, const Shape& b, const std::vector<int64_t>& batch_dims);
+
+  TF_CSR_HOST_DEVICE Members operator()(int32_t member) const {
+    Members source{0, 0};
+    for (int i = 0; i < outermost_; ++i) {
+      const int32_t index = member % axes_[i].size;
+      member /= axes_[i].size;
+      source.a += index * axes_[i].a_stride;
+      source.b += index * axes_[i].b_stride;
+    }
+    return {source.a + member * axes_[outermost_].a_stride,
+            source.b + member * axes_[outermost_].b_stride};
+  }
+
+ private:
+  struct Axis {
+    int32_t size, a_stride, b_stride;
+  };
+
+  Axis axes_[kMaxBatchAxes] = {};  // Innermost first.
+  int outermost_ = 0;
+};
+
+// The members of two other matrices that a member of `own` meets when all three broadcast. It meets
+// one pair for each *repeat*: each index along the batch axes that it lacks.
+class Pairing {
+ public:
+  // Rejects batch axes that do not broadcast.
+  Pairing(const Shape& own, const Shape& a, const Shape& b);
+
+  TF_CSR_HOST_DEVICE int32_t repeats() const { return repeats_; }
+
+  TF_CSR_HOST_DEVICE Broadcast::Members operator()(int32_t member, int32_t repeat) const {
+    const Broadcast::Members first = by_member_(member), offset = by_repeat_(repeat);
+    return {first.a + offset.a, first.b + offset.b};
+  }
+
+ private:
+  Pairing(const Shape& own, const Shape& a, const Shape& b, const Shape& lacking);
+
+  Broadcast by_member_, by_repeat_;
+  int32_t repeats_;
+};
+
+}  // namespace tf_csr_ops

@@ -1,6 +1,0 @@
-#include "tf_csr_ops/cc/build_info.h"
-#include "tf_csr_ops/cc/core/cuda/support.h"
-
-std::string tf_csr_ops::cuda::WhyUnusable(int) {
-  return "tf_csr_ops was built without its GPU kernels: " TF_CSR_OPS_WHY_NO_CUDA;
-}

@@ -1,0 +1,126 @@
+// The host as the kernels see it: the caller's memory and the caller's threads.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/base/memory.h"
+
+namespace tf_csr_ops::cpu {
+
+// Less work than this takes no longer than waking a thread.
+inline constexpr int64_t kMinTaskWork = 1 << 15;
+
+// The size of this processor's vector registers: 16, 32 or 64 bytes.
+int WidestVectorBytes();
+
+class Device {
+ public:
+  // Runs a closure on another thread, at any later time.
+  using Scheduler = std::function<void(std::function<void()>)>;
+  // Whether the caller has given up on the result. Any thread may ask, and often.
+  using CancellationCheck = std::function<bool()>;
+
+  // `threads` includes the calling thread.
+  Device(Allocator allocator, int threads, Scheduler scheduler,
+         int vector_bytes = WidestVectorBytes(), CancellationCheck is_cancelled = nullptr)
+      : allocator_(std::move(allocator)),
+        threads_(threads),
+        scheduler_(std::move(scheduler)),
+        vector_bytes_(vector_bytes),
+        is_cancelled_(std::move(is_cancelled)) {}
+
+  const Allocator& allocator() const { return allocator_; }
+  int threads() const { return threads_; }
+  int vector_bytes() const { return vector_bytes_; }
+
+  // RunTasks calls it before each task. A task that can take long calls it too, now and then.
+  void ThrowIfCancelled() const {
+    if (is_cancelled_ && is_cancelled_()) Fail(ErrorCode::kCancelled, "the op was cancelled");
+  }
+
+  // Runs tasks [0, count), each on the next free worker in [0, threads), and rethrows the first
+  // exception. The caller works too and waits only for tasks under way, so a pool that is busy, or
+  // that the caller belongs to, cannot deadlock it.
+  void RunTasks(int64_t count, const std::function<void(int64_t task, int worker)>& run) const;
+
+  // How many tasks to cut `work` into, in units of about a nanosecond or two.
+  int64_t TaskCount(int64_t work) const;
+
+  void Zero(void* block, size_t bytes) const;
+
+ private:
+  Allocator allocator_;
+  int threads_;
+  Scheduler scheduler_;
+  int vector_bytes_;
+  CancellationCheck is_cancelled_;
+};
+
+// Calls run(worker, task) on tasks [0, count), where each thread has its own copy of `fresh`.
+template <typename Worker, typename Run>
+void RunTasksWith(const Device& device, int64_t count, const Worker& fresh, Run run) {
+  struct alignas(128) Isolated {  // Threads must not share cache lines.
+    Worker worker;
+  };
+  std::vector<Isolated> workers(std::min<int64_t>(device.threads(), count), {fresh});
+  device.RunTasks(count, [&](int64_t task, int thread) { run(workers[thread].worker, task); });
+}
+
+// Where the given one of `parts` equal parts of [0, count) starts.
+inline int64_t PartStart(int64_t count, int64_t part, int64_t parts) {
+  return count / parts * part + count % parts * part / parts;
+}
+
+// Calls visit(begin, end) on ranges that cover [0, count), for loops of a few operations a step.
+void ForEachRange(const Device& device, int64_t count,
+                  const std::function<void(int64_t begin, int64_t end)>& visit);
+
+template <typename Visit>
+void ForEach(const Device& device, int64_t count, Visit visit) {
+  ForEachRange(device, count, [&](int64_t begin, int64_t end) {
+    const Visit local = visit;  // So that stores through its pointers cannot alias its captures.
+    for (int64_t i = begin; i < end; ++i) local(i);
+  });
+}
+
+// The least index in [0, count) at which `holds`, or `count`.
+template <typename Predicate>
+int64_t FindFirst(const Device& device, int64_t count, Predicate holds) {
+  std::mutex mutex;
+  int64_t first = count;
+  ForEachRange(device, count, [&](int64_t begin, int64_t end) {
+    while (begin < end && !holds(begin)) ++begin;
+    const std::lock_guard lock(mutex);
+    if (begin < end) first = std::min(first, begin);
+  });
+  return first;
+}
+
+// Inclusive, in place.
+void PrefixSum(const Device& device, int64_t* values, int64_t count);
+
+inline int64_t ReadOnHost(const Device&, const int64_t* value) { return *value; }
+
+// `elements` must outlive the result.
+template <typename T>
+Array<const T> OnDevice(const Device&, const std::vector<T>& elements) {
+  return Borrow(elements.data());
+}
+
+// Refuses a result that is larger than all the memory this process may have. Linux would grant its
+// arrays one by one, and end the process as they are filled.
+void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes);
+
+inline constexpr size_t kHugePageBytes = 2 << 20;
+
+// Asks for huge pages under a large block that is about to be written for the first time: faulting
+// it in 4 KB at a time can cost more than computing its contents.
+void PreferHugePages(void* block, size_t bytes);
+
+}  // namespace tf_csr_ops::cpu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+
+namespace tf_csr_ops::cpu {
+
+// The tall rows at which `parts` runs of about equal rows and entries start, and the end. They
+// ascend whatever the row pointers hold.
+inline std::vector<int32_t> CutRows(const int64_t* row_pointers, int32_t rows, int64_t nnz,
+                                    int64_t parts) {
+  std::vector<int32_t> starts{0};
+  for (int64_t part = 1; part < parts; ++part) {
+    const int64_t target = PartStart(nnz + rows, part, parts);
+    starts.push_back(PartitionPoint(starts.back(), rows,
+                                    [&](int32_t row) { return row_pointers[row] < target - row; }));
+  }
+  starts.push_back(rows);
+  return starts;
+}
+
+// Calls visit(tall_row, entry) on each entry. Threads get equal shares, however long the rows are.
+template <typename Visit>
+void ForEachEntry(const Device& device, const Csr& m, Visit visit) {
+  const RowGroups rows = RowGroups::Rows(m);
+  ForEachRange(device, m.nnz, [&](int64_t entry, int64_t end) {
+    const Visit local = visit;  // As in ForEach.
+    for (int64_t row = rows.GroupOf(entry); entry < end; ++row) {
+      for (const int64_t stop = std::min(rows[row].end, end); entry < stop; ++entry) {
+        local(static_cast<int32_t>(row), entry);
+      }
+    }
+  });
+}
+
+}  // namespace tf_csr_ops::cpu

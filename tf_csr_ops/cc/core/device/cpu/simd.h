@@ -1,0 +1,262 @@
+// Vector arithmetic on the six value types, for instruction sets that are chosen at run time.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "tf_csr_ops/cc/core/base/scalar.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#define TF_CSR_TARGET(features) [[gnu::target(features)]]
+#else
+#define TF_CSR_TARGET(features)
+#endif
+
+// Vectorized inlines everything, so no vector crosses a call.
+#pragma GCC diagnostic ignored "-Wpsabi"
+
+namespace tf_csr_ops::cpu {
+
+template <int kValue>
+using Int = std::integral_constant<int, kValue>;
+
+// Vectorized(Int<kBytes>, body) runs `body`, compiled for registers of that size.
+template <int kBytes, typename Body>
+[[gnu::flatten, gnu::noinline]] void Vectorized(Int<kBytes>, Body body) {
+  body();
+}
+template <typename Body>
+TF_CSR_TARGET("avx2,fma,f16c")
+[[gnu::flatten, gnu::noinline]] void Vectorized(Int<32>, Body body) {
+  body();
+}
+template <typename Body>
+TF_CSR_TARGET("avx512vl,fma,f16c")
+[[gnu::flatten, gnu::noinline]] void Vectorized(Int<64>, Body body) {
+  body();
+}
+
+// Calls visit(Int<kBytes>) for the widest registers up to `bytes`, which is at least 16.
+template <typename Visit>
+void VisitVectorBytes(int64_t bytes, Visit visit) {
+  if (bytes >= 64) return visit(Int<64>{});
+  if (bytes >= 32) return visit(Int<32>{});
+  visit(Int<16>{});
+}
+
+namespace simd {
+
+template <typename Element, int kBytes>
+struct VectorOf {
+  typedef Element Type __attribute__((vector_size(kBytes)));
+};
+
+template <typename Vector>
+void MultiplyAdd(const Vector& x, const Vector& y, Vector& sum) {
+  sum += x * y;
+}
+
+template <typename Real, typename Vector>
+void Broadcast(Real value, Vector& to) {
+  to = value - Vector{};
+}
+
+template <typename Narrow, typename Vector>
+void Widen(const Narrow* from, Vector& to) {
+  constexpr int kSize = sizeof(Vector) / sizeof(float);
+  if constexpr (std::is_same_v<Narrow, BFloat16>) {
+    typename VectorOf<uint16_t, 2 * kSize>::Type bits;
+    std::memcpy(&bits, from, sizeof(bits));
+    to = Vector(__builtin_convertvector(bits, typename VectorOf<uint32_t, 4 * kSize>::Type) << 16);
+  } else {
+    for (int i = 0; i < kSize; ++i) to[i] = float(from[i]);
+  }
+}
+
+template <typename Vector, typename Narrow>
+void Round(const Vector& from, Narrow* to) {
+  float wide[sizeof(Vector) / sizeof(float)];
+  std::memcpy(wide, &from, sizeof(wide));
+#pragma GCC unroll 1  // Left as a loop, it is vectorised.
+  for (const float value : wide) *to++ = Narrow(value);
+}
+
+#ifdef __x86_64__
+using Floats8 = VectorOf<float, 32>::Type;
+using Floats16 = VectorOf<float, 64>::Type;
+using Doubles4 = VectorOf<double, 32>::Type;
+using Doubles8 = VectorOf<double, 64>::Type;
+
+[[gnu::target("fma")]] inline void MultiplyAdd(const Floats8& x, const Floats8& y, Floats8& sum) {
+  sum = _mm256_fmadd_ps(x, y, sum);
+}
+[[gnu::target("fma")]] inline void MultiplyAdd(const Doubles4& x, const Doubles4& y,
+                                               Doubles4& sum) {
+  sum = _mm256_fmadd_pd(x, y, sum);
+}
+[[gnu::target("avx512f")]] inline void MultiplyAdd(const Floats16& x, const Floats16& y,
+                                                   Floats16& sum) {
+  sum = _mm512_fmadd_ps(x, y, sum);
+}
+[[gnu::target("avx512f")]] inline void MultiplyAdd(const Doubles8& x, const Doubles8& y,
+                                                   Doubles8& sum) {
+  sum = _mm512_fmadd_pd(x, y, sum);
+}
+
+// GCC would build the generic one lane by lane.
+[[gnu::target("avx2")]] inline void Broadcast(float x, Floats8& to) { to = _mm256_set1_ps(x); }
+[[gnu::target("avx2")]] inline void Broadcast(double x, Doubles4& to) { to = _mm256_set1_pd(x); }
+[[gnu::target("avx512f")]] inline void Broadcast(float x, Floats16& to) { to = _mm512_set1_ps(x); }
+[[gnu::target("avx512f")]] inline void Broadcast(double x, Doubles8& to) { to = _mm512_set1_pd(x); }
+
+[[gnu::target("f16c")]] inline void Widen(const Float16* from, Floats8& to) {
+  to = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+}
+[[gnu::target("avx512f")]] inline void Widen(const Float16* from, Floats16& to) {
+  to = _mm512_maskz_cvtph_ps(-1, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+}
+[[gnu::target("f16c")]] inline void Round(const Floats8& from, Float16* to) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm256_cvtps_ph(from, _MM_FROUND_TO_NEAREST_INT));
+}
+[[gnu::target("avx512f")]] inline void Round(const Floats16& from, Float16* to) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                      _mm512_maskz_cvtps_ph(-1, from, _MM_FROUND_TO_NEAREST_INT));
+}
+#endif
+
+template <typename S>
+struct RealOf {
+  using Type = S;
+};
+template <typename Real>
+struct RealOf<Complex<Real>> {
+  using Type = Real;
+};
+
+}  // namespace simd
+
+// A register of sums of type S. It starts at zero.
+template <typename S, int kBytes, bool kIsScalar = kBytes == sizeof(S)>
+class Lanes {
+ public:
+  static constexpr int kSize = kBytes / sizeof(S);
+
+  // T is S, or a narrower type that is summed in S.
+  template <typename T>
+  static Lanes Load(const T* from) {
+    Lanes lanes;
+    if constexpr (std::is_same_v<T, S>) {
+      lanes.reals_ = *reinterpret_cast<const Unaligned*>(from);
+    } else {
+      simd::Widen(from, lanes.reals_);
+    }
+    return lanes;
+  }
+
+  template <typename T>
+  void Store(T* to) const {
+    if constexpr (std::is_same_v<T, S>) {
+      *reinterpret_cast<Unaligned*>(to) = reals_;
+    } else {
+      simd::Round(reals_, to);
+    }
+  }
+
+  void AddProduct(S scale, const Lanes& y) {
+    if constexpr (kIsComplex<S>) {
+      AddComplexProduct(Broadcast(scale.real), Broadcast(scale.imag), y.reals_);
+    } else {
+      simd::MultiplyAdd(Broadcast(scale), y.reals_, reals_);
+    }
+  }
+
+  void AddProduct(const Lanes& x, const Lanes& y) {
+    if constexpr (kIsComplex<S>) {
+      AddComplexProduct(__builtin_shuffle(x.reals_, Positions() & ~1),
+                        __builtin_shuffle(x.reals_, Positions() | 1), y.reals_);
+    } else {
+      simd::MultiplyAdd(x.reals_, y.reals_, reals_);
+    }
+  }
+
+  Lanes& operator+=(const Lanes& other) {
+    reals_ += other.reals_;
+    return *this;
+  }
+
+  S Total() const {
+    using Half = Lanes<S, kBytes / 2>;
+    S sums[kSize];
+    Store(sums);
+    Half half = Half::Load(sums);
+    half += Half::Load(sums + Half::kSize);
+    return half.Total();
+  }
+
+ private:
+  using Real = typename simd::RealOf<S>::Type;
+  using Vector = typename simd::VectorOf<Real, kBytes>::Type;
+  using Position = std::conditional_t<sizeof(Real) == 4, int32_t, int64_t>;
+  using PositionVector = typename simd::VectorOf<Position, kBytes>::Type;
+  typedef Real Unaligned __attribute__((vector_size(kBytes), aligned(alignof(Real))));
+
+  template <Position... kPositions>
+  static PositionVector Positions(std::integer_sequence<Position, kPositions...>) {
+    return PositionVector{kPositions...};
+  }
+  static PositionVector Positions() {
+    return Positions(std::make_integer_sequence<Position, kBytes / sizeof(Real)>{});
+  }
+
+  static Vector Broadcast(Real value) {
+    Vector copies;
+    simd::Broadcast(value, copies);
+    return copies;
+  }
+
+  // Each part of x stands in both places of its element.
+  void AddComplexProduct(const Vector& x_real, const Vector& x_imag, const Vector& y) {
+    const Vector signs = __builtin_convertvector((Positions() & 1) * 2 - 1, Vector);
+    simd::MultiplyAdd(x_real, y, reals_);
+    simd::MultiplyAdd(x_imag, Vector(__builtin_shuffle(y, Positions() ^ 1) * signs), reals_);
+  }
+
+  Vector reals_ = {};
+};
+
+template <typename S, int kBytes>
+class Lanes<S, kBytes, /*kIsScalar=*/true> {
+ public:
+  static constexpr int kSize = 1;
+
+  template <typename T>
+  static Lanes Load(const T* from) {
+    Lanes lanes;
+    lanes.sum_ = S(*from);
+    return lanes;
+  }
+
+  template <typename T>
+  void Store(T* to) const {
+    *to = T(sum_);
+  }
+
+  void AddProduct(S scale, const Lanes& y) { sum_ += scale * y.sum_; }
+  void AddProduct(const Lanes& x, const Lanes& y) { sum_ += x.sum_ * y.sum_; }
+
+  Lanes& operator+=(const Lanes& other) {
+    sum_ += other.sum_;
+    return *this;
+  }
+
+  S Total() const { return sum_; }
+
+ private:
+  S sum_ = {};
+};
+
+}  // namespace tf_csr_ops::cpu

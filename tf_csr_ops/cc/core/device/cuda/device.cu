@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <cstdlib>
+#include <cub/device/device_scan.cuh>
+#include <utility>
+
+#include "tf_csr_ops/cc/core/device/cuda/device.h"
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/uploads.cuh"
+
+namespace tf_csr_ops::cuda {
+
+namespace {
+
+// The tests simulate a smaller GPU with this setting. It is not a public one.
+int SharedBytesCap() {
+  constexpr const char* kVariable = "TF_CSR_OPS_TEST_SHARED_KB";
+  constexpr int kLeast = 64, kMost = 1024;  // No GPU that the kernels serve has less.
+  static const int cap = [&] {
+    const char* text = std::getenv(kVariable);
+    const int kilobytes = text && *text ? std::atoi(text) : kMost;
+    if (kilobytes < kLeast || kilobytes > kMost) {
+      Reject(kVariable, " must be from ", kLeast, " to ", kMost, ", not '", text, "'");
+    }
+    return kilobytes << 10;
+  }();
+  return cap;
+}
+
+}  // namespace
+
+Device::Device(MemoryPool pool, Stream stream) : pool_(std::move(pool)), stream_(stream) {
+  Check(cudaGetDevice(&ordinal_));
+  multiprocessors_ = Attribute(cudaDevAttrMultiProcessorCount, ordinal_);
+  max_shared_bytes_ =
+      std::min(Attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal_), SharedBytesCap());
+}
+
+void Device::Zero(void* block, size_t bytes) const {
+  if (bytes > 0) Check(cudaMemsetAsync(block, 0, bytes, stream_));
+}
+
+void Device::Copy(void* to, const void* from, size_t bytes) const {
+  if (bytes > 0) Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_));
+}
+
+void Device::CopyFromHost(void* to, const void* from, size_t bytes) const {
+  static auto* const uploads = new Uploads;  // Never freed: a copy may be under way at exit.
+  if (bytes > 0) uploads->Start(to, from, bytes, stream_);
+}
+
+void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
+  Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
+  Check(cudaStreamSynchronize(stream_));
+}
+
+void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes) {
+  if (entries <= kEntriesThatAlwaysFit) return;
+  if (const std::optional<MemoryLimit> limit = device.pool().limit()) {
+    return CheckEntriesFit(entries, value_bytes, *limit);
+  }
+  if (entries <= 1 << 30) return;  // Asking the driver would show in the time of fewer.
+  size_t free_bytes, total_bytes;
+  Check(cudaMemGetInfo(&free_bytes, &total_bytes));
+  CheckEntriesFit(entries, value_bytes, {total_bytes, "the GPU's memory"});
+}
+
+void PrefixSum(const Device& device, int64_t* values, int64_t count) {
+  // Older versions of CUB count in 32 bits. Pieces overlap by an element, which carries the sum.
+  constexpr int64_t kMaxPiece = 1 << 30;
+  for (int64_t first = 0; first + 1 < count; first += kMaxPiece - 1) {
+    int64_t* piece = values + first;
+    const int size = std::min(count - first, kMaxPiece);
+    RunCub(device, [&](void* workspace, size_t& bytes) {
+      return cub::DeviceScan::InclusiveSum(workspace, bytes, piece, piece, size, device.stream());
+    });
+  }
+}
+
+}  // namespace tf_csr_ops::cuda

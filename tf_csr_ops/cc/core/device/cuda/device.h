@@ -1,0 +1,81 @@
+// The current GPU as the kernels see it: the caller's memory and the caller's stream.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/base/memory.h"
+
+struct CUstream_st;
+
+namespace tf_csr_ops::cuda {
+
+using Stream = CUstream_st*;  // cudaStream_t, without CUDA's headers.
+
+// The GPU memory that the caller hands out.
+struct MemoryPool {
+  // It may wait a long time for others to free memory before it gives up.
+  Allocator allocator;
+  // It gives up at once, for a block that the kernels can do without.
+  Allocator allocator_without_waiting;
+  // The most that the pool will ever hold, unless only the size of the GPU bounds that.
+  std::function<std::optional<MemoryLimit>()> limit;
+};
+
+class Device {
+ public:
+  Device(MemoryPool pool, Stream stream);
+
+  const MemoryPool& pool() const { return pool_; }
+  const Allocator& allocator() const { return pool_.allocator; }
+  Stream stream() const { return stream_; }
+  int ordinal() const { return ordinal_; }
+  int multiprocessors() const { return multiprocessors_; }
+  int max_shared_bytes() const { return max_shared_bytes_; }  // For one block.
+
+  void Zero(void* block, size_t bytes) const;
+  void Copy(void* to, const void* from, size_t bytes) const;
+  // `from` may be reused at once.
+  void CopyFromHost(void* to, const void* from, size_t bytes) const;
+  // Waits for the stream.
+  void CopyToHost(void* to, const void* from, size_t bytes) const;
+
+ private:
+  MemoryPool pool_;
+  Stream stream_;
+  int ordinal_, multiprocessors_, max_shared_bytes_;
+};
+
+template <typename T>
+T ReadOnHost(const Device& device, const T* value) {
+  T copy;
+  device.CopyToHost(&copy, value, sizeof(T));
+  return copy;
+}
+
+template <typename T>
+std::vector<T> ReadOnHost(const Device& device, const T* elements, int64_t count) {
+  std::vector<T> copy(count);
+  device.CopyToHost(copy.data(), elements, count * sizeof(T));
+  return copy;
+}
+
+// A copy that kernels can read.
+template <typename T>
+Array<const T> OnDevice(const Device& device, const std::vector<T>& elements) {
+  const auto copy = Allocate<T>(device.allocator(), elements.size());
+  device.CopyFromHost(copy.get(), elements.data(), elements.size() * sizeof(T));
+  return copy;
+}
+
+// Refuses a result that is larger than the whole pool. The allocator refuses any other that does
+// not fit.
+void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes);
+
+// Inclusive, in place.
+void PrefixSum(const Device& device, int64_t* values, int64_t count);
+
+}  // namespace tf_csr_ops::cuda

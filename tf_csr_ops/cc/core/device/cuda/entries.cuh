@@ -1,0 +1,58 @@
+// Work that is dealt out by entries, not by rows, so that a hub row costs no more than its share.
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/search.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
+
+namespace tf_csr_ops::cuda {
+
+// A *tile* is a run of entries, one for each lane of a warp.
+inline int64_t TileCount(const Csr& m) { return CeilDiv<int64_t>(m.nnz, kWarpSize); }
+
+// The tall row of the first entry of each tile, and that of the last entry.
+inline Array<int32_t> FindTileRows(const Device& device, const Csr& m) {
+  const auto result = Allocate<int32_t>(device.allocator(), TileCount(m) + 1);
+  const int64_t* row_ends = m.row_pointers.get() + 1;
+  const int64_t last_entry = m.nnz - 1;
+  const int32_t last_row = m.shape.tall_rows() - 1;
+  int32_t* tile_rows = result.get();
+  ForEach(device, TileCount(m) + 1, [=] __device__(int64_t tile) {
+    const int64_t entry = min(tile * kWarpSize, last_entry);
+    tile_rows[tile] =
+        WidePartitionPoint(0, last_row, [&](int32_t row) { return row_ends[row] <= entry; });
+  });
+  return result;
+}
+
+// Finds an entry's tall row among the few that its tile touches.
+struct RowFinder {
+  __device__ int32_t operator()(int64_t entry) const {
+    const int32_t* bounds = tile_rows + static_cast<uint64_t>(entry) / kWarpSize;
+    return PartitionPoint(bounds[0], bounds[1],
+                          [&](int32_t row) { return row_pointers[row + 1] <= entry; });
+  }
+
+  const int64_t* row_pointers;
+  const int32_t* tile_rows;
+};
+
+template <typename Visit>
+__global__ void ForEachEntryKernel(int64_t nnz, RowFinder row_of,
+                                   const __grid_constant__ Visit visit) {
+  for (int64_t entry = GridThread(); entry < nnz; entry += GridSize()) visit(row_of(entry), entry);
+}
+
+// Calls visit(tall_row, entry) on each entry.
+template <typename Visit>
+void ForEachEntry(const Device& device, const Csr& m, Visit visit) {
+  if (m.nnz == 0) return;
+  const Array<int32_t> tile_rows = FindTileRows(device, m);
+  Launch(device, ForEachEntryKernel<Visit>, StridedGrid(device, m.nnz), m.nnz,
+         RowFinder{m.row_pointers.get(), tile_rows.get()}, visit);
+}
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
+
+namespace tf_csr_ops::cuda {
+
+inline constexpr int kMaxWarpsPerBlock = 32;
+
+struct ScanResult {
+  int before, total;
+};
+
+// An aligned run of a block's warps, a power of two of them, that works on one row. All its threads
+// must reach each call together. Each team has a barrier of its own, so a block may split into
+// teams, and those into smaller ones, without any waiting for another.
+class Team {
+ public:
+  __device__ explicit Team(int warps) : warps_(warps), warp_in_block_(WarpInBlock()) {}
+
+  __device__ int warps() const { return warps_; }
+  __device__ int size() const { return warps_ * kWarpSize; }
+  __device__ int rank() const { return threadIdx.x & (size() - 1); }
+  __device__ int warp() const { return warp_in_block_ & (warps_ - 1); }
+  __device__ int first_warp() const { return warp_in_block_ & -warps_; }  // In the block.
+
+  __device__ void Sync() const {
+    if (warps_ == 1) {
+      __syncwarp();
+    } else {
+      asm volatile("bar.sync %0, %1;" : : "r"(first_warp() >> 1), "r"(size()) : "memory");
+    }
+  }
+
+  // Of one value for each warp.
+  __device__ ScanResult ScanWarps(int value) const {
+    if (warps_ == 1) return {0, value};
+    __shared__ int values[kMaxWarpsPerBlock];
+    if (Lane() == 0) values[warp_in_block_] = value;
+    Sync();
+    const int other = Lane() < warps_ ? values[first_warp() + Lane()] : 0;
+    Sync();
+    return {WarpSum(Lane() < warp() ? other : 0), WarpSum(other)};
+  }
+
+  __device__ ScanResult Scan(int value) const {
+    const int through = WarpScan(value);
+    const ScanResult warps = ScanWarps(ShuffleFrom(through, kWarpSize - 1));
+    return {warps.before + through - value, warps.total};
+  }
+
+  __device__ int Total(int value) const { return ScanWarps(WarpSum(value)).total; }
+
+  // Sets `count` elements, rounded up to a multiple of 16 bytes, to copies of `value`.
+  template <typename T>
+  __device__ void Fill(T* elements, int count, T value) const {
+    constexpr int kCopies = 16 / sizeof(T);
+    struct alignas(16) Vector {
+      T copies[kCopies];
+    } vector;
+    for (T& copy : vector.copies) copy = value;
+#pragma unroll 1
+    for (int i = rank(); i * kCopies < count; i += size()) {
+      reinterpret_cast<Vector*>(elements)[i] = vector;
+    }
+  }
+
+ private:
+  int warps_, warp_in_block_;
+};
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/base/shape.h"
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+
+namespace tf_csr_ops::cpu {
+
+// Writes `row_pointers` [members * (rows + 1)] and, unless it is null, `batch_pointers`
+// [members + 1]. No member may have more than 2^31 - 1 entries, nor the whole batch if
+// `batch_pointers` is wanted.
+inline void ToMemberRowPointers(const Device& device, const Shape& shape, const int64_t* running,
+                                int32_t* row_pointers, int32_t* batch_pointers) {
+  constexpr int64_t kRowsPerWork = 4;  // The loop is vectorised.
+  const int64_t rows = shape.rows();
+  PreferHugePages(row_pointers, shape.tall_rows() * sizeof(int32_t));
+  for (int64_t member = 0; member < shape.members(); ++member) {
+    row_pointers[member * (rows + 1)] = 0;
+    if (batch_pointers) batch_pointers[member + 1] = running[(member + 1) * rows];
+  }
+  if (batch_pointers) batch_pointers[0] = 0;
+  const int64_t parts = device.TaskCount(shape.tall_rows() / kRowsPerWork);
+  device.RunTasks(parts, [&](int64_t part, int) {
+    ForEachMemberRun(PartStart(shape.tall_rows(), part, parts),
+                     PartStart(shape.tall_rows(), part + 1, parts), rows,
+                     [&](int64_t member, int64_t begin, int64_t end) {
+                       const int64_t* from = running + member * rows;
+                       int32_t* to = row_pointers + member * (rows + 1);
+                       for (int64_t row = begin + 1; row <= end; ++row) {
+                         to[row] = from[row] - from[0];
+                       }
+                     });
+  });
+}
+
+}  // namespace tf_csr_ops::cpu

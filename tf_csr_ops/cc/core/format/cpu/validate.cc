@@ -1,0 +1,143 @@
+// The parallel checks, as loops over many rows or entries that the compiler vectorises.
+#include "tf_csr_ops/cc/core/format/cpu/validate.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+
+namespace tf_csr_ops::cpu {
+namespace {
+
+// Rows are checked this many at a time, so that stretches of empty ones are passed over quickly.
+constexpr int32_t kStep = 128;
+
+// Checks the `count` rows that `pointers` bounds, which count from `member.begin`. Unless `joined`
+// is null, their running offsets go there.
+template <typename Offset>
+void CheckRows(const Offset* pointers, int32_t count, EntryRange member, const int32_t* cols,
+               int64_t* joined, Findings& findings) {
+  Offset falls = pointers[0] < 0 || pointers[count] > member.size();
+  for (int32_t row = 0; row < count; ++row) falls |= pointers[row] > pointers[row + 1];
+  findings.faults += falls;
+  if (falls) return;
+  if (joined) {
+    for (int32_t row = 0; row < count; ++row) joined[row + 1] = member.begin + pointers[row + 1];
+  }
+  // Rows that start at the matrix's first entry, or at the end of these, need no look.
+  int64_t descents = 0;
+  const Offset last = pointers[count];
+  int32_t row = 0;
+  while (row < count && member.begin + pointers[row] == 0) ++row;
+  for (; pointers[row] < last; ++row) {
+    const int32_t* first = cols + member.begin + pointers[row];
+    descents += (pointers[row] < pointers[row + 1]) & (first[0] <= first[-1]);
+  }
+  findings.disorder -= descents;
+}
+
+template <typename Offset>
+void CheckMember(const Offset* pointers, int32_t rows, int32_t begin, int32_t end,
+                 EntryRange member, const int32_t* cols, int64_t* joined, Findings& findings) {
+  findings.faults += pointers[0] != 0 || pointers[rows] != member.size();
+  for (int64_t row = begin; row < end; row += kStep) {
+    CheckRows(pointers + row, std::min<int64_t>(end - row, kStep), member, cols,
+              joined ? joined + row : nullptr, findings);
+  }
+}
+
+void CheckEntries(const int32_t* cols, EntryRange entries, uint32_t width, Findings& findings) {
+  constexpr int64_t kEntriesPerStep = 1 << 20;  // So that the counts fit in 32-bit lanes.
+  if (entries.begin == 0 && entries.end > 0) {
+    findings.faults += static_cast<uint32_t>(cols[entries.begin++]) >= width;
+  }
+  for (int64_t begin = entries.begin; begin < entries.end; begin += kEntriesPerStep) {
+    uint32_t greatest = 0, descents = 0;
+    for (int64_t e = begin, end = std::min(begin + kEntriesPerStep, entries.end); e < end; ++e) {
+      greatest = std::max<uint32_t>(greatest, cols[e]);
+      descents += cols[e] <= cols[e - 1];
+    }
+    findings.faults += greatest >= width;
+    findings.disorder += descents;
+  }
+}
+
+// The check of one matrix, in parts that any thread may run.
+class Check {
+ public:
+  Check(const Device& device, const NamedInput& named) : input_(named.input), name_(named.name) {
+    CheckHostFields(input_, name_);
+    if (std::holds_alternative<MemberRowPointers>(input_.row_pointers) || rows() == 0) {
+      joined_ = Allocate<int64_t>(device.allocator(), rows() + int64_t{1});
+      PreferHugePages(joined_.get(), rows() * sizeof(int64_t));
+      joined_[0] = 0;
+    }
+  }
+
+  int64_t work() const { return rows() + input_.nnz / 4; }
+
+  // Whether the other matrix has the very same indices, as in A times A.
+  bool Covers(const CsrInput& other) const {
+    return other.cols == input_.cols && other.nnz == input_.nnz &&
+           other.shape.dims() == input_.shape.dims() && other.row_pointers == input_.row_pointers;
+  }
+
+  void Run(int64_t part, int64_t parts) {
+    Findings findings{};
+    const int32_t begin = PartStart(rows(), part, parts), end = PartStart(rows(), part + 1, parts);
+    if (const auto* members = std::get_if<MemberRowPointers>(&input_.row_pointers)) {
+      const int64_t height = input_.shape.rows();
+      ForEachMemberRun(begin, end, height, [&](int32_t m, int32_t first_row, int32_t end_row) {
+        CheckMember(members->row_pointers + m * (height + 1), height, first_row, end_row,
+                    {members->batch_pointers[m], members->batch_pointers[m + 1]}, input_.cols,
+                    joined_.get() + m * height, findings);
+      });
+    } else if (begin < end) {
+      CheckMember(std::get<const int64_t*>(input_.row_pointers), rows(), begin, end,
+                  {0, input_.nnz}, input_.cols, nullptr, findings);
+    }
+    CheckEntries(input_.cols,
+                 {PartStart(input_.nnz, part, parts), PartStart(input_.nnz, part + 1, parts)},
+                 input_.shape.cols(), findings);
+    faults_ += findings.faults;
+    disorder_ += findings.disorder;
+  }
+
+  // For any input that it covers.
+  InspectedCsr Finish(const CsrInput& input) const {
+    if (faults_ > 0) RejectMalformed(input_, name_);
+    return {AsCsr(input, joined_), disorder_ == 0};
+  }
+
+ private:
+  int32_t rows() const { return input_.shape.tall_rows(); }
+
+  const CsrInput& input_;
+  std::string_view name_;
+  Array<int64_t> joined_;
+  std::atomic<int64_t> faults_{0}, disorder_{0};
+};
+
+}  // namespace
+
+std::vector<InspectedCsr> Inspect(const Device& device, const std::vector<NamedInput>& inputs) {
+  std::deque<Check> checks;
+  const auto check_of = [&](const CsrInput& input) {
+    return std::find_if(checks.begin(), checks.end(),
+                        [&](const Check& check) { return check.Covers(input); });
+  };
+  int64_t work = 0;
+  for (const NamedInput& named : inputs) {
+    if (check_of(named.input) == checks.end()) work += checks.emplace_back(device, named).work();
+  }
+  const int64_t parts = device.TaskCount(work);
+  device.RunTasks(parts, [&](int64_t part, int) {
+    for (Check& check : checks) check.Run(part, parts);
+  });
+  std::vector<InspectedCsr> inspected;
+  for (const NamedInput& named : inputs) {
+    inspected.push_back(check_of(named.input)->Finish(named.input));
+  }
+  return inspected;
+}
+
+}  // namespace tf_csr_ops::cpu

@@ -1,0 +1,69 @@
+// Moving values between a matrix and a dense array that broadcasts to its shape.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/device/group_sums.h"
+#include "tf_csr_ops/cc/core/format/dense_layout.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+
+namespace tf_csr_ops {
+
+template <typename T, typename Device>
+void SpreadAs(const Device& device, const DenseLayout layout, const T* dense, const Csr& pattern,
+              T* values) {
+  const int32_t* cols = pattern.cols.get();
+  ForEachEntry(device, pattern, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+    values[entry] = dense[layout.Offset(tall_row, cols[entry])];
+  });
+}
+
+template <typename Device>
+void Spread(const Device& device, const std::vector<int64_t>& dims, const void* dense,
+            const Csr& pattern, void* values) {
+  const DenseLayout layout(dims, pattern.shape);
+  VisitDType(pattern.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    SpreadAs(device, layout, static_cast<const T*>(dense), pattern, static_cast<T*>(values));
+  });
+}
+
+// A matrix with a row for each dense element, which holds the values that fall on it.
+template <typename Device>
+Csr GroupByElement(const Device& device, Csr m, const DenseLayout layout) {
+  const auto elements = Allocate<int32_t>(device.allocator(), m.nnz);
+  const int32_t* from = m.cols.get();
+  int32_t* to = elements.get();
+  m.shape = Shape({m.shape.tall_rows(), layout.size()});
+  ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+    to[entry] = layout.Offset(tall_row, from[entry]);
+  });
+  m.cols = elements;
+  return Transpose(device, m, /*conjugate=*/false);
+}
+
+template <typename T, typename Device>
+void ReduceAs(const Device& device, const Csr& m, const DenseLayout layout, T* dense) {
+  if (layout.is_full() || m.nnz == 0) {
+    const CsrView<T> from(m);
+    device.Zero(dense, layout.size() * sizeof(T));
+    ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+      dense[layout.Offset(tall_row, from.cols[entry])] = from.values[entry];
+    });
+  } else if (layout.follows_rows()) {
+    SumGroups(device, m.values_as<T>(), m.nnz, RowGroups::Runs(m, layout.size()), dense);
+  } else {
+    const Csr grouped = GroupByElement(device, m, layout);
+    SumGroups(device, grouped.values_as<T>(), m.nnz, RowGroups::Rows(grouped), dense);
+  }
+}
+
+template <typename Device>
+void Reduce(const Device& device, const Csr& m, const std::vector<int64_t>& dims, void* dense) {
+  const DenseLayout layout(dims, m.shape);
+  VisitDType(m.dtype,
+             [&](auto zero) { ReduceAs(device, m, layout, static_cast<decltype(zero)*>(dense)); });
+}
+
+}  // namespace tf_csr_ops

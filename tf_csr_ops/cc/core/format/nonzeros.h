@@ -1,0 +1,83 @@
+// Keeping the elements that are not zero, of a dense array or of a matrix's values.
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/new_entries.h"
+#include "tf_csr_ops/cc/core/device/tabulate.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+
+namespace tf_csr_ops {
+
+// A bit for each element that is kept. The number of bits before one is its place in the result.
+struct KeptElements {
+  static constexpr int kWordBits = 32;
+
+  TF_CSR_HOST_DEVICE bool Contains(uint64_t i) const {
+    return words[i / kWordBits] >> i % kWordBits & 1;
+  }
+
+  TF_CSR_HOST_DEVICE int64_t CountBefore(uint64_t i) const {
+    return before[i / kWordBits] + PopCount(words[i / kWordBits] & ~(~0u << i % kWordBits));
+  }
+
+  uint32_t* words;
+  int64_t* before;  // Each word, and the end.
+};
+
+// Rows start at row_start(tall_row) in `values`, and an element's column is col_of(element).
+template <typename T, typename Device, typename RowStart, typename ColOf>
+Csr KeepNonzeros(const Device& device, const Shape& shape, DType dtype, const T* values,
+                 int64_t count, bool keep_zeros, RowStart row_start, ColOf col_of) {
+  constexpr int kWordBits = KeptElements::kWordBits;
+  const int64_t word_count = count / kWordBits + 1;
+  const auto words = Allocate<uint32_t>(device.allocator(), word_count);
+  const auto before = Allocate<int64_t>(device.allocator(), word_count + 1);
+  const KeptElements kept{words.get(), before.get()};
+  device.Zero(kept.before, sizeof(int64_t));
+  ForEach(device, word_count, [=] TF_CSR_HOST_DEVICE(int64_t w) {
+    uint32_t word = 0;
+    for (int bit = 0; bit < kWordBits && w * kWordBits + bit < count; ++bit) {
+      word |= uint32_t{keep_zeros || !IsZero(values[w * kWordBits + bit])} << bit;
+    }
+    kept.words[w] = word;
+    kept.before[w + 1] = PopCount(word);
+  });
+  PrefixSum(device, kept.before + 1, word_count);
+
+  const auto row_pointers = Tabulate<int64_t>(
+      device, shape.tall_rows() + int64_t{1},
+      [=] TF_CSR_HOST_DEVICE(int64_t row) { return kept.CountBefore(row_start(row)); });
+  const NewEntries<T> entries(device, ReadOnHost(device, kept.before + word_count));
+  const auto write = entries.writer();
+  ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+    if (kept.Contains(i)) write(kept.CountBefore(i), col_of(i), [&] { return values[i]; });
+  });
+  return entries.AsMatrix(shape, dtype, row_pointers);
+}
+
+template <typename Device>
+Csr FromDense(const Device& device, const Shape& shape, DType dtype, const void* dense,
+              bool keep_zeros) {
+  const int64_t width = shape.cols();
+  const auto row_start = [=] TF_CSR_HOST_DEVICE(int64_t row) { return row * width; };
+  const auto col_of = [=] TF_CSR_HOST_DEVICE(int64_t element) { return element % width; };
+  return VisitDType(dtype, [&](auto zero) {
+    return KeepNonzeros(device, shape, dtype, static_cast<const decltype(zero)*>(dense),
+                        shape.tall_rows() * width, keep_zeros, row_start, col_of);
+  });
+}
+
+template <typename Device>
+Csr Prune(const Device& device, const Csr& m) {
+  const int64_t* row_pointers = m.row_pointers.get();
+  const int32_t* cols = m.cols.get();
+  const auto row_start = [=] TF_CSR_HOST_DEVICE(int64_t row) { return row_pointers[row]; };
+  const auto col_of = [=] TF_CSR_HOST_DEVICE(int64_t entry) { return cols[entry]; };
+  return VisitDType(m.dtype, [&](auto zero) {
+    return KeepNonzeros(device, m.shape, m.dtype, m.values_as<decltype(zero)>(), m.nnz,
+                        /*keep_zeros=*/false, row_start, col_of);
+  });
+}
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,121 @@
+// Each warp takes a tile of X and adds its triangles to the target with atomics. What is left of
+// the tiles that hold hubs goes on a list, and a second launch deals it out in equal pieces.
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/masked/cuda/probe_walk.cuh"
+#include "tf_csr_ops/cc/core/masked/cuda/triangles.h"
+#include "tf_csr_ops/cc/core/masked/cuda/triangles_in_order.cuh"
+
+namespace tf_csr_ops::cuda {
+namespace {
+
+// Small blocks, since a block holds its place until its longest tile is done.
+constexpr int kThreads = 4 * kWarpSize;
+// More resident warps only evict each other's rows from the L1 cache.
+constexpr int kBlocksPerMultiprocessor = 8;
+
+// The tiles that have more than one piece.
+struct Leftovers {
+  // One atomic gives a tile both its place in the list and the number of its first piece, so the
+  // list is sorted by piece.
+  static constexpr int kPieceBits = 41;
+  static constexpr int64_t kCapacity = 1 << 22;
+
+  struct Tile {
+    int64_t task, first_piece;
+  };
+
+  __device__ void Append(int64_t task, int64_t pieces) const {
+    const auto before = atomicAdd(counts, (1ull << kPieceBits) + pieces);
+    tiles[before >> kPieceBits] = {task, PieceCount(before)};
+  }
+
+  __device__ static int64_t PieceCount(uint64_t counts) { return counts % (1ull << kPieceBits); }
+
+  unsigned long long* counts;
+  Tile* tiles;
+};
+
+// A task is a tile in one of its repeats.
+template <typename T, Target kTarget>
+__device__ int64_t RunPiece(const IndexedTriangles<T>& view, TriangleSums<Sum<T>> sums,
+                            int64_t task, int64_t piece) {
+  using Walk = ProbeWalk<T, kTarget>;
+  __shared__ typename Walk::Slot slots[kThreads];
+  const int32_t repeat = task < view.tiles ? 0 : task / view.tiles;
+  return Walk(view, sums, slots + (threadIdx.x - Lane()))
+      .Run(task - repeat * view.tiles, repeat, piece);
+}
+
+template <typename T, Target kTarget>
+__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+    FirstPiecesKernel(const __grid_constant__ IndexedTriangles<T> view, TriangleSums<Sum<T>> sums,
+                      int64_t first_task, int64_t end_task, const Leftovers leftovers) {
+  const int64_t task = first_task + GridThread() / kWarpSize;
+  if (task >= end_task) return;
+  const int64_t pieces = RunPiece<T, kTarget>(view, sums, task, 0);
+  if (pieces > 1 && Lane() == 0) leftovers.Append(task, pieces - 1);
+}
+
+template <typename T, Target kTarget>
+__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+    LeftoverPiecesKernel(const __grid_constant__ IndexedTriangles<T> view,
+                         TriangleSums<Sum<T>> sums, const Leftovers leftovers) {
+  const int32_t listed = *leftovers.counts >> Leftovers::kPieceBits;
+  const int64_t pieces = Leftovers::PieceCount(*leftovers.counts);
+  for (int64_t piece = GridThread() / kWarpSize; piece < pieces; piece += GridSize() / kWarpSize) {
+    const int32_t next = PartitionPoint(
+        1, listed, [&](int32_t i) { return leftovers.tiles[i].first_piece <= piece; });
+    const Leftovers::Tile tile = leftovers.tiles[next - 1];
+    RunPiece<T, kTarget>(view, sums, tile.task, 1 + piece - tile.first_piece);
+  }
+}
+
+template <typename T, Target kTarget>
+void SumWithAtomics(const Device& device, const IndexedTriangles<T>& view,
+                    TriangleSums<Sum<T>> sums) {
+  const int64_t tasks = view.tiles * view.pairing.repeats();
+  const auto counts = Allocate<unsigned long long>(device.allocator(), 1);
+  const auto tiles =
+      Allocate<Leftovers::Tile>(device.allocator(), std::min(tasks, Leftovers::kCapacity));
+  const Leftovers leftovers{counts.get(), tiles.get()};
+  for (int64_t first = 0; first < tasks; first += Leftovers::kCapacity) {
+    const int64_t count = std::min(tasks - first, Leftovers::kCapacity);
+    device.Zero(counts.get(), sizeof(counts[0]));
+    Launch(device, FirstPiecesKernel<T, kTarget>,
+           {CeilDiv<int64_t>(count * kWarpSize, kThreads), kThreads}, view, sums, first,
+           first + count, leftovers);
+    Launch(device, LeftoverPiecesKernel<T, kTarget>,
+           {device.multiprocessors() * kBlocksPerMultiprocessor, kThreads}, view, sums, leftovers);
+  }
+}
+
+}  // namespace
+
+TriangleCosts CostsOfTriangles(const Device&, bool deterministic) {
+  return {/*per_entry_of_x=*/3,
+          /*per_entry_of_z=*/0,
+          /*per_search=*/1,
+          /*per_transpose=*/1e7,
+          /*per_transposed_entry=*/16,
+          /*target_must_be_x=*/deterministic};
+}
+
+void SumTriangles(const Device& device, const Triangles& triangles, bool deterministic,
+                  TriangleSums<void> untyped_sums) {
+  const Array<int32_t> tile_rows = FindTileRows(device, triangles.x);
+  VisitDType(triangles.x.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const TiledTriangles<T> view(triangles, tile_rows.get());
+    const auto sums = untyped_sums.As<Sum<T>>();
+    if (deterministic) return SumInOrder(device, view, sums.x);
+    if (sums.x) device.Zero(sums.x, triangles.x.nnz * sizeof(Sum<T>));
+    if (sums.y) device.Zero(sums.y, triangles.y.nnz * sizeof(Sum<T>));
+    if (sums.z) device.Zero(sums.z, triangles.z.nnz * sizeof(Sum<T>));
+    const RowBitmaps z_bitmaps(device, triangles.z);
+    VisitTarget(triangles.target, [&](auto target) {
+      SumWithAtomics<T, decltype(target)::value>(device, {view, z_bitmaps.view()}, sums);
+    });
+  });
+}
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,129 @@
+#include "tf_csr_ops/cc/core/masked/plan.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "tf_csr_ops/cc/core/base/error.h"
+
+namespace tf_csr_ops {
+namespace {
+
+// Sorting columns to renumber them, against transposing as many entries.
+constexpr double kRelabelCostInTransposes = 8;
+
+// The product has three indices. Each is named here by the one operand that lacks it.
+using Index = MaskedOperand;
+
+int32_t CommonMembers(const MaskedOperands& operands) {
+  const auto& [a, b, mask] = operands;
+  return Shape(CommonBatchDims({a.shape, b.shape, mask.shape}), 1, 1).members();
+}
+
+class Planner {
+ public:
+  Planner(const MaskedOperands& operands, const MaskedOptions& options, const TriangleCosts& costs)
+      : operands_(operands),
+        costs_(costs),
+        members_(CommonMembers(operands)),
+        column_index_{options.transpose_a ? kB : kMask, options.transpose_b ? kMask : kA, kA} {}
+
+  MaskedPlan Plan(MaskedOperand x, MaskedOperand y, MaskedOperand z) const {
+    // The columns of Y and Z must be the index that X lacks, and those of X the one that Z lacks.
+    MaskedPlan plan{x, y, z, {}, std::nullopt};
+    plan.transpose[x] = column_index_[x] != z;
+    plan.transpose[y] = column_index_[y] != x;
+    plan.transpose[z] = column_index_[z] != x;
+    for (const auto& [one, other] : {std::pair(kA, kB), {kA, kMask}, {kB, kMask}}) {
+      const bool needed = IsTooWide(plan, one) || IsTooWide(plan, other);
+      if (needed && column_index_[one] == column_index_[other] &&
+          operands_[one].nnz + operands_[other].nnz < operands_[one].shape.cols()) {
+        plan.relabel = {one, other};
+      }
+    }
+    return plan;
+  }
+
+  // From mean row sizes. A skewed matrix misleads it, but every plan follows the shorter row.
+  double Cost(const MaskedPlan& plan, MaskedOperand target) const {
+    const double y_row = MeanRow(plan, plan.y), z_row = MeanRow(plan, plan.z);
+    const double intersection = std::min(y_row, costs_.per_search * z_row);
+    const double per_row = 1 + MeanRow(plan, plan.x) * (costs_.per_entry_of_x + intersection) +
+                           z_row * costs_.per_entry_of_z;
+    double cost = members_ * Rows(plan, plan.x) * per_row;
+
+    double relabelled = 0;
+    if (plan.relabel) {
+      relabelled = operands_[plan.relabel->first].nnz + operands_[plan.relabel->second].nnz;
+      cost += kRelabelCostInTransposes * TransposeCost(relabelled);
+    }
+    for (const MaskedOperand operand : {kA, kB, kMask}) {
+      if (!plan.transpose[operand]) continue;
+      const Csr& m = operands_[operand];
+      const bool narrowed =
+          plan.relabel && (operand == plan.relabel->first || operand == plan.relabel->second);
+      const double new_rows = m.shape.members() * (narrowed ? relabelled : m.shape.cols());
+      const int trips = operand == target ? 2 : 1;  // The result is transposed back.
+      cost += trips * (TransposeCost(m.nnz) + new_rows);
+    }
+    return cost;
+  }
+
+ private:
+  bool IsTooWide(const MaskedPlan& plan, MaskedOperand operand) const {
+    return plan.transpose[operand] && IsHypersparse(operands_[operand]);
+  }
+
+  double Rows(const MaskedPlan& plan, MaskedOperand operand) const {
+    const Csr& m = operands_[operand];
+    if (!plan.transpose[operand]) return m.shape.rows();
+    return std::min<int64_t>(m.shape.cols(), m.nnz);  // Empty rows would understate the others.
+  }
+
+  double MeanRow(const MaskedPlan& plan, MaskedOperand operand) const {
+    return operands_[operand].nnz / (operands_[operand].shape.members() * Rows(plan, operand));
+  }
+
+  double TransposeCost(double entries) const {
+    return costs_.per_transpose + costs_.per_transposed_entry * entries;
+  }
+
+  const MaskedOperands& operands_;
+  const TriangleCosts& costs_;
+  double members_;
+  std::array<Index, 3> column_index_;  // Of each operand as it is stored.
+};
+
+}  // namespace
+
+void CheckMaskedProduct(const Csr& a, const Csr& b, const Csr& mask, const MaskedOptions& options) {
+  CheckSameDType(a.dtype, b.dtype);
+  const Shape product = ProductShape(a.shape, options.transpose_a, b.shape, options.transpose_b);
+  if (mask.shape.rows() != product.rows() || mask.shape.cols() != product.cols()) {
+    Reject("a mask of shape ", mask.shape, " does not fit a product of shape ", product);
+  }
+  CommonBatchDims({product, mask.shape});
+}
+
+MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, MaskedOperand target,
+                             const MaskedOptions& options, const TriangleCosts& costs) {
+  const Planner planner(operands, options, costs);
+  MaskedPlan best{};
+  double least = std::numeric_limits<double>::infinity();
+  std::array<MaskedOperand, 3> sides{kA, kB, kMask};
+  do {
+    if (costs.target_must_be_x && sides[0] != target) continue;
+    const MaskedPlan plan = planner.Plan(sides[0], sides[1], sides[2]);
+    if (const double cost = planner.Cost(plan, target); cost < least) {
+      best = plan;
+      least = cost;
+    }
+  } while (std::next_permutation(sides.begin(), sides.end()));
+  return best;
+}
+
+bool ShareAWalk(const MaskedOperands& operands, const MaskedPlan& by_a, const MaskedPlan& by_b) {
+  return by_a.z == kMask && by_b.z == kMask && by_a.x == by_b.x &&
+         operands[by_a.x].shape.members() == CommonMembers(operands);
+}
+
+}  // namespace tf_csr_ops

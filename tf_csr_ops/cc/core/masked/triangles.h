@@ -1,0 +1,100 @@
+// What a masked product and all its gradients have in common.
+//
+// Three matrices X(i, k), Y(k, j) and Z(i, j) form a *triangle* wherever all three store an entry.
+// Each entry of one of them, the target, gets the sum over its triangles of the other two values:
+//
+//   Z = X Y      the masked product
+//   X = Z Y^T    its gradient by the left operand
+//   Y = X^T Z    its gradient by the right operand
+//
+// The walk is the same for all: each entry (i, k) of X intersects row k of Y with row i of Z. It
+// follows the shorter row, so a hub costs only where it meets another, and no walk is longer than
+// that of the full product X Y. One walk can also serve both gradients.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tf_csr_ops/cc/core/base/csr.h"
+
+namespace tf_csr_ops {
+
+enum class Target { kX, kY, kZ, kXAndY };
+
+template <Target kTarget>
+inline constexpr bool kSumsX = kTarget == Target::kX || kTarget == Target::kXAndY;
+template <Target kTarget>
+inline constexpr bool kSumsY = kTarget == Target::kY || kTarget == Target::kXAndY;
+template <Target kTarget>
+inline constexpr bool kSumsZ = kTarget == Target::kZ;
+
+// All are canonical and hold entries, and their batch axes broadcast. A sole target may be a
+// pattern. For kXAndY, X must have all the batch axes.
+struct Triangles {
+  Csr x, y, z;
+  Target target;
+};
+
+// One for each entry of a target, and null for the other sides.
+template <typename S>
+struct TriangleSums {
+  template <typename Other>
+  TriangleSums<Other> As() const {
+    return {static_cast<Other*>(x), static_cast<Other*>(y), static_cast<Other*>(z)};
+  }
+
+  S *x, *y, *z;
+};
+
+// What a device's steps cost, in units of one entry walked.
+struct TriangleCosts {
+  double per_entry_of_x;
+  double per_entry_of_z;
+  double per_search;  // To find an entry of Z in a long row of Y.
+  double per_transpose, per_transposed_entry;
+  bool target_must_be_x;
+};
+
+// A row of X in one of its repeats, with the rows that it meets.
+struct TriangleRow {
+  EntryRange x, z;
+  const int64_t* y_row_pointers;  // Of Y's member.
+
+  TF_CSR_HOST_DEVICE EntryRange Y(int32_t k) const {
+    const int64_t* pointers = y_row_pointers + k;
+    return {pointers[0], pointers[1]};
+  }
+};
+
+// Triangles as plain pointers, to be passed to kernels by value.
+template <typename T>
+struct TriangleView {
+  explicit TriangleView(const Triangles& triangles)
+      : x(triangles.x),
+        y(triangles.y),
+        z(triangles.z),
+        pairing(triangles.x.shape, triangles.y.shape, triangles.z.shape),
+        rows(triangles.x.shape.rows()),
+        inner(triangles.y.shape.rows()) {}
+
+  // `others` is what `pairing` gives for X's member.
+  TF_CSR_HOST_DEVICE TriangleRow Row(int32_t member, int32_t row, Broadcast::Members others) const {
+    return {x.Row(member * rows + row), z.Row(others.b * rows + row),
+            y.row_pointers + others.a * inner};
+  }
+
+  CsrView<T> x, y, z;
+  Pairing pairing;
+  int32_t rows, inner;
+};
+
+// Calls `visit` with a std::integral_constant for `target`.
+template <typename Visit>
+void VisitTarget(Target target, Visit visit) {
+  if (target == Target::kX) return visit(std::integral_constant<Target, Target::kX>{});
+  if (target == Target::kY) return visit(std::integral_constant<Target, Target::kY>{});
+  if (target == Target::kZ) return visit(std::integral_constant<Target, Target::kZ>{});
+  visit(std::integral_constant<Target, Target::kXAndY>{});
+}
+
+}  // namespace tf_csr_ops

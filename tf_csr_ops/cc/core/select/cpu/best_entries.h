@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/select/select.h"
+
+namespace tf_csr_ops::cpu {
+
+// The entries of one row that a Selection keeps, out of those offered in any order.
+//
+// Candidates pile up to twice the number wanted, and the worse half is then dropped. That sets a
+// *bar* which nearly all later offers miss, at one comparison each.
+template <typename T>
+class BestEntries {
+ public:
+  struct Entry {
+    Key<T> key;
+    int32_t col;
+    T value;
+  };
+
+  explicit BestEntries(const Selection& selection)
+      : top_k_(selection.top_k()), floor_(top_k_ > 0 ? selection.Floor<T>() : ~Key<T>{0}) {}
+
+  size_t top_k() const { return top_k_; }
+  Key<T> floor() const { return floor_; }
+
+  void Clear() {
+    entries_.clear();
+    bar_ = {floor_, -1, T{}};
+  }
+
+  // No entry with a lower key can still be kept.
+  Key<T> bar() const { return bar_.key; }
+
+  void Offer(int32_t col, T value) {
+    const Entry entry{KeyOf(value), col, value};
+    if (!IsBetter(entry, bar_)) return;
+    entries_.push_back(entry);
+    if (entries_.size() == 2 * top_k_) DropWorst();
+  }
+
+  void OfferAll(const int32_t* cols, const T* values, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) Offer(cols[i], values[i]);
+  }
+
+  // In the order of their columns.
+  const std::vector<Entry>& Finish() {
+    if (entries_.size() > top_k_) DropWorst();
+    const auto by_column = [](const Entry& a, const Entry& b) { return a.col < b.col; };
+    if (!std::is_sorted(entries_.begin(), entries_.end(), by_column)) {
+      std::sort(entries_.begin(), entries_.end(), by_column);
+    }
+    return entries_;
+  }
+
+ private:
+  static constexpr auto IsBetter = [](const Entry& a, const Entry& b) {
+    return a.key > b.key || (a.key == b.key && a.col < b.col);
+  };
+
+  [[gnu::noinline]] void DropWorst() {
+    std::nth_element(entries_.begin(), entries_.begin() + top_k_ - 1, entries_.end(), IsBetter);
+    entries_.resize(top_k_);
+    bar_ = entries_.back();
+  }
+
+  size_t top_k_;
+  Key<T> floor_;
+  Entry bar_{};
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tf_csr_ops::cpu

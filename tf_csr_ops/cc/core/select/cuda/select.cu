@@ -1,0 +1,136 @@
+// Two passes over a slab: count each row's kept entries, then find and copy them. A warp takes a
+// short row, and a block a long one.
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/search.cuh"
+#include "tf_csr_ops/cc/core/select/cuda/kept_rows.h"
+#include "tf_csr_ops/cc/core/select/cuda/select.h"
+#include "tf_csr_ops/cc/core/select/cuda/select_row.cuh"
+
+namespace tf_csr_ops::cuda {
+namespace {
+
+constexpr int kLongRow = 2048;
+constexpr int kThreads = 256, kWarps = kThreads / kWarpSize;
+
+template <typename T>
+struct Pass {
+  __device__ void Run(Team team, int32_t row, EntryRange entries, DigitCounts& digits) const {
+    const T* values = static_cast<const T*>(slab.values) + entries.begin;
+    const RowSelection<T> selection(team, values, entries.size());
+    if (!kept_cols) {
+      const int count = min(selection.CountAbove(floor), top_k);
+      if (team.rank() == 0) kept_pointers[row + 1] = count;
+      return;
+    }
+    const int64_t first = kept_pointers[row] - kept_pointers[slab.begin.row];
+    const int count = kept_pointers[row + 1] - kept_pointers[row];
+    if (count == 0) return;
+    selection.ForEachKept(floor, count, count == top_k, digits, [&](int place, int index) {
+      kept_cols[first + place] = slab.cols[entries.begin + index];
+      kept_values[first + place] = values[index];
+    });
+  }
+
+  Slab slab;
+  Key<T> floor;
+  int32_t top_k;
+  int64_t* kept_pointers;
+  int32_t* kept_cols;  // Null in the pass that counts.
+  T* kept_values;
+};
+
+// The first `long_blocks` each look at one entry, kLongRow apart. A long row holds one of these or
+// more, and belongs to the block of the first.
+template <typename T>
+__global__ void __launch_bounds__(kThreads)
+    SelectKernel(const __grid_constant__ Pass<T> pass, int64_t long_blocks) {
+  __shared__ DigitCounts digits[kWarps];
+  const Slab& slab = pass.slab;
+  const auto entries_of = [&](int32_t row) {
+    return EntryRange{slab.row_pointers[row], slab.row_pointers[row + 1]};
+  };
+  if (blockIdx.x < long_blocks) {
+    const int64_t entry = slab.begin.entry + int64_t{blockIdx.x} * kLongRow;
+    const int32_t row = WidePartitionPoint(slab.begin.row, slab.end.row - 1, [&](int32_t row) {
+      return slab.row_pointers[row + 1] <= entry;
+    });
+    const EntryRange entries = entries_of(row);
+    if (entries.size() >= kLongRow && entry - entries.begin < kLongRow) {
+      pass.Run(Team(kWarps), row, entries, digits[0]);
+    }
+    return;
+  }
+  const int warp = threadIdx.x / kWarpSize;
+  const int64_t row = slab.begin.row + (blockIdx.x - long_blocks) * kWarps + warp;
+  if (row < slab.end.row && entries_of(row).size() < kLongRow) {
+    pass.Run(Team(1), row, entries_of(row), digits[warp]);
+  }
+}
+
+template <typename T>
+void RunPass(const Device& device, const Pass<T>& pass) {
+  const Slab& slab = pass.slab;
+  const int64_t long_blocks = CeilDiv<int64_t>(slab.end.entry - slab.begin.entry, kLongRow);
+  const int64_t short_blocks = CeilDiv<int64_t>(slab.end.row - slab.begin.row, kWarps);
+  Launch(device, SelectKernel<T>, {long_blocks + short_blocks, kThreads}, pass, long_blocks);
+}
+
+}  // namespace
+
+KeptRows::KeptRows(const Device& device, const Shape& shape, DType dtype,
+                   const Selection& selection)
+    : device_(device),
+      shape_(shape),
+      dtype_(dtype),
+      selection_(selection),
+      row_pointers_(Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1})) {
+  device.Zero(row_pointers_.get(), sizeof(int64_t));
+}
+
+KeptRows::Piece KeptRows::NewPiece(int64_t nnz) const {
+  return {nnz, Allocate<int32_t>(device_.allocator(), nnz),
+          Allocate<std::byte>(device_.allocator(), nnz * SizeOf(dtype_))};
+}
+
+void KeptRows::SelectFrom(const Slab& slab) {
+  VisitRealDType(dtype_, [&](auto zero) {
+    using T = decltype(zero);
+    Pass<T> pass{slab, selection_.Floor<T>(), selection_.top_k(), row_pointers_.get()};
+    RunPass(device_, pass);
+    PrefixSum(device_, row_pointers_.get() + slab.begin.row,
+              slab.end.row - slab.begin.row + int64_t{1});
+    const int64_t nnz = ReadOnHost(device_, row_pointers_.get() + slab.end.row) - nnz_;
+    if (nnz == 0) return;
+    if (!pieces_.empty()) CheckRoomToKeep(device_, nnz_ + nnz, sizeof(T));
+    const Piece& piece = pieces_.emplace_back(NewPiece(nnz));
+    nnz_ += nnz;
+    pass.kept_cols = piece.cols.get();
+    pass.kept_values = reinterpret_cast<T*>(piece.values.get());
+    RunPass(device_, pass);
+  });
+}
+
+Csr KeptRows::Finish() {
+  if (pieces_.size() == 1) {
+    return {shape_, dtype_, nnz_, row_pointers_, pieces_[0].cols, pieces_[0].values};
+  }
+  const Piece all = NewPiece(nnz_);
+  const size_t value_bytes = SizeOf(dtype_);
+  int64_t start = 0;
+  for (const Piece& piece : pieces_) {
+    device_.Copy(all.cols.get() + start, piece.cols.get(), piece.nnz * sizeof(int32_t));
+    device_.Copy(all.values.get() + start * value_bytes, piece.values.get(),
+                 piece.nnz * value_bytes);
+    start += piece.nnz;
+  }
+  return {shape_, dtype_, nnz_, row_pointers_, all.cols, all.values};
+}
+
+Csr Select(const Device& device, const Csr& m, const Selection& selection) {
+  KeptRows kept(device, m.shape, m.dtype, selection);
+  kept.SelectFrom(
+      {m.row_pointers.get(), m.cols.get(), m.values.get(), {0, 0}, {m.shape.tall_rows(), m.nnz}});
+  return kept.Finish();
+}
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,76 @@
+// Which entries of each row to keep: the largest few, those above a threshold, or both.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+
+#include "tf_csr_ops/cc/core/base/error.h"
+#include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/base/scalar.h"
+#include "tf_csr_ops/cc/core/base/shape.h"
+
+namespace tf_csr_ops {
+
+template <typename T>
+using Key = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+// Keys are ordered as values are selected: by signed value, with both zeros equal and NaN largest.
+// None is 0.
+template <typename T>
+TF_CSR_HOST_DEVICE Key<T> KeyOf(T value) {
+  constexpr Key<T> kSign = Key<T>{1} << (8 * sizeof(Key<T>) - 1);
+  const Sum<T> wide(value);
+  if (wide != wide) return ~Key<T>{0};
+  const auto bits = BitCast<Key<T>>(wide);
+  return bits & kSign ? kSign - (bits & ~kSign) : kSign + bits;
+}
+
+// Of equal values, that in the lower column is kept.
+class Selection {
+ public:
+  // Rejects a negative `top_k`, and a threshold that is NaN.
+  Selection(int64_t top_k, std::optional<double> threshold)
+      : top_k_(top_k < kMaxDimension ? top_k : kMaxDimension), threshold_(threshold) {
+    if (top_k < 0) Reject("top_k must not be negative, but is ", top_k);
+    if (threshold && *threshold != *threshold) Reject("threshold must not be NaN");
+  }
+
+  int32_t top_k() const { return top_k_; }
+  bool has_threshold() const { return threshold_.has_value(); }
+
+  // What a kept entry's key must exceed. The threshold is first rounded to T.
+  template <typename T>
+  Key<T> Floor() const {
+    return threshold_ ? KeyOf(T(static_cast<Sum<T>>(*threshold_))) : 0;
+  }
+
+ private:
+  int32_t top_k_;
+  std::optional<double> threshold_;
+};
+
+// Kept entries are held twice: as they are found, and in the result, once their number is known.
+template <typename Device>
+void CheckRoomToKeep(const Device& device, int64_t entries, size_t value_bytes) {
+  try {
+    CheckRoomFor(device, 2 * entries, value_bytes);
+  } catch (const Error& error) {
+    Fail(error.code(), "at least ", entries, " entries are kept, and each is held twice, so ",
+         error.what());
+  }
+}
+
+// VisitDType for the dtypes that have an order.
+template <typename Visit>
+auto VisitRealDType(DType dtype, Visit visit) {
+  return VisitDType(dtype, [&](auto zero) -> decltype(visit(float{})) {
+    if constexpr (kIsComplex<decltype(zero)>) {
+      Reject("top_k and threshold need a real dtype, not ", NameOf(dtype));
+    } else {
+      return visit(zero);
+    }
+  });
+}
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "tf_csr_ops/cc/core/device/cpu/avx2.h"
+#include "tf_csr_ops/cc/core/device/cpu/scratch.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/column_flags.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/chunk_buffer.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/scaled_rows.h"
+
+namespace tf_csr_ops::cpu {
+
+// Sums a row in an array over its span, and flags its columns.
+template <typename S>
+class DenseAccumulator {
+ public:
+  DenseAccumulator(const Allocator& allocator, bool has_avx2)
+      : has_avx2_(has_avx2), flags_(allocator), sums_(allocator) {}
+
+  // `b_masks` are B's BlockMasks, or null. They serve only terms that are whole rows of B.
+  void Form(const Terms<S>& terms, ColumnRange span, const uint8_t* b_masks, Stage<S>& stage) {
+    const uint32_t first_group = GroupOf(span.begin), first_col = first_group * kGroupColumns;
+    const uint32_t groups = GroupOf(span.end - 1) + 1 - first_group;
+    const ColumnFlags::Flags flags = flags_.Reset(groups);
+    const Row row{sums_.Reserve(groups * kGroupColumns) - first_col, flags.of_columns - first_col,
+                  flags.of_groups - first_group};
+
+    const bool flags_groups = span.size() > kColumnsToFlagGroups * terms.products;
+    flags_groups ? Add<true>(terms, b_masks, row) : Add<false>(terms, b_masks, row);
+
+    const auto room = stage.Reserve(std::min<int64_t>(terms.products, span.size()));
+    if (has_avx2_) {
+      stage.Append(TakeBlocks(flags_.TakeBlocks(flags_groups), first_col, row.sums, room));
+    } else {
+      stage.Append(
+          TakeSums(flags_.TakeColumns(flags_groups, first_col, room.cols), row.sums, room));
+    }
+  }
+
+ private:
+  using Room = typename Stage<S>::Room;
+
+  // With more columns than this for each product, searching every group costs more than flags.
+  static constexpr int64_t kColumnsToFlagGroups = 16;
+
+  struct Row {
+    S* sums;
+    uint8_t *column_flags, *group_flags;
+  };
+
+  // The flags of a block, for each mask.
+  static constexpr auto kBlockFlags = [] {
+    std::array<uint64_t, 256> table{};
+    for (uint32_t mask = 0; mask < table.size(); ++mask) {
+      for (uint32_t bit = 0; bit < kBlockColumns; ++bit) {
+        if (mask >> bit & 1) table[mask] |= uint64_t{ColumnFlags::kSet} << 8 * bit;
+      }
+    }
+    return table;
+  }();
+
+  template <bool kFlagsGroups>
+  static void Add(const Terms<S>& terms, const uint8_t* b_masks, const Row& row) {
+    if constexpr (!kIsComplex<S>) {
+      // Terms ascend within B, so if the last can be read a whole vector at a time, all can.
+      const Term<S>& last = terms.last[-1];
+      if (b_masks && last.begin + last.size + kBlockColumns <= terms.b_nnz) {
+        return AddBlocks<kFlagsGroups>(terms, b_masks, row);
+      }
+    }
+    AddProducts<kFlagsGroups>(terms, row);
+  }
+
+  template <bool kFlagsGroups>
+  [[gnu::noinline]] static void AddProducts(const Terms<S> terms, const Row row) {
+    terms.ForEachBatch([=](S scale, const auto& cols, const S* values) {
+      AddBatch(scale, cols, values, row.sums);
+      // Stores to one cache line are faster if they follow each other.
+      for (const uint64_t col : cols) row.column_flags[col] = ColumnFlags::kSet;
+      if constexpr (kFlagsGroups) {
+        for (const uint64_t col : cols) row.group_flags[col / kGroupColumns] = ColumnFlags::kSet;
+      }
+    });
+  }
+
+  // Lanes without an entry keep their sums, so NaN and infinity spread through stored entries only.
+  template <bool kFlagsGroups>
+  TF_CSR_AVX2 [[gnu::noinline]] static void AddBlocks(const Terms<S> terms, const uint8_t* b_masks,
+                                                      const Row row) {
+    typedef S Vector __attribute__((vector_size(sizeof(avx2::Words))));
+    constexpr uint32_t kWords = sizeof(S) / sizeof(uint32_t), kSize = avx2::kLanes / kWords;
+    for (const Term<S> term : terms) {
+      const uint8_t* masks = b_masks + term.begin;
+      int64_t entry = term.begin;
+      do {
+        const uint64_t col = static_cast<uint32_t>(terms.b_cols[entry]) & -kBlockColumns;
+        const uint64_t mask = *masks++;
+        uint64_t flags;
+        std::memcpy(&flags, row.column_flags + col, sizeof(flags));
+        flags |= kBlockFlags[mask];
+        std::memcpy(row.column_flags + col, &flags, sizeof(flags));
+        if (kFlagsGroups) row.group_flags[col / kGroupColumns] = ColumnFlags::kSet;
+        for (uint32_t first = 0; first < kBlockColumns; first += kSize) {
+          const uint64_t part = mask >> first & ((1 << kSize) - 1);
+          const avx2::Words lanes = avx2::kDealt<kWords>[part];
+          const Vector products = term.scale * avx2::Load<Vector>(terms.b_values + entry);
+          S* sums = row.sums + col + first;
+          const Vector before = avx2::Load<Vector>(sums);
+          const Vector after = before + Vector(__builtin_shuffle(avx2::Words(products), lanes));
+          avx2::Store(sums, avx2::Ints(lanes) < 0 ? avx2::Words(before) : avx2::Words(after));
+          entry += __builtin_popcountll(part);
+        }
+      } while (entry < term.begin + term.size);
+    }
+  }
+
+  // These move the row to `room`, leave zeros behind, and return its size.
+
+  TF_CSR_AVX2 [[gnu::noinline]] static int64_t TakeBlocks(const ColumnFlags::Blocks blocks,
+                                                          uint32_t first_col, S* sums,
+                                                          const Room room) {
+    constexpr bool kFitsVector = sizeof(S) * kBlockColumns == sizeof(avx2::Words);
+    int64_t size = 0;
+    for (const uint32_t block : blocks) {
+      const uint32_t mask = blocks.masks[block], col = first_col + block * kBlockColumns;
+      const avx2::Words lanes = avx2::kSetBits[mask];
+      avx2::Store(room.cols + size, lanes + col);
+      if constexpr (kFitsVector) {
+        avx2::Store(room.sums + size, __builtin_shuffle(avx2::Load(sums + col), lanes));
+        avx2::Store(sums + col, avx2::Words{});
+      }
+      size += __builtin_popcount(mask);
+    }
+    return kFitsVector ? size : TakeSums(size, sums, room);
+  }
+
+  static int64_t TakeSums(int64_t size, S* sums, const Room room) {
+    for (int64_t i = 0; i < size; ++i) room.sums[i] = std::exchange(sums[room.cols[i]], {});
+    return size;
+  }
+
+  bool has_avx2_;
+  ColumnFlags flags_;
+  Scratch<S> sums_;  // All zero between rows.
+};
+
+}  // namespace tf_csr_ops::cpu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/cpu/avx2.h"
+#include "tf_csr_ops/cc/core/device/cpu/scratch.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/expansion.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/chunk_buffer.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/scaled_rows.h"
+
+namespace tf_csr_ops::cpu {
+
+// Marks a row's columns in a bitmap, and sums each product at its column's *rank*, which is the
+// number of marks before it. For scattered columns that touches far less memory than an array of
+// sums over the span. It needs AVX2.
+template <typename S>
+class RankAccumulator {
+ public:
+  explicit RankAccumulator(const Allocator& allocator)
+      : words_(allocator), ranks_(allocator), cols_(allocator), products_(allocator) {}
+
+  TF_CSR_AVX2 [[gnu::noinline]] void Form(const Terms<S>& terms, ColumnRange span,
+                                          Stage<S>& stage) {
+    const int64_t count = terms.products;
+    int32_t* cols = cols_.Reserve(count + avx2::kLanes);
+    S* products = products_.Reserve(count + avx2::kLanes);
+    Expand(terms, cols, products);
+
+    const int64_t first = WordOf(span.begin), word_count = WordOf(span.end - 1) + 1 - first;
+    uint64_t* words = words_.Reserve(word_count) - first;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) words[WordOf(cols[i])] |= uint64_t{1} << BitOf(cols[i]);
+
+    uint32_t* ranks = ranks_.Reserve(word_count) - first;
+    uint32_t size = 0;
+#pragma GCC unroll 4
+    for (int64_t w = first; w < first + word_count; ++w) {
+      ranks[w] = size;
+      size += __builtin_popcountll(words[w]);
+    }
+
+    const auto room = stage.Reserve(size);
+    std::fill_n(room.sums, size, S{});
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count; ++i) {
+      const uint32_t col = cols[i];
+      const uint64_t before = words[WordOf(col)] & ((uint64_t{1} << BitOf(col)) - 1);
+      const uint32_t rank = ranks[WordOf(col)] + __builtin_popcountll(before);
+      room.cols[rank] = col;
+      room.sums[rank] += products[i];
+    }
+    std::fill_n(words + first, word_count, 0);
+    stage.Append(size);
+  }
+
+ private:
+  static uint32_t WordOf(uint32_t col) { return col / 64; }
+  static uint32_t BitOf(uint32_t col) { return col % 64; }
+
+  Scratch<uint64_t> words_;  // All zero between rows.
+  Scratch<uint32_t> ranks_;  // Of each word's first column.
+  Scratch<int32_t> cols_;
+  Scratch<S> products_;
+};
+
+}  // namespace tf_csr_ops::cpu

@@ -1,0 +1,138 @@
+// A key holds a product's column above its place in the row, so equal columns keep their order.
+#include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/term_sorter.h"
+
+#include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/sorting_network.h"
+
+namespace tf_csr_ops::cpu {
+namespace {
+
+using namespace avx2;
+
+// Up to this many vectors, the network stays in registers.
+constexpr int kMaxInlined = 8;
+
+// Takes sorted products a vector at a time, and parts the first of each column from the repeats.
+struct Lists {
+  // `size` is the number of the row's products from this vector on, and `previous` holds the column
+  // before this vector in its first lane.
+  TF_CSR_AVX2 void Add(Words cols, Words products, int size, Words& previous) {
+    const Words rotated = __builtin_shuffle(cols, (kLaneIndex - 1) % kLanes);
+    const Words before = __builtin_shuffle(rotated, previous, Words{8, 1, 2, 3, 4, 5, 6, 7});
+    previous = rotated;
+    const uint32_t present = TrueLanes(Ints(kLaneIndex) < size);
+    const uint32_t repeated = TrueLanes(cols == before) & present, first = present ^ repeated;
+
+    Store(repeat_products + repeats, __builtin_shuffle(products, kSetBits[repeated]));
+    Store(repeat_entries + repeats, kSetBits[repeated] - kLaneIndex + (entries - 1));
+    repeats += __builtin_popcount(repeated);
+    Store(entry_cols + entries, __builtin_shuffle(cols, kSetBits[first]));
+    Store(first_products + entries, __builtin_shuffle(products, kSetBits[first]));
+    entries += __builtin_popcount(first);
+  }
+
+  int32_t* entry_cols;
+  uint32_t *first_products, *repeat_products, *repeat_entries;
+  uint32_t entries = 0, repeats = 0;
+};
+
+template <int kCount>
+constexpr int kPlaceBits = __builtin_ctz(kCount * kLanes);
+template <int kCount>
+constexpr uint32_t kPlaceMask = kCount * kLanes - 1;
+
+// Sorts by the low bits of `digits`, as many as fit in a key. Keys past `size` have all bits set.
+template <int kCount>
+TF_CSR_AVX2 [[gnu::always_inline]] inline void SortDigits(const void* digits, int size,
+                                                          Words (&sorted)[kCount]) {
+  Words keys[kCount];
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) {
+    const Words places = kLaneIndex + i * kLanes;
+    keys[i] = Load(static_cast<const uint32_t*>(digits) + i * kLanes) << kPlaceBits<kCount> |
+              places | Words(Ints(places) >= size);
+  }
+  SortKeys(keys, sorted);
+}
+
+template <int kCount>
+TF_CSR_AVX2 [[gnu::noinline, gnu::flatten]] void SortDigitsOutOfLine(const void* digits, int size,
+                                                                     Words (&sorted)[kCount]) {
+  SortDigits(digits, size, sorted);
+}
+
+// Columns that do not fit in a key are sorted by their low bits, and then by the others.
+template <int kCount>
+TF_CSR_AVX2 [[gnu::noinline]] void AddWideRow(const int32_t* cols, uint32_t start, int size,
+                                              Lists& lists) {
+  Words by_low[kCount], by_high[kCount];
+  uint32_t high[kCount * kLanes] = {}, places[kCount * kLanes] = {};
+  SortDigitsOutOfLine(cols + start, size, by_low);
+  for (int i = 0; i < size; ++i) {
+    places[i] = start + (by_low[i / kLanes][i % kLanes] & kPlaceMask<kCount>);
+    high[i] = cols[places[i]] >> (32 - kPlaceBits<kCount>);
+  }
+  SortDigitsOutOfLine(high, size, by_high);
+  Words previous = ~Words{};
+  for (int i = 0; i * kLanes < size; ++i) {
+    Words sorted_cols = {}, products = {};
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const uint32_t product = places[by_high[i][lane] & kPlaceMask<kCount>];
+      products[lane] = product;
+      sorted_cols[lane] = cols[product];
+    }
+    lists.Add(sorted_cols, products, size - i * kLanes, previous);
+  }
+}
+
+// Uses the smallest network that holds the row.
+template <int kCount = 1>
+TF_CSR_AVX2 [[gnu::always_inline]] inline void AddRow(const int32_t* cols, uint32_t start, int size,
+                                                      uint32_t width, Lists& lists) {
+  if constexpr (kCount * kLanes < kMaxSortedProducts) {
+    if (size > kCount * kLanes) return AddRow<2 * kCount>(cols, start, size, width, lists);
+  }
+  if (width > uint32_t{1} << (32 - kPlaceBits<kCount>)) {
+    Lists copy = lists;  // So that `lists` itself can stay in registers.
+    AddWideRow<kCount>(cols, start, size, copy);
+    lists = copy;
+    return;
+  }
+  Words keys[kCount], previous = ~Words{};
+  if constexpr (kCount <= kMaxInlined) {
+    SortDigits(cols + start, size, keys);
+  } else {
+    SortDigitsOutOfLine(cols + start, size, keys);
+  }
+  // A few vectors too many cost less than a mispredicted end of the loop.
+  const int count = kCount <= kMaxInlined ? kCount : CeilDiv(size, kLanes);
+  for (int i = 0; i < count; ++i) {
+    lists.Add(keys[i] >> kPlaceBits<kCount>, (keys[i] & kPlaceMask<kCount>)+start,
+              size - i * kLanes, previous);
+  }
+}
+
+TF_CSR_AVX2 [[gnu::flatten]] ProductOrder AddRows(const int32_t* cols, const int32_t* starts,
+                                                  int rows, uint32_t width, const Lists& empty,
+                                                  int64_t offset, int64_t* row_ends) {
+  Lists lists = empty;
+  for (int row = 0; row < rows; ++row) {
+    const int size = starts[row + 1] - starts[row];
+    if (size > 0) AddRow(cols, starts[row], size, width, lists);
+    row_ends[row] = offset + lists.entries;
+  }
+  return {static_cast<int32_t>(lists.entries), lists.first_products,
+          static_cast<int32_t>(lists.repeats), lists.repeat_products, lists.repeat_entries};
+}
+
+}  // namespace
+
+ProductOrder ProductSorter::Sort(const int32_t* cols, const int32_t* starts, int rows,
+                                 int32_t* entry_cols, int64_t offset, int64_t* row_ends) {
+  const int64_t room = starts[rows] + kLanes;
+  uint32_t* storage = lists_.Reserve(3 * room);
+  return AddRows(cols, starts, rows, width_,
+                 {entry_cols, storage, storage + room, storage + 2 * room}, offset, row_ends);
+}
+
+}  // namespace tf_csr_ops::cpu

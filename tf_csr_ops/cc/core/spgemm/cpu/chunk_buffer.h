@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "tf_csr_ops/cc/core/base/memory.h"
+
+namespace tf_csr_ops::cpu {
+
+// Where a thread forms entries whose number, and so whose place in the result, is not yet known.
+template <typename S>
+class Stage {
+ public:
+  // So that a whole vector can be stored at any entry.
+  static constexpr int64_t kPadding = 8;
+
+  struct Room {
+    int32_t* cols;
+    S* sums;
+  };
+
+  explicit Stage(const Allocator& allocator) : allocator_(&allocator) {}
+
+  int64_t size() const { return size_; }
+  const int32_t* cols() const { return cols_.get(); }
+  const S* sums() const { return sums_.get(); }
+
+  // Room for up to `count` more entries. Append then says how many there are.
+  Room Reserve(int64_t count) {
+    if (size_ + count + kPadding > capacity_) {
+      *this = Copy(size_ + std::max(size_, count) + kPadding);
+    }
+    return {cols_.get() + size_, sums_.get() + size_};
+  }
+  void Append(int64_t count) { size_ += count; }
+  void Clear() { size_ = 0; }
+
+  // With room for `capacity` entries in all.
+  [[gnu::noinline]] Stage Copy(int64_t capacity) const {
+    Stage copy(*allocator_);
+    copy.cols_ = Allocate<int32_t>(*allocator_, capacity);
+    copy.sums_ = Allocate<S>(*allocator_, capacity);
+    copy.size_ = size_;
+    copy.capacity_ = capacity;
+    std::copy_n(cols(), size_, copy.cols_.get());
+    std::copy_n(sums(), size_, copy.sums_.get());
+    return copy;
+  }
+
+ private:
+  const Allocator* allocator_;
+  Array<int32_t> cols_;
+  Array<S> sums_;
+  int64_t size_ = 0, capacity_ = 0;
+};
+
+}  // namespace tf_csr_ops::cpu

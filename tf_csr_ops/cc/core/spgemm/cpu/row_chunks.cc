@@ -1,0 +1,168 @@
+#include "tf_csr_ops/cc/core/spgemm/cpu/row_chunks.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tf_csr_ops/cc/core/device/cpu/entries.h"
+
+namespace tf_csr_ops::cpu {
+namespace {
+
+// In products.
+constexpr int64_t kWorkPerRow = 1;
+constexpr int64_t kWorkPerAEntry = 2;
+
+// Many chunks make a good sample and an even load. Each costs a lock, and must fit in the cache.
+constexpr int64_t kWantedChunks = 512;
+constexpr int64_t kMinChunkWork = 1 << 13, kMaxChunkWork = 1 << 15;
+
+// Each slice searches every term of its row, at about the cost of this many products.
+constexpr int64_t kProductsPerSearch = 16;
+
+void Extend(Chunk& chunk, const Chunk& next) {
+  chunk.end = next.end;
+  chunk.products += next.products;
+  chunk.work += next.work;
+}
+
+// Cuts runs of rows into chunks of the least size. It walks A's entries, and looks for the borders
+// of rows only at a cut.
+class Cutter {
+ public:
+  Cutter(const int32_t* a_cols, int32_t first_row)
+      : a_cols_(a_cols), open_{first_row, first_row, 0, 0, {}} {}
+
+  void Add(const RowRun& run) {
+    const int64_t* pointers = run.a_row_pointers;
+    for (int32_t row = 0; row < run.rows;) {
+      int64_t entry = pointers[row], room = kMinChunkWork - open_.work;
+      for (; entry < pointers[run.rows] && room > 0; ++entry) {
+        room -= Products(run, entry) + kWorkPerAEntry;
+      }
+      const int64_t seen =
+          kMinChunkWork - open_.work - room - kWorkPerAEntry * (entry - pointers[row]);
+      if (room > 0) return Take(run, row, run.rows, seen);
+
+      // The row that fills the chunk stands alone if it could fill another.
+      const int32_t last =
+          std::lower_bound(pointers + row, pointers + run.rows, entry) - pointers - 1;
+      const int64_t head = Products(run, {pointers[last], entry});
+      const int64_t products = head + Products(run, {entry, pointers[last + 1]});
+      Take(run, row, last, seen - head);
+      if (products > kMinChunkWork) Close();
+      Take(run, last, last + 1, products);
+      row = last + 1;
+    }
+  }
+
+  std::vector<Chunk> Finish() {
+    Close();
+    return std::move(chunks_);
+  }
+
+ private:
+  int64_t Products(const RowRun& run, int64_t entry) const {
+    const int64_t* b_row = run.b_row_pointers + a_cols_[entry];
+    return b_row[1] - b_row[0];
+  }
+
+  int64_t Products(const RowRun& run, EntryRange entries) const {
+    int64_t products = 0;
+    for (int64_t e = entries.begin; e < entries.end; ++e) products += Products(run, e);
+    return products;
+  }
+
+  // Leaves the open chunk with room for more.
+  void Take(const RowRun& run, int32_t begin, int32_t end, int64_t products) {
+    open_.end = run.first_tall_row + end;
+    open_.products += products;
+    open_.work +=
+        products + kWorkPerAEntry * run.Entries(begin, end).size() + kWorkPerRow * (end - begin);
+    if (open_.work >= kMinChunkWork) Close();
+  }
+
+  void Close() {
+    if (open_.end > open_.begin) chunks_.push_back(open_);
+    open_ = {open_.end, open_.end, 0, 0, {}};
+  }
+
+  const int32_t* a_cols_;
+  Chunk open_;
+  std::vector<Chunk> chunks_;
+};
+
+// Tall rows between which A has about equal numbers of entries.
+std::vector<int32_t> SurveyParts(const Device& device, const Product& product, int32_t rows) {
+  const Csr& a = product.a;
+  const int64_t parts = device.TaskCount(rows + rows * (a.nnz / a.shape.tall_rows()));
+  if (rows == a.shape.tall_rows()) return CutRows(a.row_pointers.get(), rows, a.nnz, parts);
+  std::vector<int32_t> starts;  // A is repeated over the batch.
+  for (int64_t part = 0; part <= parts; ++part) starts.push_back(PartStart(rows, part, parts));
+  return starts;
+}
+
+}  // namespace
+
+std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product) {
+  const ProductPattern pattern(product);
+  if (pattern.tall_rows() == 0) return {};
+  const std::vector<int32_t> starts = SurveyParts(device, product, pattern.tall_rows());
+  std::vector<std::vector<Chunk>> parts(starts.size() - 1);
+  device.RunTasks(parts.size(), [&](int64_t part, int) {
+    Cutter cutter(pattern.a_cols, starts[part]);
+    pattern.ForEachRun(starts[part], starts[part + 1], [&](const RowRun& run) { cutter.Add(run); });
+    parts[part] = cutter.Finish();
+  });
+
+  int64_t work = 0;
+  for (const auto& part : parts) work += Total(part).work;
+  const int64_t limit =
+      kMinChunkWork + std::clamp(work / kWantedChunks, kMinChunkWork / 2, kMaxChunkWork);
+  std::vector<Chunk> chunks;
+  for (const auto& part : parts) {
+    for (const Chunk& next : part) {
+      if (!chunks.empty() && chunks.back().work + next.work <= limit) {
+        Extend(chunks.back(), next);
+      } else {
+        chunks.push_back(next);
+      }
+    }
+  }
+  return chunks;
+}
+
+void SliceHugeRows(const Device& device, const Product& product, std::vector<Chunk>& chunks) {
+  if (device.threads() == 1) return;
+  const ProductPattern pattern(product);
+  const int64_t slice_work = std::max(Total(chunks).work / (4 * device.threads()), kMinTaskWork);
+  std::vector<Chunk> sliced;
+  for (const Chunk& chunk : chunks) {
+    int64_t count = chunk.end - chunk.begin == 1 ? chunk.products / slice_work : 1;
+    const RowFactors row = count > 1 ? pattern.Factors(chunk.begin) : RowFactors{};
+    if (count > 1) count = std::min(count, chunk.products / (kProductsPerSearch * row.a.size()));
+    if (count <= 1) {
+      sliced.push_back(chunk);
+      continue;
+    }
+    RowSummary summary;
+    for (int64_t e = row.a.begin; e < row.a.end; ++e) summary.Merge(pattern.Summarize(row, e));
+    const auto border = [&](int64_t i) -> int32_t {
+      return summary.span.begin + PartStart(summary.span.size(), i, count);
+    };
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t products =
+          PartStart(chunk.products, i + 1, count) - PartStart(chunk.products, i, count);
+      sliced.push_back({chunk.begin, chunk.begin + (i + 1 == count), products, chunk.work / count,
+                        ColumnRange{border(i), border(i + 1)}});
+    }
+  }
+  chunks = std::move(sliced);
+}
+
+Chunk Total(const std::vector<Chunk>& chunks) {
+  Chunk total{};
+  for (const Chunk& chunk : chunks) Extend(total, chunk);
+  return total;
+}
+
+}  // namespace tf_csr_ops::cpu

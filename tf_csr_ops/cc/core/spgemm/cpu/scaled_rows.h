@@ -1,0 +1,94 @@
+// A row of the result as a sum of *terms*: rows of B, each scaled by an entry of A.
+//
+// Every accumulator starts a sum at zero and adds the terms in the order of A's entries. So a
+// result is the same to the last bit whichever accumulator, thread or processor forms it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/spgemm/product.h"
+
+namespace tf_csr_ops::cpu {
+
+// It is never empty.
+template <typename S>
+struct Term {
+  int64_t begin;  // Among B's entries.
+  int32_t size;
+  S scale;
+};
+
+template <typename S>
+struct Terms {
+  const Term<S>* begin() const { return first; }
+  const Term<S>* end() const { return last; }
+  int64_t size() const { return last - first; }
+
+  // Meaningful if there are any.
+  ColumnRange Span() const {
+    int32_t least = kMaxDimension, greatest = 0;
+    for (const Term<S>& term : *this) {
+      least = std::min(least, b_cols[term.begin]);
+      greatest = std::max(greatest, b_cols[term.begin + term.size - 1]);
+    }
+    return {least, greatest + 1};
+  }
+
+  // Calls visit(column, product).
+  template <typename Visit>
+  void ForEachProduct(Visit visit) const {
+    for (const Term<S> term : *this) {
+      const int32_t* cols = b_cols + term.begin;
+      const S* values = b_values + term.begin;
+      for (int64_t i = 0; i < term.size; ++i) {
+        visit(static_cast<uint32_t>(cols[i]), term.scale * values[i]);
+      }
+    }
+  }
+
+  // Calls visit(scale, columns, values) on a few entries of a term at a time, with the columns in a
+  // std::array.
+  template <typename Visit>
+  void ForEachBatch(Visit visit) const {
+    for (const Term<S> term : *this) {
+      const auto* cols = reinterpret_cast<const uint32_t*>(b_cols + term.begin);
+      const S* values = b_values + term.begin;
+      int64_t i = 0;
+      for (; i + 4 <= term.size; i += 4) {
+        visit(term.scale, std::array<uint64_t, 4>{cols[i], cols[i + 1], cols[i + 2], cols[i + 3]},
+              values + i);
+      }
+      for (; i < term.size; ++i) visit(term.scale, std::array<uint64_t, 1>{cols[i]}, values + i);
+    }
+  }
+
+  const Term<S>*first, *last;
+  int64_t products;
+  const int32_t* b_cols;
+  const S* b_values;
+  int64_t b_nnz;
+};
+
+// The columns of a term differ, so all their sums can be read before any is written, which the
+// processor could not know to be safe.
+template <typename S, size_t kSize>
+void AddBatch(S scale, const std::array<uint64_t, kSize>& cols, const S* values, S* sums) {
+  S updated[kSize];
+  for (size_t i = 0; i < kSize; ++i) {
+    updated[i] = sums[cols[i]];
+    updated[i] += scale * values[i];
+  }
+  for (size_t i = 0; i < kSize; ++i) sums[cols[i]] = updated[i];
+}
+
+// A sum's first step, which turns a product of -0 into 0.
+template <typename S>
+S StartSum(S product) {
+  S sum{};
+  return sum += product;
+}
+
+}  // namespace tf_csr_ops::cpu

@@ -1,0 +1,55 @@
+#include "tf_csr_ops/cc/core/spgemm/cpu/size_estimate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace tf_csr_ops::cpu {
+namespace {
+
+// The sample's entries are kept until the result has been allocated, so it must be a small share.
+constexpr int64_t kChunksPerSample = 16;
+constexpr int64_t kMinSample = 16, kMaxSample = 128;
+
+// Room that is never written costs little, and running out of it costs a second pass.
+constexpr double kStandardErrors = 4;
+constexpr double kMargin = 1.03;  // For rare kinds of row that the sample has missed.
+
+}  // namespace
+
+std::vector<int64_t> SampleChunks(int64_t chunks, int threads) {
+  const int64_t wanted = std::clamp(chunks / kChunksPerSample, kMinSample, kMaxSample);
+  const int64_t count = std::min(RoundUp<int64_t>(wanted, threads), chunks);
+  std::vector<int64_t> sample;
+  // One from each of equal strata, at places that follow no period that the matrix could share.
+  constexpr double kGoldenRatio = 0.6180339887498949;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t begin = PartStart(chunks, i, count), end = PartStart(chunks, i + 1, count);
+    sample.push_back(begin + static_cast<int64_t>(std::fmod(i * kGoldenRatio, 1) * (end - begin)));
+  }
+  return sample;
+}
+
+int64_t EstimateCapacity(const std::vector<Chunk>& chunks, const std::vector<int64_t>& sample,
+                         const std::vector<int64_t>& sizes) {
+  const int64_t count = sample.size(), others = chunks.size() - count;
+  const int64_t entries = std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
+  if (others == 0) return entries;
+  int64_t products = 0;
+  for (const int64_t chunk : sample) products += chunks[chunk].products;
+  const int64_t other_products = Total(chunks).products - products;
+  const double entries_per_product = products > 0 ? static_cast<double>(entries) / products : 1;
+
+  // Differences between neighbours leave out any trend, which the strata have caught already.
+  const auto residual = [&](int64_t i) {
+    return sizes[i] - entries_per_product * chunks[sample[i]].products;
+  };
+  double squares = 0;
+  for (int64_t i = 1; i < count; ++i) squares += std::pow(residual(i) - residual(i - 1), 2);
+  const double variance = squares / (2 * (count - 1));
+  const double error = std::sqrt(variance * others * chunks.size() / count);
+  const double likely = kMargin * entries_per_product * other_products + kStandardErrors * error;
+  return entries + std::min<double>(std::ceil(likely), other_products);
+}
+
+}  // namespace tf_csr_ops::cpu

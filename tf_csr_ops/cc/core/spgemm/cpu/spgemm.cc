@@ -1,0 +1,122 @@
+// Gustavson's row-by-row product in one pass: a sample of the rows tells how much room the result
+// needs. If that proves too little, the pass has at least counted the entries for a second one.
+#include "tf_csr_ops/cc/core/spgemm/cpu/spgemm.h"
+
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/device/wide_sums.h"
+#include "tf_csr_ops/cc/core/format/cpu/sort.h"
+#include "tf_csr_ops/cc/core/format/cpu/transpose.h"
+#include "tf_csr_ops/cc/core/format/cpu/validate.h"
+#include "tf_csr_ops/cc/core/select/cpu/kept_rows.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/chunked_product.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/eigen_backend.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/row_selector.h"
+#include "tf_csr_ops/cc/core/spgemm/prepare.h"
+#include "tf_csr_ops/cc/core/spgemm/refuse_early.h"
+#include "tf_csr_ops/cc/core/spgemm/vendor.h"
+
+namespace tf_csr_ops::cpu {
+namespace {
+
+// A caller may refuse a larger result, and must then learn its size before anything is allocated.
+constexpr int64_t kMaxEstimatedEntries = kMaxDimension;
+
+Product Prepare(const Device& device, const CsrInput& a, const CsrInput& b,
+                const SpgemmOptions& options) {
+  SpgemmShape(a, b, options);
+  const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
+  return PrepareProduct(device, operands[0], operands[1], options);
+}
+
+// With values of the type in which they are summed. Each is used many times, and converted once.
+template <typename T>
+Product Widen(const Device& device, Product product) {
+  if constexpr (!std::is_same_v<T, Sum<T>>) {
+    for (Csr* m : {&product.a, &product.b}) {
+      const auto values = Allocate<Sum<T>>(device.allocator(), m->nnz);
+      Convert(device, m->values_as<T>(), m->nnz, values.get());
+      m->values = values;
+      m->dtype = DType::kFloat32;
+    }
+  }
+  return product;
+}
+
+// Returns the number of entries if they are yet to be allocated and written.
+template <typename S>
+std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S>& chunks, DType dtype,
+                                  const SpgemmResult& result) {
+  const int64_t capacity = chunks.FormSample();
+  if (capacity > kMaxEstimatedEntries) return chunks.Write({});
+  Array<int32_t> cols;
+  Array<std::byte> values;
+  try {
+    CheckRoomFor(device, capacity, SizeOf(dtype));
+    cols = Allocate<int32_t>(device.allocator(), capacity);
+    values = Allocate<std::byte>(device.allocator(), capacity * SizeOf(dtype));
+  } catch (const Error&) {  // The exact size may still fit.
+    cols = nullptr;
+    return chunks.Write({});
+  }
+  const int64_t nnz = chunks.Write({device, dtype, {cols.get(), values.get()}, capacity});
+  if (nnz > capacity) return nnz;
+  result.adopt_entries(nnz, cols, values);
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+            const SpgemmOptions& options, const SpgemmResult& result) {
+  const bool uses_eigen = options.algorithm == VendorOf(device);
+  if (uses_eigen) CheckVendorOperands(options.algorithm, a, b, SpgemmShape(a, b, options));
+  const Product product = Prepare(device, a, b, options);
+  VisitDType(a.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const Product wide = Widen<T>(device, product);
+    ChunkedProduct<Sum<T>> chunks(device, wide, result.row_pointers);
+    if (chunks.products() > kMaxEstimatedEntries) {
+      CheckResultSize(device, product, options, result, LeastEntries(device, product));
+    }
+    const auto allocate = [&](int64_t nnz) {
+      CheckResultSize(device, product, options, result, nnz);
+      return result.allocate_entries(nnz);
+    };
+    if (uses_eigen) {
+      const ResultEntries entries = allocate(chunks.Write({}));
+      FillWithEigen(device, product, result.row_pointers, entries);
+    } else if (const std::optional<int64_t> nnz = TryOnePass(device, chunks, a.dtype, result)) {
+      chunks.Write({device, a.dtype, allocate(*nnz), *nnz});
+    }
+    if (result.tally) chunks.AddTo(*result.tally);
+  });
+}
+
+Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+                   const SpgemmOptions& options, const Selection& selection) {
+  const Product product = Prepare(device, a, b, options);
+  CheckSelectionSize(device, product, selection);
+  const ProductPattern pattern(product);
+  const std::vector<Chunk> chunks = CutIntoChunks(device, product);
+  std::vector<int32_t> starts{0};
+  for (const Chunk& chunk : chunks) starts.push_back(chunk.end);
+  return VisitRealDType(a.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const Product wide = Widen<T>(device, product);
+    const RowSelector<T> fresh(device, wide, Total(chunks), selection);
+    return KeptRows<T>(device, product.shape(), a.dtype)
+        .Collect(starts, fresh,
+                 [&](RowSelector<T>& selector, int32_t begin, int32_t end, auto keep) {
+                   pattern.ForEachRun(begin, end, [&](const RowRun& run) {
+                     for (int32_t row = 0; row < run.rows; ++row) {
+                       keep(run.first_tall_row + row, selector.Select(run, row));
+                     }
+                   });
+                 });
+  });
+}
+
+}  // namespace tf_csr_ops::cpu

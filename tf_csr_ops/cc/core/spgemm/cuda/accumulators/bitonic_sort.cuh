@@ -1,0 +1,88 @@
+// A sort of keys that stay in registers. They move by shuffles within a warp, and through shared
+// memory only between warps.
+#pragma once
+
+#include "tf_csr_ops/cc/core/device/cuda/team.cuh"
+
+namespace tf_csr_ops::cuda {
+
+inline constexpr int kMaxSortKeysPerThread = 8;
+
+// Afterwards each thread holds consecutive keys of the sorted order.
+template <typename Key, int kKeys>
+class BitonicSort {
+ public:
+  using Keys = Key[kKeys];
+
+  // Sorts each group of `lanes` lanes on its own.
+  __device__ static void InGroups(Keys& keys, int lanes) { Sort(keys, lanes, Shuffle); }
+
+  // `shared` has room for all of the team's keys.
+  __device__ static void InTeam(Keys& keys, const Team& team, Key* shared) {
+    Sort(keys, team.size(), [&](const Keys& mine, int flip, Keys& theirs) {
+      if (flip < kWarpSize) return Shuffle(mine, flip, theirs);
+#pragma unroll
+      for (int i = 0; i < kKeys; ++i) shared[i * team.size() + team.rank()] = mine[i];
+      team.Sync();
+#pragma unroll
+      for (int i = 0; i < kKeys; ++i) theirs[i] = shared[i * team.size() + (team.rank() ^ flip)];
+      team.Sync();
+    });
+  }
+
+ private:
+  // Each merge first compares mirrored positions, so that all runs ascend.
+  template <typename Exchange>
+  __device__ static void Sort(Keys& keys, int threads, Exchange exchange) {
+#pragma unroll
+    for (int run = 2; run <= kKeys; run *= 2) {
+      OrderInThread(keys, run - 1);
+      FinishInThread(keys, run / 4);
+    }
+#pragma unroll 1
+    for (int half = 1; half < threads; half *= 2) {
+      OrderAcrossThreads<true>(keys, half, exchange);
+#pragma unroll 1
+      for (int distance = half / 2; distance > 0; distance /= 2) {
+        OrderAcrossThreads<false>(keys, distance, exchange);
+      }
+      FinishInThread(keys, kKeys / 2);
+    }
+  }
+
+  __device__ static void Shuffle(const Keys& mine, int flip, Keys& theirs) {
+#pragma unroll
+    for (int i = 0; i < kKeys; ++i) theirs[i] = ShuffleXor(mine[i], flip);
+  }
+
+  __device__ static void OrderInThread(Keys& keys, int flip) {
+#pragma unroll
+    for (int i = 0; i < kKeys; ++i) {
+      if (i > (i ^ flip)) continue;
+      const Key low = min(keys[i], keys[i ^ flip]), high = max(keys[i], keys[i ^ flip]);
+      keys[i] = low;
+      keys[i ^ flip] = high;
+    }
+  }
+
+  __device__ static void FinishInThread(Keys& keys, int first_distance) {
+#pragma unroll
+    for (int distance = kKeys / 2; distance > 0; distance /= 2) {
+      if (distance <= first_distance) OrderInThread(keys, distance);
+    }
+  }
+
+  template <bool kMirrored, typename Exchange>
+  __device__ static void OrderAcrossThreads(Keys& keys, int distance, Exchange exchange) {
+    Keys theirs;
+    exchange(keys, kMirrored ? 2 * distance - 1 : distance, theirs);
+    const bool keeps_high = threadIdx.x & distance;
+#pragma unroll
+    for (int i = 0; i < kKeys; ++i) {
+      const Key other = theirs[kMirrored ? kKeys - 1 - i : i];
+      if ((other < keys[i]) != keeps_high) keys[i] = other;
+    }
+  }
+};
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,125 @@
+// Rows whose columns are scattered. They are summed in a hash table, whose keys are then sorted.
+#pragma once
+
+#include <climits>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/bitonic_sort.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/column_table.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/reduce_terms.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/row_walk.cuh"
+
+namespace tf_csr_ops::cuda {
+
+class HashAccumulator {
+ public:
+  __device__ static int Count(const ProductPattern& pattern, const RowTask& task) {
+    int count = 0;
+    ForEachWindow(pattern, task, task.profile.max_entries(), [&](ColumnRange window, int entries) {
+      const ColumnTable table = MakeTable(task, entries);
+      RowWalk(pattern, task, window, false).ForEachBatch<false>([&](const auto& batch) {
+        int slots[kStepsPerBatch];
+        count += table.Insert(batch.cols, slots);
+      });
+    });
+    return task.team.Total(count);
+  }
+
+  template <typename T>
+  __device__ static void Fill(const ProductView<T>& view, const RowTask& task, RowOutput<T> out) {
+    const Team& team = task.team;
+    ForEachWindow(view, task, out.size, [&](ColumnRange window, int entries) {
+      const ColumnTable table = MakeTable(task, entries);
+      auto* sums = static_cast<Sum<T>*>(table.end());
+      team.Fill(sums, table.slots(), {});
+      RowWalk walk(view, task, window, team.warps() == 1);
+      SumProducts(walk, team, task.deterministic, [&](const auto& batch, Sum<T>** targets) {
+        int slots[kStepsPerBatch];
+        table.Insert(batch.cols, slots);
+#pragma unroll
+        for (int i = 0; i < kStepsPerBatch; ++i) targets[i] = sums + slots[i];
+      });
+
+      auto* cols = reinterpret_cast<int32_t*>(task.shared);  // The walk is done with its stage.
+      const int count = table.List(team, cols);
+      if (count <= kMaxSortKeysPerThread / 2 * team.size()) {
+        Sort<kMaxSortKeysPerThread / 2>(team, cols, count);
+      } else {
+        Sort<kMaxSortKeysPerThread>(team, cols, count);
+      }
+#pragma unroll 1
+      for (unsigned i = team.rank(); i < count; i += team.size()) {
+        const int32_t col = out.cols[i] = cols[i];
+        out.values[i] = T(sums[table.Find(col)]);
+      }
+      team.Sync();
+      out.cols += count;
+      out.values += count;
+    });
+  }
+
+ private:
+  // Empty once the team has synchronised.
+  __device__ static ColumnTable MakeTable(const RowTask& task, int entries) {
+    auto* keys = reinterpret_cast<int32_t*>(task.shared + task.memory.hash_offset());
+    const ColumnTable table(keys,
+                            min(ColumnTable::kSlotsPerEntry * entries, task.memory.hash_slots()));
+    task.team.Fill(keys, table.slots(), kNoColumn);
+    return table;
+  }
+
+  template <int kKeys>
+  __device__ static void Sort(const Team& team, int32_t* cols, int count) {
+    struct alignas(16) Run {
+      int32_t keys[kKeys];
+    } run = reinterpret_cast<Run*>(cols)[team.rank()];
+#pragma unroll
+    for (int i = 0; i < kKeys; ++i) {
+      if (team.rank() * kKeys + i >= count) run.keys[i] = INT_MAX;
+    }
+    team.Sync();
+    BitonicSort<int32_t, kKeys>::InTeam(run.keys, team, cols);
+    reinterpret_cast<Run*>(cols)[team.rank()] = run;
+    team.Sync();
+  }
+
+  // Calls visit(window, max_entries) on windows that cover the span and each fit the table. Their
+  // width follows the density of the products, so their number does not depend on the span.
+  template <typename Visit>
+  __device__ static void ForEachWindow(const ProductPattern& pattern, const RowTask& task,
+                                       int max_entries, Visit visit) {
+    const ColumnRange span = task.profile.span;
+    const int capacity = task.memory.hash_entries();
+    const bool fits = max_entries <= capacity;
+    int32_t width = fits ? span.size() : Rescale(span.size(), task.profile.products, capacity);
+    for (int32_t begin = span.begin; begin < span.end;) {
+      const ColumnRange window{begin, begin + min(width, span.end - begin)};
+      const int products = fits ? max_entries : CountProducts(pattern, task, window, capacity);
+      if (!fits) width = Rescale(window.size(), products, capacity);
+      if (const int entries = min(products, window.size()); entries <= capacity) {
+        begin = window.end;
+        if (entries > 0) visit(window, entries);
+      }
+    }
+  }
+
+  // The width that would fill three quarters of the table, at the density of the given window.
+  __device__ static int32_t Rescale(int32_t width, int products, int capacity) {
+    const float scale = __fdividef(0.75f * capacity, max(products, capacity / 8));
+    return max(capacity, __float2int_rz(scale * width));  // The conversion saturates.
+  }
+
+  // Exact up to the capacity, and above it otherwise.
+  __device__ static int CountProducts(const ProductPattern& pattern, const RowTask& task,
+                                      ColumnRange window, int capacity) {
+    const EntryRange a = task.factors.a;
+    int64_t mine = 0;
+#pragma unroll 1
+    for (int64_t e = a.begin + task.team.rank(); e < a.end; e += task.team.size()) {
+      mine += task.BRow(pattern, e, window).size();
+    }
+    return task.team.Total(min(mine, int64_t{4} * capacity));
+  }
+};
+
+}  // namespace tf_csr_ops::cuda

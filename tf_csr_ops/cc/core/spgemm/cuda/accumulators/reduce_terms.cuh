@@ -1,0 +1,72 @@
+// Adding a row's products into sums.
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/base/scalar.h"
+#include "tf_csr_ops/cc/core/device/cuda/atomic_add.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/row_walk.cuh"
+
+namespace tf_csr_ops::cuda {
+
+// The warps that share the sums take turns, and so do lanes that add to the same one.
+template <typename S>
+__device__ void AddInFixedOrder(const Team& sharers, const ProductBatch<S>& batch,
+                                S* const (&sums)[kStepsPerBatch]) {
+  int turns[kStepsPerBatch], last_turns[kStepsPerBatch];
+#pragma unroll
+  for (int i = 0; i < kStepsPerBatch; ++i) {
+    const int32_t col = batch.cols[i];
+    turns[i] = batch.distinct ? 0 : __popc(__match_any_sync(kAllLanes, col) & LanesBelow());
+    if (col == kNoColumn) turns[i] = -1;
+    last_turns[i] = WarpMax(turns[i]);
+  }
+#pragma unroll 1
+  for (int warp = 0; warp < sharers.warps(); ++warp) {
+    if (warp == sharers.warp()) {
+#pragma unroll
+      for (int i = 0; i < kStepsPerBatch; ++i) {
+#pragma unroll 1
+        for (int turn = 0; turn <= last_turns[i]; ++turn) {
+          if (turn == turns[i]) *sums[i] += batch.products[i];
+          __syncwarp();
+        }
+      }
+    }
+    sharers.Sync();
+  }
+}
+
+// Calls locate(batch, sums) to learn where each product goes, and adds it there. `sharers` are the
+// warps that add to the same sums: the whole team, or this one alone.
+template <typename T, typename Locate>
+__device__ void SumProducts(RowWalk<ProductView<T>>& walk, const Team& sharers, bool deterministic,
+                            Locate locate) {
+  using S = Sum<T>;
+  const auto add = [&](ProductBatch<S> batch) {
+    S* sums[kStepsPerBatch];
+    locate(batch, sums);
+    if (batch.distinct && sharers.warps() == 1) {
+#pragma unroll
+      for (int i = 0; i < kStepsPerBatch; ++i) {
+        if (batch.cols[i] != kNoColumn) *sums[i] += batch.products[i];
+        __syncwarp();
+      }
+    } else if (deterministic) {
+      AddInFixedOrder(sharers, batch, sums);
+    } else {
+#pragma unroll
+      for (int i = 0; i < kStepsPerBatch; ++i) {
+        if (batch.cols[i] != kNoColumn) AtomicAdd(sums[i], batch.products[i]);
+      }
+    }
+  };
+  const auto skip_turns = [&] {
+    if (!deterministic) return;
+#pragma unroll 1
+    for (int warp = 0; warp < sharers.warps(); ++warp) sharers.Sync();
+  };
+  walk.template ForEachBatch<true>(add, skip_turns);
+}
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,87 @@
+// A prefix sum within one launch, so that a kernel can do other work on the same elements.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+
+namespace tf_csr_ops::cuda {
+
+// Inclusive, in place, on fewer than 2^31 values that are not negative. Each block sums a run of
+// them, publishes that, and adds up the sums of all earlier runs.
+class GridScan {
+ public:
+  static constexpr int kMaxBlocks = 768;
+
+  // It starts as zeros.
+  struct State {
+    uint32_t started;
+    volatile int64_t published[kMaxBlocks];  // A run's sum, plus 1.
+  };
+
+  static Grid GridFor(int64_t count) {
+    return {std::min<int64_t>(CeilDiv<int64_t>(count, kBlockSize), kMaxBlocks)};
+  }
+
+  // Publishes the block's run, whose values stay as they are until Finish.
+  __device__ GridScan(State* state, int64_t* values, int64_t count)
+      : state_(state), values_(values) {
+    using Reduce = cub::BlockReduce<int64_t, kBlockSize>;
+    __shared__ Reduce::TempStorage storage;
+    __shared__ uint32_t ticket;
+    // Runs go to blocks in the order of starting, so none waits for one that has not started.
+    if (threadIdx.x == 0) ticket = atomicAdd(&state->started, 1);
+    __syncthreads();
+    run_ = ticket;
+    const int64_t size = RoundUp<uint32_t>(CeilDiv<uint32_t>(count, gridDim.x), kBlockSize);
+    begin_ = run_ * size;
+    end_ = min(begin_ + size, count);
+
+    int64_t sum = 0;
+#pragma unroll 4
+    for (int64_t i = begin_ + threadIdx.x; i < end_; i += kBlockSize) sum += values[i];
+    sum = Reduce(storage).Sum(sum);
+    if (threadIdx.x == 0) state->published[run_] = sum + 1;
+  }
+
+  __device__ int64_t begin() const { return begin_; }
+  __device__ int64_t end() const { return end_; }
+
+  __device__ void Finish(int64_t* total) const {
+    using Scan = cub::BlockScan<int64_t, kBlockSize, cub::BLOCK_SCAN_WARP_SCANS>;
+    constexpr int kPerThread = 4;
+    __shared__ Scan::TempStorage storage;
+    int64_t earlier = 0, carry;
+    for (uint32_t other = threadIdx.x; other < run_; other += kBlockSize) {
+      int64_t published;
+      while ((published = state_->published[other]) == 0) continue;
+      earlier += published - 1;
+    }
+    Scan(storage).InclusiveSum(earlier, earlier, carry);
+    for (int64_t first = begin_; first < end_; first += kBlockSize * kPerThread) {
+      const int64_t own = first + threadIdx.x * kPerThread;
+      int64_t sums[kPerThread], added;
+#pragma unroll
+      for (int i = 0; i < kPerThread; ++i) sums[i] = own + i < end_ ? values_[own + i] : 0;
+      __syncthreads();
+      Scan(storage).InclusiveSum(sums, sums, added);
+#pragma unroll
+      for (int i = 0; i < kPerThread; ++i) {
+        if (own + i < end_) values_[own + i] = carry + sums[i];
+      }
+      carry += added;
+    }
+    if (threadIdx.x == 0 && run_ == gridDim.x - 1) *total = carry;
+  }
+
+ private:
+  State* state_;
+  int64_t* values_;
+  uint32_t run_;
+  int64_t begin_, end_;
+};
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,162 @@
+#include <cstddef>
+
+#include "tf_csr_ops/cc/core/device/cuda/bitmap_word.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/device/tabulate.h"
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/reduce_terms.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/hub_rows.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/row_walk.cuh"
+
+namespace tf_csr_ops::cuda {
+namespace {
+
+using Bitmaps = HubRows::Bitmaps;
+
+// The blocks of one layer of the grid share a hub in *pieces*: a slice of its entries of A, and a
+// window of its columns. If each column must have one owner, a slice is all the entries. Calls
+// visit(walk, team) on each of this block's pieces.
+template <typename View, typename Visit>
+__device__ void ForEachPiece(const View& view, const Hub& hub, bool one_owner, Visit visit) {
+  constexpr int kProductsPerPiece = 4096;
+  constexpr int kMaxWindow = INT_MAX / kBlockSize / 2;  // For the walk's 32-bit numbers.
+  constexpr int kSumBytes = sizeof(typename RowWalk<View>::S);
+  constexpr int kBytesPerWarp = kWarpSize * TeamMemory::StageBytesPerThread(kSumBytes);
+  __shared__ __align__(16) std::byte stage[kBlockSize / kWarpSize * kBytesPerWarp];
+  const Team team(kBlockSize / kWarpSize);
+  RowTask task{hub.factors, hub.profile, team, stage, {team.warps(), kBytesPerWarp, kSumBytes}};
+
+  const EntryRange a = hub.factors.a;
+  const ColumnRange span = hub.profile.span;
+  const int64_t slice_size = one_owner ? a.size() : kBlockSize,
+                slices = CeilDiv(a.size(), slice_size);
+  // Each window searches every row of B in its slice, so there are no more than can run at once.
+  const int64_t wanted =
+      min(hub.profile.products / kProductsPerPiece / slices, int64_t{gridDim.x} / 2);
+  const int64_t windows = max(wanted, CeilDiv<int64_t>(span.size(), kMaxWindow));
+  const auto window_start = [&](int64_t window) -> int32_t {
+    return span.begin + span.size() * window / windows;
+  };
+  for (int64_t piece = blockIdx.x; piece < slices * windows; piece += gridDim.x) {
+    const int64_t first = a.begin + piece / windows * slice_size, window = piece % windows;
+    task.factors.a = {first, min(first + slice_size, a.end)};
+    RowWalk walk(view, task, {window_start(window), window_start(window + 1)}, false);
+    visit(walk, team);
+  }
+}
+
+__global__ void __launch_bounds__(kBlockSize)
+    MarkKernel(const __grid_constant__ ProductPattern pattern,
+               const __grid_constant__ Bitmaps bitmaps) {
+  const Hub hub = bitmaps.hubs[GridLayer()];
+  unsigned* bits = bitmaps.bits + bitmaps.first_words[GridLayer()];
+  ForEachPiece(pattern, hub, /*one_owner=*/false, [&](auto& walk, const Team&) {
+    walk.ForEachColumn(kNoColumn, [&](int32_t col) {
+      if (col == kNoColumn) return;
+      const unsigned offset = col - hub.profile.span.begin, bit = 1u << offset % 32;
+      // Most are marked already, and reading does not queue as atomics do.
+      if (!(__ldcg(bits + offset / 32) & bit)) atomicOr(bits + offset / 32, bit);
+    });
+  });
+}
+
+// `sums` has the hubs' entries one after another.
+template <typename T>
+__global__ void __launch_bounds__(kBlockSize)
+    SumKernel(const __grid_constant__ ProductView<T> view, const __grid_constant__ Bitmaps bitmaps,
+              bool deterministic, Sum<T>* sums) {
+  const Hub hub = bitmaps.hubs[GridLayer()];
+  const unsigned* bits = bitmaps.bits + bitmaps.first_words[GridLayer()];
+  const int64_t* ranks = bitmaps.ranks + bitmaps.first_words[GridLayer()];
+  ForEachPiece(view, hub, deterministic, [&](auto& walk, const Team& team) {
+    SumProducts(walk, team, deterministic, [&](const auto& batch, Sum<T>** targets) {
+#pragma unroll
+      for (int i = 0; i < kStepsPerBatch; ++i) {
+        const unsigned offset = max(batch.cols[i], hub.profile.span.begin) - hub.profile.span.begin;
+        const int marks_through = __popc(BitsThrough(__ldg(bits + offset / 32), offset));
+        targets[i] = sums + __ldg(ranks + offset / 32) + marks_through - 1;
+      }
+    });
+  });
+}
+
+// A warp takes a word, and each lane one of its bits.
+template <typename T>
+__global__ void __launch_bounds__(kBlockSize)
+    WriteKernel(const __grid_constant__ Bitmaps bitmaps, const Sum<T>* sums,
+                const ResultView<T> result) {
+  const Hub hub = bitmaps.hubs[GridLayer()];
+  const unsigned* bits = bitmaps.bits + bitmaps.first_words[GridLayer()];
+  const int64_t* ranks = bitmaps.ranks + bitmaps.first_words[GridLayer()];
+  const RowOutput<T> out = result.Row(hub.row);
+  for (int64_t offset = GridThread(); offset < hub.profile.span.size(); offset += GridSize()) {
+    const unsigned word = bits[offset / 32];
+    if (!(word >> Lane() & 1)) continue;
+    const int64_t rank = ranks[offset / 32] + __popc(word & LanesBelow());
+    out.cols[rank - ranks[0]] = hub.profile.span.begin + offset;
+    out.values[rank - ranks[0]] = T(sums[rank]);
+  }
+}
+
+Grid GridFor(const Device& device, const Bitmaps& bitmaps) {
+  return {CeilDiv<int64_t>(BlocksToFill(device), bitmaps.count), kBlockSize, 0, bitmaps.count};
+}
+
+Array<int64_t> RankWords(const Device& device, const unsigned* bits, int64_t words) {
+  const auto ranks = Tabulate<int64_t>(device, words + 1, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+    return i > 0 ? PopCount(bits[i - 1]) : 0;
+  });
+  PrefixSum(device, ranks.get(), words + 1);
+  return ranks;
+}
+
+__global__ void MakeRoomKernel(const __grid_constant__ Bitmaps bitmaps, int64_t* row_pointers,
+                               int64_t rows) {
+  for (int64_t row = GridThread(); row < rows; row += GridSize()) {
+    int64_t room = 0;
+    for (int i = 0; i < bitmaps.count; ++i) {
+      if (bitmaps.hubs[i].row > row) continue;
+      room += bitmaps.ranks[bitmaps.first_words[i + 1]] - bitmaps.ranks[bitmaps.first_words[i]];
+    }
+    row_pointers[row + 1] += room;
+  }
+}
+
+}  // namespace
+
+HubRows::HubRows(const Device& device, const Product& product, const Hub* hubs, int count,
+                 int64_t* row_pointers)
+    : bitmaps_{hubs, count} {
+  int64_t* first_word = bitmaps_.first_words;
+  for (const Hub& hub : ReadOnHost(device, hubs, count)) {
+    first_word[1] = first_word[0] + hub.profile.words();
+    ++first_word;
+  }
+  const int64_t words = *first_word;
+  bits_ = Allocate<unsigned>(device.allocator(), words);
+  bitmaps_.bits = bits_.get();
+
+  const ProductPattern pattern(product);
+  device.Zero(bits_.get(), words * sizeof(unsigned));
+  Launch(device, MarkKernel, GridFor(device, bitmaps_), pattern, bitmaps_);
+  ranks_ = RankWords(device, bits_.get(), words);
+  bitmaps_.ranks = ranks_.get();
+  Launch(device, MakeRoomKernel, StridedGrid(device, pattern.tall_rows()), bitmaps_, row_pointers,
+         pattern.tall_rows());
+  nnz_ = ReadOnHost(device, ranks_.get() + words);
+}
+
+void HubRows::Fill(const Device& device, const Product& product, bool deterministic,
+                   const int64_t* row_pointers, ResultEntries entries) const {
+  VisitDType(product.a.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const auto sums = Allocate<Sum<T>>(device.allocator(), nnz_);
+    device.Zero(sums.get(), nnz_ * sizeof(Sum<T>));
+    const Grid grid = GridFor(device, bitmaps_);
+    Launch(device, SumKernel<T>, grid, ProductView<T>(product), bitmaps_, deterministic,
+           sums.get());
+    Launch(device, WriteKernel<T>, grid, bitmaps_, sums.get(),
+           ResultView<T>{row_pointers, entries.cols, static_cast<T*>(entries.values)});
+  });
+}
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,68 @@
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/bitmap_accumulator.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/dense_accumulator.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/hash_accumulator.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/numeric.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/row_pass.cuh"
+
+namespace tf_csr_ops::cuda {
+namespace {
+
+// For a row of A with one entry.
+template <typename T>
+__device__ void CopyScaled(const ProductView<T>& view, const RowTask& task, RowOutput<T> out) {
+  const int64_t a_entry = task.factors.a.begin, first = view.BRow(task.factors, a_entry).begin;
+  const Sum<T> scale(view.a_values[a_entry]);
+  const int32_t* __restrict__ cols = view.b_cols + first;
+  const T* __restrict__ values = view.b_values + first;
+#pragma unroll 4
+  for (uint32_t i = task.team.rank(); i < out.size; i += task.team.size()) {
+    const int32_t col = cols[i];
+    out.values[i] = T(scale * Sum<T>(values[i]));
+    out.cols[i] = col;
+  }
+}
+
+template <typename T>
+struct FillPass {
+  static constexpr int kSumBytes = sizeof(Sum<T>);
+
+  __device__ void RunLong(const RowTask& task, int32_t row) const {
+    const RowOutput<T> out = result.Row(row);
+    switch (task.profile.method) {
+      case Method::kCopy:
+        return CopyScaled(view, task, out);
+      case Method::kDense:
+        return DenseAccumulator<T>::Fill(view, task, out);
+      case Method::kBitmap:
+        return BitmapAccumulator::Fill(view, task, out);
+      case Method::kHash:
+        return HashAccumulator::Fill(view, task, out);
+    }
+  }
+
+  __device__ void RunShort(const ShortRows& rows, int32_t row) const {
+    rows.Fill(view, result, width, result.row_pointers[row]);
+  }
+
+  ProductView<T> view;
+  ResultView<T> result;
+  int32_t width;
+  bool deterministic;
+};
+
+}  // namespace
+
+void FillRows(const Device& device, const Product& product, const CountedRows& counted,
+              bool deterministic, const int64_t* row_pointers, ResultEntries entries) {
+  if (counted.nnz == 0) return;
+  VisitDType(product.a.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const ResultView<T> result{row_pointers, entries.cols, static_cast<T*>(entries.values)};
+    RunPass(device,
+            FillPass<T>{ProductView<T>(product), result, product.b.shape.cols(), deterministic},
+            counted.lists);
+  });
+  if (counted.hubs) counted.hubs->Fill(device, product, deterministic, row_pointers, entries);
+}
+
+}  // namespace tf_csr_ops::cuda

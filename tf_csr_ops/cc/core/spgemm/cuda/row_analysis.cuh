@@ -1,0 +1,125 @@
+// The first look at each row of a product: its number of products, and for a long row its span.
+#pragma once
+
+#include <algorithm>
+#include <climits>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/row_plan.cuh"
+#include "tf_csr_ops/cc/core/spgemm/product.h"
+
+namespace tf_csr_ops::cuda {
+
+// A block's rows have `lanes` threads each, and whole warps take those that are too long.
+class Survey {
+ public:
+  Survey(const Device& device, const Product& product)
+      : pattern_(product), width_(product.b.shape.cols()), mean_b_row_(MeanRowSize(product.b)) {
+    constexpr int kEntriesPerLane = 6, kThreadsPerMultiprocessor = 1024;
+    const double a_row = MeanRowSize(product.a);
+    // Each lane takes a few entries of an average row, or fewer if that fills the GPU.
+    const double filling =
+        1.0 * device.multiprocessors() * kThreadsPerMultiprocessor / pattern_.tall_rows();
+    const double lanes = std::min<double>(std::max(a_row / kEntriesPerLane, filling), kWarpSize);
+    log_lanes_ = CeilLog2(lanes);
+    expects_short_rows_ = a_row * mean_b_row_ < kWarpSize * ShortRows::kProductsPerLane / 2;
+  }
+
+  Grid grid() const { return {CeilDiv<int64_t>(pattern_.tall_rows(), kBlockSize >> log_lanes_)}; }
+
+  __device__ int64_t row() const { return GridThread() >> log_lanes_; }
+  __device__ bool has_row() const { return row() < pattern_.tall_rows(); }
+  __device__ bool leads_row() const { return has_row() && lane() == 0; }
+  __device__ RowFactors factors() const {
+    return has_row() ? pattern_.Factors(row()) : RowFactors{};
+  }
+
+  // The whole block calls it, each thread on its own row.
+  __device__ RowSummary Summarize(const RowFactors& own) const {
+    __shared__ int left_count;
+    __shared__ int32_t left_rows[kBlockSize];
+    __shared__ int64_t products[kBlockSize];
+    __shared__ ColumnRange spans[kBlockSize];
+    if (threadIdx.x == 0) left_count = 0;
+    __syncthreads();
+    const bool is_left = own.a.size() > kMaxEntriesPerLane << log_lanes_;
+    if (is_left && leads_row()) left_rows[atomicAdd(&left_count, 1)] = threadIdx.x >> log_lanes_;
+    RowSummary summary = SummarizeByLanes(is_left ? RowFactors{} : own);
+    __syncthreads();
+    if (left_count == 0) return summary;
+    for (int i = WarpInBlock(); i < left_count; i += kBlockSize / kWarpSize) {
+      const int slot = left_rows[i];
+      const RowSummary whole = SummarizeByWarp(pattern_.Factors(first_row() + slot));
+      if (Lane() == 0) {
+        products[slot] = whole.products;
+        spans[slot] = whole.span;
+      }
+    }
+    __syncthreads();
+    const int slot = threadIdx.x >> log_lanes_;
+    if (is_left) summary = {products[slot], spans[slot]};
+    return summary;
+  }
+
+ private:
+  static constexpr int kMaxEntriesPerLane = 12, kMaxEntriesRead = 2048, kColumnsPerEntry = 128;
+
+  static double MeanRowSize(const Csr& m) { return 1.0 * m.nnz / std::max(m.shape.tall_rows(), 1); }
+
+  __device__ int32_t first_row() const { return blockIdx.x * (kBlockSize >> log_lanes_); }
+  __device__ int lanes() const { return 1 << log_lanes_; }
+  __device__ int lane() const { return threadIdx.x & (lanes() - 1); }
+
+  template <bool kWithSpan, int kBatch = 4>
+  __device__ RowSummary SummarizeStrided(const RowFactors& row, int first, int stride) const {
+    RowSummary summary;
+    for (int64_t e = row.a.begin + first; e < row.a.end; e += kBatch * stride) {
+      RowSummary parts[kBatch];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        // A repeat of the first entry, in place of a branch, lets all loads start together.
+        const bool is_own = e + i * stride < row.a.end;
+        const int64_t entry = is_own ? e + i * stride : e;
+        parts[i] = kWithSpan ? pattern_.Summarize(row, entry)
+                             : RowSummary{pattern_.BRow(row, entry).size()};
+        if (!is_own) parts[i].products = 0;
+      }
+      for (const RowSummary& part : parts) summary.Merge(part);
+    }
+    return GroupReduce(summary, stride, Merged);
+  }
+
+  __device__ static RowSummary Merged(RowSummary summary, const RowSummary& other) {
+    summary.Merge(other);
+    return summary;
+  }
+
+  // A span costs two more scattered loads for each entry of A, and short rows do without.
+  __device__ RowSummary SummarizeByLanes(const RowFactors& row) const {
+    if (expects_short_rows_) {
+      const RowSummary summary = SummarizeStrided<false>(row, lane(), lanes());
+      if (!__any_sync(kAllLanes, IsLong(TierForWork(summary.products, row.a.size())))) {
+        return summary;
+      }
+    }
+    return SummarizeStrided<true>(row, lane(), lanes());
+  }
+
+  // A very long row is not read, if it can afford a bitmap of the whole width. That is then its
+  // span, and its products are a guess that bounds its entries.
+  __device__ RowSummary SummarizeByWarp(const RowFactors& row) const {
+    if (row.a.size() > kMaxEntriesRead && row.a.size() > width_ / kColumnsPerEntry) {
+      return {max(static_cast<int64_t>(row.a.size() * mean_b_row_), int64_t{width_}), {0, width_}};
+    }
+    return SummarizeStrided<true, 8>(row, Lane(), kWarpSize);
+  }
+
+  ProductPattern pattern_;
+  int32_t width_;
+  float mean_b_row_;
+  int log_lanes_;
+  bool expects_short_rows_;
+};
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/cuda/device.h"
+#include "tf_csr_ops/cc/core/spgemm/cuda/symbolic.cuh"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
+
+namespace tf_csr_ops::cuda {
+
+// Reads the plan of a counted product back, for the tests. It waits for the stream.
+void TallyRows(const Device& device, const Product& product, const CountedRows& counted,
+               const int64_t* row_pointers, RowTally& tally);
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/cuda/team.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/row_plan.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/team_memory.cuh"
+#include "tf_csr_ops/cc/core/spgemm/product.h"
+
+namespace tf_csr_ops::cuda {
+
+// A long row, and the means to form it.
+struct RowTask {
+  RowFactors factors;
+  RowProfile profile;
+  Team team;
+  std::byte* shared;
+  TeamMemory memory;
+  bool deterministic;
+
+  template <typename T>
+  __device__ T* table() const {
+    return reinterpret_cast<T*>(shared + memory.stage_bytes());
+  }
+
+  // The entries of one row of B that fall in `window`.
+  __device__ EntryRange BRow(const ProductPattern& pattern, int64_t a_entry,
+                             ColumnRange window) const {
+    EntryRange b = pattern.BRow(factors, a_entry);
+    if (window.begin > profile.span.begin) {
+      b.begin = LowerBound(pattern.b_cols, b.begin, b.end, window.begin);
+    }
+    if (window.end < profile.span.end) {
+      b.end = LowerBound(pattern.b_cols, b.begin, b.end, window.end);
+    }
+    return b;
+  }
+};
+
+// Calls visit(window) on consecutive windows of up to `width` columns that cover `span`.
+template <typename Visit>
+__device__ void ForEachWindow(ColumnRange span, int32_t width, Visit visit) {
+  for (int32_t begin = span.begin, end; begin < span.end; begin = end) {
+    end = begin + min(span.end - begin, width);
+    visit(ColumnRange{begin, end});
+  }
+}
+
+}  // namespace tf_csr_ops::cuda

@@ -1,0 +1,113 @@
+// The row-by-row product in two passes over the whole batch: count each row, allocate the result
+// once, then fill each row in place. Scratch grows with the rows, never with the products.
+#include <vector>
+
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/device/tabulate.h"
+#include "tf_csr_ops/cc/core/format/cuda/sort.h"
+#include "tf_csr_ops/cc/core/format/cuda/transpose.h"
+#include "tf_csr_ops/cc/core/format/cuda/validate.h"
+#include "tf_csr_ops/cc/core/select/cuda/kept_rows.h"
+#include "tf_csr_ops/cc/core/spgemm/cuda/cusparse_backend.h"
+#include "tf_csr_ops/cc/core/spgemm/cuda/numeric.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/row_tally.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/spgemm.h"
+#include "tf_csr_ops/cc/core/spgemm/cuda/symbolic.cuh"
+#include "tf_csr_ops/cc/core/spgemm/prepare.h"
+#include "tf_csr_ops/cc/core/spgemm/refuse_early.h"
+#include "tf_csr_ops/cc/core/spgemm/vendor.h"
+
+namespace tf_csr_ops::cuda {
+namespace {
+
+// Counting this many takes a fraction of a second.
+constexpr uint64_t kProductsCountedOnTrust = uint64_t{1} << 33;
+
+// A selected product is formed in *slabs* of rows, each of about this size.
+constexpr int64_t kSlabBytes = 128 << 20;
+
+// Where slabs of about `size` entries start, and the end.
+std::vector<RowBoundary> CutSlabs(const Device& device, const int64_t* row_pointers, int32_t rows,
+                                  int64_t nnz, int64_t size) {
+  const int64_t count = CeilDiv(nnz, size);
+  if (count <= 1) return {{0, 0}, {rows, nnz}};
+  const auto starts =
+      Tabulate<RowBoundary>(device, count, [=] TF_CSR_HOST_DEVICE(int64_t slab) -> RowBoundary {
+        const int32_t row =
+            PartitionPoint(0, rows, [&](int32_t row) { return row_pointers[row] < slab * size; });
+        return {row, row_pointers[row]};
+      });
+  std::vector<RowBoundary> slabs = ReadOnHost(device, starts.get(), count);
+  slabs.push_back({rows, nnz});
+  return slabs;
+}
+
+}  // namespace
+
+void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+            const SpgemmOptions& options, const SpgemmResult& result) {
+  const Shape shape = SpgemmShape(a, b, options);
+  const bool uses_cusparse = options.algorithm == VendorOf(device);
+  if (uses_cusparse) CheckVendorOperands(options.algorithm, a, b, shape);
+  const Inspection inspection(device, {{a, "a"}, {b, "b"}});
+
+  // Operands are nearly always sound and canonical, so counting starts before that is known.
+  Product product{inspection.unchecked(0), inspection.unchecked(1)};
+  CountedRows counted{CountOutcome::kOperandsUnfit};
+  if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
+    counted = CountRows(device, product, {inspection.findings(), kProductsCountedOnTrust},
+                        result.row_pointers);
+  }
+  if (counted.outcome == CountOutcome::kOperandsUnfit) {
+    const auto operands = inspection.Finish();
+    product = PrepareProduct(device, operands[0], operands[1], options);
+    counted = CountRows(device, product, {nullptr, kProductsCountedOnTrust}, result.row_pointers);
+  }
+  if (counted.outcome == CountOutcome::kTooManyProducts) {
+    CheckResultSize(device, product, options, result, LeastEntries(device, product));
+    counted = CountRows(device, product, {}, result.row_pointers);
+  }
+
+  CheckResultSize(device, product, options, result, counted.nnz);
+  const ResultEntries entries = result.allocate_entries(counted.nnz);
+  if (uses_cusparse) {
+    FillWithCusparse(device, product, result.row_pointers, entries);
+  } else {
+    FillRows(device, product, counted, options.deterministic, result.row_pointers, entries);
+  }
+  if (result.tally) TallyRows(device, product, counted, result.row_pointers, *result.tally);
+}
+
+Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+                   const SpgemmOptions& options, const Selection& selection) {
+  const Shape shape = SpgemmShape(a, b, options);
+  const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
+  const Product product = PrepareProduct(device, operands[0], operands[1], options);
+  CheckSelectionSize(device, product, selection);
+  const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
+  CountOptions counting;
+  counting.split_hubs = false;  // Only rows in tiers can be filled slab by slab.
+  const CountedRows counted = CountRows(device, product, counting, row_pointers.get());
+
+  const int64_t value_bytes = SizeOf(a.dtype);
+  const std::vector<RowBoundary> slabs =
+      CutSlabs(device, row_pointers.get(), shape.tall_rows(), counted.nnz,
+               kSlabBytes / (sizeof(int32_t) + value_bytes));
+  KeptRows kept(device, shape, a.dtype, selection);
+  for (size_t i = 1; i < slabs.size(); ++i) {
+    const RowBoundary begin = slabs[i - 1], end = slabs[i];
+    const auto cols = Allocate<int32_t>(device.allocator(), end.entry - begin.entry);
+    const auto values =
+        Allocate<std::byte>(device.allocator(), (end.entry - begin.entry) * value_bytes);
+    // Indexed like the whole product's arrays.
+    const ResultEntries entries{cols.get() - begin.entry, values.get() - begin.entry * value_bytes};
+    if (slabs.size() > 2) {
+      ListOnly(device, a.dtype, row_pointers.get(), begin.row, end.row, counted.lists);
+    }
+    FillRows(device, product, counted, options.deterministic, row_pointers.get(), entries);
+    kept.SelectFrom({row_pointers.get(), entries.cols, entries.values, begin, end});
+  }
+  return kept.Finish();
+}
+
+}  // namespace tf_csr_ops::cuda

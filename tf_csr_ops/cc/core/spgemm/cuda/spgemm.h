@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tf_csr_ops/cc/core/device/cuda/device.h"
+#include "tf_csr_ops/cc/core/select/select.h"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
+
+namespace tf_csr_ops::cuda {
+
+// Returns once the last kernel is enqueued. On canonical operands with no transposes it waits for
+// the stream once, to learn the result's size.
+void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+            const SpgemmOptions& options, const SpgemmResult& result);
+
+// The selected entries of the product, which is never held whole. It ignores `options.algorithm`.
+Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+                   const SpgemmOptions& options, const Selection& selection);
+
+inline Algorithm VendorOf(const Device&) { return Algorithm::kCusparse; }
+
+}  // namespace tf_csr_ops::cuda

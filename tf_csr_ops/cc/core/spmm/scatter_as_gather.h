@@ -1,0 +1,56 @@
+// An SpMM *scatters* if many rows of S add to one row of the result: with a transpose, or with a
+// sum over a batch. Transposing S gives each row of the result one owner, and its sum a fixed
+// order.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/device/tabulate.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/spmm/links.h"
+
+namespace tf_csr_ops {
+
+// The transpose of all members of `s` as one matrix, with a row for each tall row of C and a column
+// for each tall row of R. `s` has all the batch axes of both.
+template <typename Device>
+Csr TransposeLinks(const Device& device, Csr s, const Shape& r, const Shape& c) {
+  const Broadcast others(r, c, s.shape.batch_dims());
+  const int32_t rows = s.shape.rows(), columns = s.shape.cols();
+  const auto c_rows = Allocate<int32_t>(device.allocator(), s.nnz);
+  const int32_t* cols = s.cols.get();
+  int32_t* linked = c_rows.get();
+  ForEachEntry(device, s, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+    linked[entry] = others(tall_row / rows).b * columns + cols[entry];
+  });
+  s.shape = Shape({s.shape.tall_rows(), c.tall_rows()});
+  s.cols = c_rows;
+
+  Csr transposed = Transpose(device, s, /*conjugate=*/false);
+  const int32_t* tall_rows = transposed.cols.get();
+  transposed.cols = Tabulate<int32_t>(device, s.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
+    return others(tall_rows[entry] / rows).a * rows + tall_rows[entry] % rows;
+  });
+  transposed.shape = Shape({c.tall_rows(), r.tall_rows()});
+  return transposed;
+}
+
+template <typename Device>
+void ScatterAsGather(const Device& device, const NamedInput& a, bool transpose_a,
+                     const DenseInput& b, const DenseOutput& result) {
+  const auto gather = [&](const Csr& m, const Shape& b_shape, const Shape& result_shape) {
+    Spmm(device, {m.AsInput(), a.name}, {b_shape, b.elements}, {}, {result_shape, result.elements});
+  };
+  Csr s = Inspect(device, {a})[0].matrix;
+  if (!transpose_a) s = Transpose(device, s, /*conjugate=*/false);
+  const std::vector<int64_t> batch_dims = CommonBatchDims({s.shape, b.shape, result.shape});
+  if (Shape(batch_dims, 1, 1).members() == result.shape.members()) {
+    return gather(Transpose(device, s, /*conjugate=*/false), b.shape, result.shape);
+  }
+  const Csr links = TransposeLinks(device, Repeat(device, s, batch_dims), b.shape, result.shape);
+  const int32_t width = b.shape.cols();
+  gather(links, Shape({b.shape.tall_rows(), width}), Shape({result.shape.tall_rows(), width}));
+}
+
+}  // namespace tf_csr_ops

@@ -1,0 +1,98 @@
+// Sums of matrices. Each entry finds its place by a search in the other operand's row, so the work
+// divides evenly however long the rows are.
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/new_entries.h"
+#include "tf_csr_ops/cc/core/device/tabulate.h"
+#include "tf_csr_ops/cc/core/format/canonicalize.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/structure/repeat.h"
+
+namespace tf_csr_ops {
+
+template <typename T>
+TF_CSR_HOST_DEVICE T Plus(T x, T y) {
+  Sum<T> sum(x);
+  sum += Sum<T>(y);
+  return T(sum);
+}
+
+// For operands of one shape, which may both be patterns.
+template <typename T, typename Device>
+Csr AddAs(const Device& device, const Csr& a_matrix, const Csr& b_matrix) {
+  const CsrView<T> a(a_matrix), b(b_matrix);
+  // For each entry of B, and for the end, how many before it are not in A.
+  const auto storage = Allocate<int64_t>(device.allocator(), b_matrix.nnz + 1);
+  int64_t* new_before = storage.get();
+  device.Zero(new_before, sizeof(int64_t));
+  ForEachEntry(device, b_matrix, [=] TF_CSR_HOST_DEVICE(int32_t row, int64_t entry) {
+    new_before[entry + 1] = !a.Find(row, b.cols[entry]).stored;
+  });
+  PrefixSum(device, new_before + 1, b_matrix.nnz);
+
+  const auto row_pointers = Tabulate<int64_t>(
+      device, a_matrix.shape.tall_rows() + int64_t{1}, [=] TF_CSR_HOST_DEVICE(int64_t row) {
+        return a.row_pointers[row] + new_before[b.row_pointers[row]];
+      });
+  const int64_t nnz = a_matrix.nnz + ReadOnHost(device, new_before + b_matrix.nnz);
+  const NewEntries<T> entries(device, nnz, a.values || b.values);
+  const auto write = entries.writer();
+  ForEachEntry(device, a_matrix, [=] TF_CSR_HOST_DEVICE(int32_t row, int64_t entry) {
+    const auto in_b = b.Find(row, a.cols[entry]);
+    write(entry + new_before[in_b.entry], a.cols[entry], [&] {
+      return in_b.stored ? Plus(a.values[entry], b.values[in_b.entry]) : a.values[entry];
+    });
+  });
+  ForEachEntry(device, b_matrix, [=] TF_CSR_HOST_DEVICE(int32_t row, int64_t entry) {
+    if (new_before[entry + 1] == new_before[entry]) return;
+    write(a.Find(row, b.cols[entry]).entry + new_before[entry], b.cols[entry],
+          [&] { return b.values[entry]; });
+  });
+  return entries.AsMatrix(a_matrix.shape, a_matrix.dtype, row_pointers);
+}
+
+template <typename Device>
+Csr Add(const Device& device, const Csr& a, const Csr& b) {
+  CheckSameDType(a.dtype, b.dtype);
+  if (a.shape.rows() != b.shape.rows() || a.shape.cols() != b.shape.cols()) {
+    Reject("cannot add shapes ", a.shape, " and ", b.shape);
+  }
+  const auto batch_dims = CommonBatchDims({a.shape, b.shape});
+  return VisitDType(a.dtype, [&](auto zero) {
+    return AddAs<decltype(zero)>(device, Repeat(device, a, batch_dims),
+                                 Repeat(device, b, batch_dims));
+  });
+}
+
+template <typename T, typename Device>
+bool AreEqual(const Device& device, const T* x, const T* y, int64_t count) {
+  if (x == y) return true;
+  const auto differ = [=] TF_CSR_HOST_DEVICE(int64_t i) { return x[i] != y[i]; };
+  return FindFirst(device, count, differ) == count;
+}
+
+template <typename T, typename Device>
+Csr AddByPosition(const Device& device, const Csr& a, const Csr& b) {
+  const T *x = a.values_as<T>(), *y = b.values_as<T>();
+  return a.WithValues(
+      Tabulate<T>(device, a.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return Plus(x[i], y[i]); }));
+}
+
+template <typename Device>
+Csr AddInStoredOrder(const Device& device, const InspectedCsr& inspected_a,
+                     const InspectedCsr& inspected_b) {
+  const Csr &a = inspected_a.matrix, &b = inspected_b.matrix;
+  CheckSameDType(a.dtype, b.dtype);
+  if (a.shape.dims() != b.shape.dims()) Reject("cannot add shapes ", a.shape, " and ", b.shape);
+  if (a.nnz == 0 || b.nnz == 0) return a.nnz > 0 ? a : b;
+  if (a.nnz == b.nnz && AreEqual(device, a.cols.get(), b.cols.get(), a.nnz) &&
+      AreEqual(device, a.row_pointers.get(), b.row_pointers.get(), a.shape.tall_rows())) {
+    return VisitDType(a.dtype,
+                      [&](auto zero) { return AddByPosition<decltype(zero)>(device, a, b); });
+  }
+  return Add(device, Canonical(device, inspected_a), Canonical(device, inspected_b));
+}
+
+}  // namespace tf_csr_ops
