@@ -29,6 +29,8 @@ if(SANITIZERS)
   # Without warnings: GCC gives false ones about instrumented code.
   add_compile_options(-O1 -g1 -w -fsanitize=${SANITIZERS} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${SANITIZERS})
+  add_compile_definitions(TF_CSR_OPS_ASSERT_INVARIANTS)
+  list(APPEND NVCC_OPTS -DTF_CSR_OPS_ASSERT_INVARIANTS)
   if(NOT LIBFUZZER)  # These checks of each access make the build five times as long.
     add_compile_options(-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr
                         -fno-sanitize-address-use-after-scope)

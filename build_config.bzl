@@ -1,10 +1,15 @@
 """Sources and flags for both builds. Plain assignments only: Python reads this file too."""
 
 CORE_SRCS = [
+    "tf_csr_ops/cc/core/api/cpu/ops.cc",
+    "tf_csr_ops/cc/core/api/inputs.cc",
+    "tf_csr_ops/cc/core/api/outputs.cc",
+    "tf_csr_ops/cc/core/api/signature.cc",
     "tf_csr_ops/cc/core/base/shape.cc",
     "tf_csr_ops/cc/core/device/cpu/device.cc",
     "tf_csr_ops/cc/core/device/cpu/memory_limit.cc",
     "tf_csr_ops/cc/core/format/cpu/format.cc",
+    "tf_csr_ops/cc/core/format/cpu/member_rows.cc",
     "tf_csr_ops/cc/core/format/cpu/sort.cc",
     "tf_csr_ops/cc/core/format/cpu/transpose.cc",
     "tf_csr_ops/cc/core/format/cpu/validate.cc",
@@ -12,6 +17,7 @@ CORE_SRCS = [
     "tf_csr_ops/cc/core/format/validate.cc",
     "tf_csr_ops/cc/core/gemm/cpu/gemm.cc",
     "tf_csr_ops/cc/core/gemm/groups.cc",
+    "tf_csr_ops/cc/core/masked/cpu/masked.cc",
     "tf_csr_ops/cc/core/masked/cpu/triangle_strips.cc",
     "tf_csr_ops/cc/core/masked/cpu/triangles.cc",
     "tf_csr_ops/cc/core/masked/plan.cc",
@@ -31,9 +37,11 @@ CORE_SRCS = [
     "tf_csr_ops/cc/core/spmm/cpu/sddmm.cc",
     "tf_csr_ops/cc/core/spmm/cpu/spmm.cc",
     "tf_csr_ops/cc/core/spmm/links.cc",
+    "tf_csr_ops/cc/core/structure/cpu/structure.cc",
 ]
 
 CUDA_SRCS = [
+    "tf_csr_ops/cc/core/api/cuda/ops.cu",
     "tf_csr_ops/cc/core/device/cuda/device.cu",
     "tf_csr_ops/cc/core/device/cuda/support.cu",
     "tf_csr_ops/cc/core/format/cuda/format.cu",
@@ -42,6 +50,7 @@ CUDA_SRCS = [
     "tf_csr_ops/cc/core/format/cuda/transpose.cu",
     "tf_csr_ops/cc/core/format/cuda/validate.cu",
     "tf_csr_ops/cc/core/gemm/cuda/gemm.cu",
+    "tf_csr_ops/cc/core/masked/cuda/masked.cu",
     "tf_csr_ops/cc/core/masked/cuda/row_bitmaps.cu",
     "tf_csr_ops/cc/core/masked/cuda/triangles.cu",
     "tf_csr_ops/cc/core/select/cuda/select.cu",
@@ -53,6 +62,7 @@ CUDA_SRCS = [
     "tf_csr_ops/cc/core/spgemm/cuda/symbolic.cu",
     "tf_csr_ops/cc/core/spmm/cuda/sddmm.cu",
     "tf_csr_ops/cc/core/spmm/cuda/spmm.cu",
+    "tf_csr_ops/cc/core/structure/cuda/structure.cu",
 ]
 
 # In the place of CUDA_SRCS where there is no nvcc.
@@ -66,18 +76,23 @@ KERNEL_SRCS = [
 
 CPU_PLUGIN_SRCS = [
     "tf_csr_ops/cc/kernels/cpu_plugin.cc",
-    "tf_csr_ops/cc/ops/matrix_ops.cc",
+    "tf_csr_ops/cc/ops/definitions.cc",
 ]
 
 GPU_PLUGIN_SRCS = ["tf_csr_ops/cc/kernels/gpu_plugin.cc"]
 
-NATIVE_SRCS = ["tf_csr_ops/cc/pybind/native.cc"]
+NATIVE_SRCS = [
+    "tf_csr_ops/cc/pybind/call.cc",
+    "tf_csr_ops/cc/pybind/native.cc",
+]
 
 COPTS = [
     "-std=c++17",
     "-O3",
     "-DNDEBUG",
     "-Wall",
+    # Holds the CPU's functions to their declarations. nvcc renames too much for this warning.
+    "-Wmissing-declarations",
     "-fvisibility=hidden",
     # No fused multiply-adds, so that all accumulators and all processors round alike.
     "-ffp-contract=off",

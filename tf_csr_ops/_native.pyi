@@ -1,5 +1,5 @@
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 _Matrix = tuple[tuple[int, ...], Any, Any, Any]
@@ -26,24 +26,13 @@ def spgemm(
     vector_bytes: int = ...,
     tally: Counter[str] | None = ...,
 ) -> _Matrix: ...
-def prepare_spmm(
-    a: _Matrix,
-    b: Any,
+def prepare(
+    op: str,
+    /,
     *,
-    transpose_a: bool = ...,
     deterministic: bool = ...,
-    threads: int = ...,
-    vector_bytes: int = ...,
-) -> Callable[[], Any]: ...
-def prepare_sddmm(
-    mask: _Matrix, x: Any, y: Any, *, threads: int = ..., vector_bytes: int = ...
-) -> Callable[[], Any]: ...
-def prepare_segment_matmul(
-    x: Any,
-    ptr: Sequence[int],
-    weights: Any,
-    *,
     allow_tf32: bool = ...,
     threads: int = ...,
     vector_bytes: int = ...,
+    **inputs_and_attributes: Any,
 ) -> Callable[[], Any]: ...

@@ -1,5 +1,7 @@
 // What Python cannot arrange or see: a pool that never gets to its work, a failing allocator, an
 // estimate that falls short, and a cancellation at a chosen moment.
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+
 #include <algorithm>
 #include <atomic>
 #include <climits>
@@ -12,9 +14,9 @@
 
 #include "tests/core/expect.h"
 #include "tf_csr_ops/cc/core/base/column_hash.h"
-#include "tf_csr_ops/cc/core/format/cpu/validate.h"
 #include "tf_csr_ops/cc/core/format/format.h"
-#include "tf_csr_ops/cc/core/spgemm/cpu/spgemm.h"
+#include "tf_csr_ops/cc/core/masked/masked.h"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
 
 namespace tf_csr_ops {
 namespace {
@@ -57,10 +59,15 @@ class Ones {
   void ReverseColumns() { std::reverse(cols_.begin(), cols_.end()); }
 
   // Rows that were not added are empty.
-  CsrInput Finish() {
+  UncheckedCsr Finish() {
     row_pointers_.resize(size_ + 1, cols_.size());
-    return {Shape({size_, size_}), DType::kFloat32, row_pointers_.back(),
-            row_pointers_.data(),  cols_.data(),    values_.data()};
+    return {"m",
+            Shape({size_, size_}),
+            DType::kFloat32,
+            row_pointers_.back(),
+            row_pointers_.data(),
+            cols_.data(),
+            values_.data()};
   }
 
  private:
@@ -71,7 +78,7 @@ class Ones {
 };
 
 struct Squared {
-  Squared(const cpu::Device& device, const CsrInput& m, const SpgemmOptions& options = {}) {
+  Squared(const cpu::Device& device, const UncheckedCsr& m, const SpgemmOptions& options = {}) {
     std::vector<int64_t> row_pointers(m.shape.rows() + 1);
     const auto allocate = [&](int64_t nnz) {
       was_counted = true;
@@ -182,13 +189,14 @@ void ProductsNoticeACancellationWhileTheyRun() {
   constexpr int kSize = 4000, kRowSize = 16;
   Ones ones(kSize);
   for (int row = 0; row < kSize; ++row) ones.AddRow(row / 2, row / 2 + kRowSize);
-  const CsrInput input = ones.Finish();
-  const Csr m = CanonicalOf(cpu::Device(Malloc, 1, nullptr), {input, "m"});
+  const UncheckedCsr input = ones.Finish();
+  const ValidatedCsr valid = Validate(cpu::Device(Malloc, 1, nullptr), {input})[0];
+  const CanonicalCsr m = RequireCanonical(valid);
   std::vector<float> by_a(m.nnz), by_b(m.nnz);
   for (const int threads : {1, 3}) {
     ExpectCancellable(threads, 50, [&](const cpu::Device& device) { Squared(device, input); });
     ExpectCancellable(threads, 50, [&](const cpu::Device& device) {
-      cpu::SelectedSpgemm(device, input, input, {}, Selection(1, std::nullopt));
+      cpu::SelectedSpgemm(device, valid, valid, {}, Selection(1, std::nullopt));
     });
     ExpectCancellable(threads, 50, [&](const cpu::Device& device) {
       MaskedProduct(device, m, m, m, {}, by_a.data());

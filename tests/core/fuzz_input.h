@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "tf_csr_ops/cc/core/format/validate.h"
+#include "tf_csr_ops/cc/core/base/csr.h"
 
 namespace tf_csr_ops::fuzz {
 
@@ -92,12 +92,12 @@ class Matrix {
 
   int64_t nnz() const { return cols.size(); }
 
-  NamedInput input() const {
-    return {{shape, dtype_, nnz(), row_pointers.data(), cols.data(), values.data()}, "m"};
+  UncheckedCsr input() const {
+    return {"m", shape, dtype_, nnz(), row_pointers.data(), cols.data(), values.data()};
   }
 
   // The same, as in TensorFlow's variant. It is sound exactly if the matrix is.
-  CsrInput ByMember() {
+  UncheckedCsr ByMember() {
     const auto narrow = [](int64_t x) { return std::clamp<int64_t>(x, -1, kMaxDimension); };
     const int64_t rows = shape.rows();
     for (int64_t member = 0; member <= shape.members(); ++member) {
@@ -107,7 +107,7 @@ class Matrix {
             narrow(narrow(row_pointers[member * rows + row]) - batch_pointers_.back()));
       }
     }
-    CsrInput by_member = input().input;
+    UncheckedCsr by_member = input();
     by_member.row_pointers = MemberRowPointers{member_pointers_.data(), batch_pointers_.data()};
     return by_member;
   }

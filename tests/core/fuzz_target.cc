@@ -3,16 +3,18 @@
 #include <array>
 #include <cstdlib>
 #include <map>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include "tests/core/expect.h"
 #include "tests/core/fuzz_input.h"
-#include "tf_csr_ops/cc/core/format/cpu/transpose.h"
-#include "tf_csr_ops/cc/core/format/cpu/validate.h"
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
 #include "tf_csr_ops/cc/core/format/format.h"
-#include "tf_csr_ops/cc/core/spgemm/cpu/spgemm.h"
-#include "tf_csr_ops/cc/core/spmm/cpu/spmm.h"
+#include "tf_csr_ops/cc/core/masked/masked.h"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
+#include "tf_csr_ops/cc/core/spmm/spmm.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops::fuzz {
 namespace {
@@ -104,7 +106,7 @@ class Trial {
                  });
   }
 
-  Csr Checked(const Matrix<T>& m) const { return CanonicalOf(device_, m.input()); }
+  CanonicalCsr Checked(const Matrix<T>& m) const { return Canonical(device_, m.input()); }
 
   // Calls visit(entry of A, entry of B, position in the product).
   template <typename Visit>
@@ -134,9 +136,9 @@ class Trial {
 
   void Multiply() {
     const auto row_pointers = Allocate<int64_t>(device_.allocator(), c_.shape.tall_rows() + 1);
-    Csr product{c_.shape, dtype_, 0, row_pointers};
+    std::optional<Csr> product;
     const auto adopt = [&](int64_t nnz, Array<int32_t> cols, std::shared_ptr<void> values) {
-      product = {c_.shape, dtype_, nnz, row_pointers, cols, values};
+      product = Csr::AssumeValid(c_.shape, dtype_, nnz, row_pointers, cols, values);
     };
     const auto allocate = [&](int64_t nnz) {
       const auto cols = Allocate<int32_t>(device_.allocator(), nnz);
@@ -145,16 +147,15 @@ class Trial {
       return ResultEntries{cols.get(), values.get()};
     };
     const bool by_member = choices_.OneIn(2);
-    Spgemm(device_, by_member ? a_.ByMember() : a_.input().input,
-           by_member ? b_.ByMember() : b_.input().input, Options(),
-           {row_pointers.get(), allocate, adopt});
-    ExpectEntries(product, Product());
+    Spgemm(device_, by_member ? a_.ByMember() : a_.input(), by_member ? b_.ByMember() : b_.input(),
+           Options(), {row_pointers.get(), allocate, adopt});
+    ExpectEntries(product.value(), Product());
   }
 
   void Select() {
     if constexpr (!kIsComplex<T>) {
-      const Csr selected = SelectedSpgemm(device_, a_.input().input, b_.input().input, Options(),
-                                          {kMaxDimension, 2});
+      const auto [a, b] = ValidateTogether(device_, a_.input(), b_.input());
+      const Csr selected = SelectedSpgemm(device_, a, b, Options(), {kMaxDimension, 2});
       Entries above;
       for (const auto& entry : Product()) {
         if (entry.second > 2) above.insert(entry);
@@ -164,7 +165,7 @@ class Trial {
   }
 
   void Mask() {
-    const Csr a = Checked(a_), b = Checked(b_), c = Checked(c_);
+    const CanonicalCsr a = Checked(a_), b = Checked(b_), c = Checked(c_);
     const Entries weights = EntriesOf(c_);
     Entries by_a, by_b;
     ForEachProduct([&](auto x, auto y, Position at) {
@@ -185,7 +186,7 @@ class Trial {
   void Combine() {
     const Matrix<T> other(choices_, dtype_, b_.shape);
     if (!other.IsSound()) return;
-    const Csr b = Checked(b_), sum = Add(device_, b, Checked(other));
+    const CanonicalCsr b = Checked(b_), sum = Add(device_, b, Checked(other));
     Entries sums = EntriesOf(other);
     for (const auto& [at, value] : EntriesOf(b_)) sums[at] += value;
     ExpectEntries(sum, sums);
@@ -200,6 +201,7 @@ class Trial {
     for (T& element : x) element = SmallInteger<T>(choices_);
     const DenseInput dense{Shape({shape.cols(), width}), x.data()};
     const Shape result_shape(shape.batch_dims(), shape.rows(), width);
+    CheckSparseDense(a_.input(), result_shape, dense.shape);
     Spmm(device_, a_.input(), dense, {}, {result_shape, result.data()});
     if (a_.nnz() == 0) return;  // Then no row pointer is read.
     std::vector<double> expected(result.size());

@@ -19,8 +19,8 @@ def check_products(core, dtype, **options):
         shifted = np.append(0, array).astype(dtype if array.dtype == wide else array.dtype)
         return core.xp.asarray(shifted)[1:].reshape(array.shape)
 
-    def check(call, expected):
-        result = call()
+    def check(expected, op, **inputs):
+        result = _native.prepare(op, **inputs, **options)()
         assert_exact(result if core.xp is np else result.get(), expected)
 
     tall = batch.tall
@@ -30,13 +30,11 @@ def check_products(core, dtype, **options):
         shapes = (50, width), (70, width), (2, width, width + 3)
         dense = by_row, by_column, weights = [small_integers(rng, shape, wide) for shape in shapes]
         x, y, w = map(unaligned, dense)
-        check(_native.prepare_spmm(m, y, **options), tall @ by_column)
-        check(_native.prepare_spmm(m, x, transpose_a=True, **options), tall.T @ by_row)
-        check(
-            _native.prepare_sddmm(m, x, y, **options), (by_row @ by_column.T)[tall.tocoo().coords]
-        )
+        check(tall @ by_column, "TfCsrSpmm", a=m, b=y)
+        check(tall.T @ by_row, "TfCsrSpmm", a=m, b=x, transpose_a=True)
+        check((by_row @ by_column.T)[tall.tocoo().coords], "TfCsrSddmm", x=x, y=y, mask=m)
         products = np.vstack([by_row[:9] @ weights[0], by_row[9:] @ weights[1]])
-        check(_native.prepare_segment_matmul(x, [0, 9, 50], w, **options), products)
+        check(products, "TfCsrSegmentMatMul", x=x, ptr=[0, 9, 50], weights=w)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -174,11 +174,12 @@ def test_running_row_pointers_are_checked(core, row_pointers, cols, message):
 def test_arrays_of_the_wrong_kind_are_refused(core):
     shape, row_pointers, cols, values = a = core.parts(Batch.of(np.eye(2, dtype=np.float32)))
     for b, message in [
-        ((shape, row_pointers[:2], cols, values), "row pointers of b must be .* of 3 int64"),
-        ((shape, row_pointers, cols.astype(np.int64), values), "columns of b must be .* 2 int32"),
-        ((shape, row_pointers, cols, values[::-1]), "values of b must be a contiguous"),
-        ((shape, row_pointers, cols, cols), "values cannot have dtype int32"),
-        ((shape, row_pointers, cols, values.astype(np.float64)), "not float32 and float64"),
+        ((shape, row_pointers[:2], cols, values), "b has 2 row pointers, but .* needs 3"),
+        ((shape, row_pointers, cols.astype(np.int64), values), "b_col_indices must be .* int32"),
+        ((shape, row_pointers, cols, values[::-1]), "b_values must be a contiguous"),
+        ((shape, row_pointers, cols, values.astype(np.float64)), "b_values must be .* float32"),
     ]:
         with pytest.raises(ValueError, match=message):
             _native.spgemm(a, b)
+    with pytest.raises(ValueError, match="values cannot have dtype int32"):
+        _native.spgemm((shape, row_pointers, cols, cols), a)

@@ -100,7 +100,7 @@ class Mkl(_Spmm):
 class Core(CuPyTask, _Spmm):
     def __init__(self, case: Case, device: str, width: int | None) -> None:
         self._width, b = width, self.to_gpu(_dense(case, 1, width or 1))
-        self.choose([native.prepare_spmm(_for_core(case), b)])
+        self.choose([native.prepare("TfCsrSpmm", a=_for_core(case), b=b)])
 
 
 class CuSparse(CuPyTask, _Spmm):
@@ -157,7 +157,7 @@ class CoreSddmm(CuPyTask, _Sddmm):
     def __init__(self, case: Case, device: str, width: int) -> None:
         self._width = width
         x, y = map(self.to_gpu, self.factors(case))
-        self.choose([native.prepare_sddmm(_for_core(case), x, y)])
+        self.choose([native.prepare("TfCsrSddmm", mask=_for_core(case), x=x, y=y)])
 
 
 class CuSparseSddmm(CuPyTask, _Sddmm):

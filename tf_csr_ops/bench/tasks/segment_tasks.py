@@ -56,7 +56,8 @@ class SplitMatmulConcatInFunction(SplitMatmulConcat):
 class Core(CuPyTask, _Checked):
     def __init__(self, case: Segments, device: str) -> None:
         x, weights = map(self.to_gpu, case.operands())
-        self.choose([native.prepare_segment_matmul(x, case.ptr.tolist(), weights, allow_tf32=True)])
+        inputs = {"x": x, "ptr": case.ptr, "weights": weights}
+        self.choose([native.prepare("TfCsrSegmentMatMul", allow_tf32=True, **inputs)])
 
 
 class CuBlas(CuPyTask, _Checked):

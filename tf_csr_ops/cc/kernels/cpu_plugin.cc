@@ -3,13 +3,8 @@
 
 #include "tensorflow/core/framework/cancellation.h"
 #include "tensorflow/core/platform/threadpool.h"
-#include "tf_csr_ops/cc/core/format/cpu/member_rows.h"
-#include "tf_csr_ops/cc/core/format/cpu/transpose.h"
-#include "tf_csr_ops/cc/core/format/cpu/validate.h"
-#include "tf_csr_ops/cc/core/select/cpu/select.h"
-#include "tf_csr_ops/cc/core/spgemm/cpu/spgemm.h"
-#include "tf_csr_ops/cc/core/spmm/cpu/spmm.h"
-#include "tf_csr_ops/cc/kernels/matrix_kernel.h"
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/kernels/op_kernel.h"
 #include "tf_csr_ops/cc/kernels/override.h"
 #include "tf_csr_ops/cc/kernels/spgemm_op.h"
 #include "tf_csr_ops/cc/kernels/variant_arithmetic.h"
@@ -26,14 +21,14 @@ cpu::Device MakeDevice(tensorflow::OpKernelContext* context) {
       [manager = context->cancellation_manager()] { return manager && manager->IsCancelled(); }};
 }
 
-template <typename Kernel>
+template <typename KernelType>
 tensorflow::OpKernel* Create(tensorflow::OpKernelConstruction* construction) {
-  return new Kernel(construction);
+  return new KernelType(construction);
 }
 
 [[gnu::constructor]] void RegisterKernels() {
   if (!IsBuiltForThisTensorFlow()) return;
-  MatrixKernel<MakeDevice>::RegisterAll(tensorflow::DEVICE_CPU, Create<MatrixKernel<MakeDevice>>);
+  Kernel<MakeDevice>::RegisterAll(tensorflow::DEVICE_CPU, Create<Kernel<MakeDevice>>);
   if (!ShouldOverride()) return;
   OverrideSpgemm(tensorflow::DEVICE_CPU, Create<SpgemmOp<MakeDevice>>);
   RegisterVariantArithmetic<MakeDevice>(tensorflow::DEVICE_CPU, [](const auto&) { return true; });

@@ -7,14 +7,9 @@
 
 #include "tensorflow/core/util/port.h"
 #include "tf_csr_ops/cc/build_info.h"
+#include "tf_csr_ops/cc/core/device/cuda/device.h"
 #include "tf_csr_ops/cc/core/device/cuda/support.h"
-#include "tf_csr_ops/cc/core/format/cuda/member_rows.h"
-#include "tf_csr_ops/cc/core/format/cuda/transpose.h"
-#include "tf_csr_ops/cc/core/format/cuda/validate.h"
-#include "tf_csr_ops/cc/core/select/cuda/select.h"
-#include "tf_csr_ops/cc/core/spgemm/cuda/spgemm.h"
-#include "tf_csr_ops/cc/core/spmm/cuda/spmm.h"
-#include "tf_csr_ops/cc/kernels/matrix_kernel.h"
+#include "tf_csr_ops/cc/kernels/op_kernel.h"
 #include "tf_csr_ops/cc/kernels/override.h"
 #include "tf_csr_ops/cc/kernels/spgemm_op.h"
 #include "tf_csr_ops/cc/kernels/stock_gpu_kernels.h"
@@ -71,20 +66,20 @@ tensorflow::OpKernel* CreateSpgemmKernel(tensorflow::OpKernelConstruction* const
 }
 
 #if TF_CSR_OPS_WITH_CUDA
-tensorflow::OpKernel* CreateMatrixKernel(tensorflow::OpKernelConstruction* construction) {
+tensorflow::OpKernel* CreateKernel(tensorflow::OpKernelConstruction* construction) {
   const int ordinal = Ordinal(*construction->device());
   if (const std::string& reason = WhyUnusable(ordinal); !reason.empty()) {
     construction->CtxFailure(absl::FailedPreconditionError(Concat(
         "tf_csr_ops cannot use GPU ", ordinal, ": ", reason, ". tf.device('CPU') avoids it.")));
   }
-  return new MatrixKernel<MakeDevice>(construction);
+  return new Kernel<MakeDevice>(construction);
 }
 #endif
 
 [[gnu::constructor]] void RegisterKernels() {
   if (!IsBuiltForThisTensorFlow() || !tensorflow::IsGoogleCudaEnabled()) return;
 #if TF_CSR_OPS_WITH_CUDA
-  MatrixKernel<MakeDevice>::RegisterAll(tensorflow::DEVICE_GPU, CreateMatrixKernel);
+  Kernel<MakeDevice>::RegisterAll(tensorflow::DEVICE_GPU, CreateKernel);
 #endif
   if (!ShouldOverride()) return;
   stock_kernels = new StockGpuKernels();

@@ -1,7 +1,12 @@
 #include "tf_csr_ops/cc/kernels/op_call.h"
 
-#include <algorithm>
 #include <utility>
+#include <variant>
+#include <vector>
+
+#include "tensorflow/core/platform/tensor_float_32_utils.h"
+#include "tensorflow/core/util/determinism.h"
+#include "tf_csr_ops/cc/kernels/context.h"
 
 namespace tf_csr_ops {
 
@@ -9,109 +14,66 @@ namespace tf = tensorflow;
 
 namespace {
 
-int64_t VectorLength(const tf::Tensor& tensor, std::string_view name) {
-  if (tensor.dims() != 1) {
-    Reject(name, " must be a vector, not of shape ", DimsText(DimsOf(tensor)));
+api::Settings SettingsOf(const tf::OpKernelContext* context) {
+  return {tf::OpDeterminismRequired(), tf::tensor_float_32_execution_enabled(),
+          context->device()->name()};
+}
+
+std::vector<TensorView> LendInputs(const tf::OpKernelContext* context, LentTensors& lent) {
+  std::vector<TensorView> views;
+  views.reserve(context->num_inputs());
+  for (int i = 0; i < context->num_inputs(); ++i) {
+    const tf::Tensor& tensor = context->input(i);
+    const auto dims = tensor.shape().dim_sizes();
+    views.push_back({{dims.begin(), dims.end()}, lent.Lend(tensor)});
   }
-  return tensor.NumElements();
+  return views;
 }
 
 }  // namespace
 
-void CheckValueCount(const tf::Tensor& values, int64_t entries, std::string_view name) {
-  if (VectorLength(values, "values") != entries) {
-    Reject(name, " has ", values.NumElements(), " values, but indices for ", entries);
+api::Attributes ReadAttributes(const api::Signature& signature,
+                               tf::OpKernelConstruction* construction) {
+  const auto read = [&](const std::string& name, auto value) {
+    ThrowIfError(construction->GetAttr(name, &value));
+    return value;
+  };
+  api::Attributes attributes;
+  if (!signature.dtypes().empty())
+    attributes.dtype = CoreDType(read(kDTypeAttribute, tf::DataType()));
+  for (const api::ElementType type : signature.index_types()) {
+    if (TensorFlowDType(type) == read(kIndexTypeAttribute, tf::DataType()))
+      attributes.index_type = type;
   }
-}
-
-std::vector<int64_t> DimsOf(const tf::Tensor& tensor) {
-  const auto dims = tensor.shape().dim_sizes();
-  return {dims.begin(), dims.end()};
-}
-
-std::vector<int64_t> OpCall::ReadIntegers(std::string_view name) {
-  const tf::Tensor& tensor = ReadTensor();
-  const int64_t count = VectorLength(tensor, name);
-  const auto copy = [&](const auto* first) { return std::vector<int64_t>(first, first + count); };
-  return tensor.dtype() == tf::DT_INT32 ? copy(static_cast<const int32_t*>(tensor.data()))
-                                        : copy(static_cast<const int64_t*>(tensor.data()));
-}
-
-NamedInput OpCall::ReadMatrix(std::string_view name) {
-  return Read(name, CoreDType(context_->input_dtype(next_input_ + 2)), /*with_values=*/true);
-}
-
-NamedInput OpCall::ReadPattern(std::string_view name, DType dtype) {
-  return Read(name, dtype, /*with_values=*/false);
-}
-
-NamedInput OpCall::Read(std::string_view name, DType dtype, bool with_values) {
-  const tf::Tensor& row_pointers = ReadTensor();
-  const tf::Tensor& cols = ReadTensor();
-  const tf::Tensor* values = with_values ? &ReadTensor() : nullptr;
-  const Shape shape(ReadDims());
-  const int64_t nnz = VectorLength(cols, "col_indices");
-  if (VectorLength(row_pointers, "row_pointers") != shape.tall_rows() + int64_t{1}) {
-    Reject(name, " has ", row_pointers.NumElements(), " row pointers, but its shape ", shape,
-           " needs ", shape.tall_rows() + int64_t{1});
+  if (signature.on_lists()) attributes.list_length = read(kListLengthAttribute, int32_t());
+  for (const api::AttributeSpec& spec : signature.attributes()) {
+    std::visit(
+        [&](const auto& example) { attributes.values.emplace_back(read(spec.name, example)); },
+        spec.example);
   }
-  if (values) CheckValueCount(*values, nnz, name);
-  return {{shape, dtype, nnz, lent_.Lend<int64_t>(row_pointers),
-           cols.dtype() == tf::DT_UINT32 ? lent_.Lend<int32_t>(cols) : nullptr,
-           values ? lent_.Lend(*values) : nullptr},
-          name};
+  return attributes;
 }
 
-CooIndices OpCall::AsIndices(const tf::Tensor& indices, const Shape& shape) const {
-  const int64_t rank = shape.dims().size();
-  if (indices.dims() != 2 || indices.dim_size(1) != rank) {
-    Reject("indices into shape ", shape, " must have shape [n,", rank, "], not ",
-           DimsText(DimsOf(indices)));
-  }
-  return {static_cast<const int64_t*>(indices.data()), indices.dim_size(0)};
-}
+OpCall::OpCall(tf::OpKernelContext* context, const api::Signature& signature,
+               const api::Attributes& attributes)
+    : context_(context),
+      inputs_(signature, attributes, SettingsOf(context), LendInputs(context, lent_)) {}
 
-void* OpCall::WriteTensor(const std::vector<int64_t>& dims) {
+void* OpCall::Allocate(int output, const Dims& dims) {
   tf::TensorShape shape;
   ThrowIfError(tf::TensorShape::BuildTensorShape(dims, &shape));
-  // TensorFlow does not check that the size in bytes fits.
+  // TensorFlow does not check that the size in bytes fits in 64 bits.
   if (shape.num_elements() > int64_t{1} << 56) {
     Fail(ErrorCode::kResourceExhausted, "cannot allocate a tensor of shape ", DimsText(dims));
   }
-  tf::Tensor* output;
-  ThrowIfError(context_->allocate_output(next_output_++, shape, &output));
-  return output->data();
+  tf::Tensor* tensor;
+  ThrowIfError(context_->allocate_output(output, shape, &tensor));
+  return tensor->data();
 }
 
-void* OpCall::WriteTensorIfUsed(const std::vector<int64_t>& dims) {
-  if (context_->output_required(next_output_)) return WriteTensor(dims);
-  WriteTensor({0});
-  return nullptr;
-}
-
-void OpCall::WriteShape(const Shape& shape) {
-  const std::vector<int64_t>& dims = shape.dims();
-  std::copy(dims.begin(), dims.end(),
-            static_cast<int32_t*>(WriteTensor({static_cast<int64_t>(dims.size())})));
-}
-
-void OpCall::WriteMatrix(const Csr& m) {
-  WriteArray(m.row_pointers, m.shape.tall_rows() + int64_t{1});
-  WriteArray(m.cols, m.nnz);
-  WriteArray(m.values, m.nnz);
-  WriteShape(m.shape);
-}
-
-void OpCall::WritePattern(const Csr& m) {
-  WriteArray(m.row_pointers, m.shape.tall_rows() + int64_t{1});
-  WriteArray(m.cols, m.nnz);
-  WriteShape(m.shape);
-}
-
-void OpCall::WriteArray(std::shared_ptr<const void> array, int64_t count) {
-  const int index = next_output_++;
+void OpCall::Adopt(int output, std::shared_ptr<const void> array, int64_t count) {
   context_->set_output(
-      index, lent_.AsTensor(std::move(array), context_->expected_output_dtype(index), count));
+      output, lent_.AsTensor(std::move(array), context_->expected_output_dtype(output), count));
 }
 
 }  // namespace tf_csr_ops

@@ -1,4 +1,4 @@
-// SparseMatrixSparseMatMul for either device.
+// Our kernel for TensorFlow's own op SparseMatrixSparseMatMul, on either device.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace tf_csr_ops {
 
-// `make_device` gives the core's Device, whose namespace has Spgemm and ToMemberRowPointers.
+// `make_device` gives the core's Device for a call.
 template <auto make_device>
 class SpgemmOp : public tensorflow::OpKernel {
  public:
@@ -47,8 +47,8 @@ class SpgemmOp : public tensorflow::OpKernel {
     const SpgemmOptions options{transform_a_, transform_b_, AlgorithmFromEnvironment(),
                                 tensorflow::OpDeterminismRequired()};
     LentTensors lent;
-    const CsrInput a = ReadVariant(context->input(0), dtype_, "a", lent).input;
-    const CsrInput b = ReadVariant(context->input(1), dtype_, "b", lent).input;
+    const UncheckedCsr a = ReadVariant(context->input(0), dtype_, "a", lent);
+    const UncheckedCsr b = ReadVariant(context->input(1), dtype_, "b", lent);
     const Shape shape = SpgemmShape(a, b, options);
 
     const auto device = make_device(context);

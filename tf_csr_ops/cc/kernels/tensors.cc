@@ -45,6 +45,25 @@ DType CoreDType(tf::DataType dtype) {
 
 tf::DataType TensorFlowDType(DType dtype) { return kTensorFlowDTypes[static_cast<int>(dtype)]; }
 
+tf::DataType TensorFlowDType(api::ElementType type) {
+  switch (type) {
+    case api::ElementType::kInt32:
+      return tf::DT_INT32;
+    case api::ElementType::kUInt32:
+      return tf::DT_UINT32;
+    case api::ElementType::kInt64:
+      return tf::DT_INT64;
+    case api::ElementType::kFloat64:
+      return tf::DT_DOUBLE;
+    case api::ElementType::kOpaque:
+      return tf::DT_VARIANT;
+    case api::ElementType::kValue:
+    case api::ElementType::kIndex:
+      break;
+  }
+  Fail(ErrorCode::kInternal, "this element type depends on the call");
+}
+
 tf::Tensor LentTensors::AsTensor(std::shared_ptr<const void> array, tf::DataType dtype,
                                  int64_t count) const {
   if (count == 0) return tf::Tensor(dtype, {0});

@@ -21,7 +21,7 @@ tf::AllocatorAttributes OnHost() {
 
 tf::TypeIndex VariantTypeIndex() { return tf::TypeIndex::Make<tf::CSRSparseMatrix>(); }
 
-NamedInput ReadVariant(const tf::Variant& variant, std::string_view name, LentTensors& lent) {
+UncheckedCsr ReadVariant(const tf::Variant& variant, std::string_view name, LentTensors& lent) {
   const auto* matrix = variant.get<tf::CSRSparseMatrix>();
   if (!matrix) Reject(name, " must hold a CSRSparseMatrix, not '", variant.TypeName(), "'");
   if (const absl::Status status = matrix->Validate(); !status.ok()) {
@@ -30,20 +30,23 @@ NamedInput ReadVariant(const tf::Variant& variant, std::string_view name, LentTe
   const auto dims = matrix->dense_shape().vec<int64_t>();
   const MemberRowPointers pointers{static_cast<int32_t*>(matrix->row_pointers().data()),
                                    static_cast<int32_t*>(matrix->batch_pointers().data())};
-  return {{Shape({dims.data(), dims.data() + dims.size()}), CoreDType(matrix->dtype()),
-           matrix->values().NumElements(), pointers, lent.Lend<int32_t>(matrix->col_indices()),
-           lent.Lend(matrix->values())},
-          name};
+  return {name,
+          Shape({dims.data(), dims.data() + dims.size()}),
+          CoreDType(matrix->dtype()),
+          matrix->values().NumElements(),
+          pointers,
+          lent.Lend<int32_t>(matrix->col_indices()),
+          lent.Lend(matrix->values())};
 }
 
-NamedInput ReadVariant(const tf::Tensor& tensor, tf::DataType dtype, std::string_view name,
-                       LentTensors& lent) {
+UncheckedCsr ReadVariant(const tf::Tensor& tensor, tf::DataType dtype, std::string_view name,
+                         LentTensors& lent) {
   if (tensor.dims() != 0) {
     Reject(name, " must be a scalar variant, but has shape ", tensor.shape().DebugString());
   }
-  const NamedInput matrix = ReadVariant(tensor.scalar<tf::Variant>()(), name, lent);
-  if (matrix.input.dtype != CoreDType(dtype)) {
-    Reject(name, " has dtype ", NameOf(matrix.input.dtype), ", but the op's type is ",
+  const UncheckedCsr matrix = ReadVariant(tensor.scalar<tf::Variant>()(), name, lent);
+  if (matrix.dtype != CoreDType(dtype)) {
+    Reject(name, " has dtype ", NameOf(matrix.dtype), ", but the op's type is ",
            NameOf(CoreDType(dtype)));
   }
   return matrix;

@@ -9,7 +9,7 @@
 #include "tensorflow/core/framework/tensor.h"
 #include "tensorflow/core/framework/type_index.h"
 #include "tensorflow/core/framework/variant.h"
-#include "tf_csr_ops/cc/core/format/validate.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/kernels/tensors.h"
 
 namespace tf_csr_ops {
@@ -19,11 +19,11 @@ inline constexpr int64_t kMaxVariantEntries = std::numeric_limits<int32_t>::max(
 tensorflow::TypeIndex VariantTypeIndex();
 
 // Rejects anything but a CSRSparseMatrix, whose arrays are then lent to the result.
-NamedInput ReadVariant(const tensorflow::Variant& variant, std::string_view name,
-                       LentTensors& lent);
+UncheckedCsr ReadVariant(const tensorflow::Variant& variant, std::string_view name,
+                         LentTensors& lent);
 // Also rejects a tensor that is not a scalar, and a matrix that is not of `dtype`.
-NamedInput ReadVariant(const tensorflow::Tensor& tensor, tensorflow::DataType dtype,
-                       std::string_view name, LentTensors& lent);
+UncheckedCsr ReadVariant(const tensorflow::Tensor& tensor, tensorflow::DataType dtype,
+                         std::string_view name, LentTensors& lent);
 
 // Builds a matrix on an op's device.
 class VariantWriter {

@@ -10,6 +10,7 @@
 
 #include "tensorflow/core/framework/variant_op_registry.h"
 #include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 #include "tf_csr_ops/cc/kernels/context.h"
 #include "tf_csr_ops/cc/kernels/variant.h"
 
@@ -21,8 +22,8 @@ absl::Status AddVariants(tensorflow::OpKernelContext* context, const tensorflow:
   return RunCore([&] {
     const auto device = make_device(context);
     LentTensors lent;
-    const auto terms = Inspect(device, {ReadVariant(a, "a", lent), ReadVariant(b, "b", lent)});
-    ToVariant(context, device, AddInStoredOrder(device, terms[0], terms[1]), lent, sum);
+    const auto operands = Validate(device, {ReadVariant(a, "a", lent), ReadVariant(b, "b", lent)});
+    ToVariant(context, device, AddInStoredOrder(device, operands[0], operands[1]), lent, sum);
   });
 }
 
@@ -32,7 +33,7 @@ absl::Status ZerosLikeVariant(tensorflow::OpKernelContext* context,
   return RunCore([&] {
     const auto device = make_device(context);
     LentTensors lent;
-    const Csr m = Inspect(device, {ReadVariant(variant, "the variant", lent)})[0].matrix;
+    const Csr m = Validate(device, {ReadVariant(variant, "the variant", lent)})[0].matrix;
     const size_t bytes = m.nnz * SizeOf(m.dtype);
     const auto values = Allocate<std::byte>(device.allocator(), bytes);
     device.Zero(values.get(), bytes);

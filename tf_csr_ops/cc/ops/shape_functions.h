@@ -1,12 +1,15 @@
-// Shape functions for ops. Most static shapes are inferred in Python, where CSRMatrix keeps them.
+// What TensorFlow can tell of an op's outputs while it traces, when sizes may still be unknown.
+// Most static shapes are inferred in Python, where CSRMatrix keeps them.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/shape_inference.h"
+#include "tf_csr_ops/cc/core/api/signature.h"
 
 namespace tf_csr_ops {
 
@@ -14,24 +17,20 @@ namespace tf = tensorflow;
 using tf::shape_inference::InferenceContext;
 using tf::shape_inference::ShapeHandle;
 
-inline absl::Status Vectors(InferenceContext* c) {
-  for (int i = 0; i < c->num_outputs(); ++i) c->set_output(i, c->Vector(c->UnknownDim()));
-  return absl::OkStatus();
-}
-
-// Each output has one element for each along the first axis of the input that is named for it.
-template <typename... Names>
-tf::OpShapeInferenceFn AsLongAs(Names... names) {
-  return [inputs = std::vector<std::string>{names...}](InferenceContext* c) -> absl::Status {
-    for (size_t output = 0; output < inputs.size(); ++output) {
+// Makes each output a vector, whose length is known if the signature ties it to an input.
+inline absl::Status Vectors(InferenceContext* c, const std::vector<api::TensorSpec>& outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    tf::shape_inference::DimensionHandle length = c->UnknownDim();
+    if (!outputs[i].as_long_as.empty()) {
       std::vector<ShapeHandle> shapes;
-      TF_RETURN_IF_ERROR(c->input(inputs[output], &shapes));
+      TF_RETURN_IF_ERROR(c->input(outputs[i].as_long_as, &shapes));
       ShapeHandle shape;
       TF_RETURN_IF_ERROR(c->WithRankAtLeast(shapes[0], 1, &shape));
-      c->set_output(output, c->Vector(c->Dim(shape, 0)));
+      length = c->Dim(shape, 0);
     }
-    return absl::OkStatus();
-  };
+    c->set_output(i, c->Vector(length));
+  }
+  return absl::OkStatus();
 }
 
 // TensorFlow's CSR ops refuse a variant that does not carry its shape and dtype.
@@ -93,6 +92,24 @@ inline absl::Status MemberProductShapes(InferenceContext* c) {
                                DimOf(c, c->num_outputs() + i, 2, transpose == "ys" ? 0 : 1)));
   }
   return absl::OkStatus();
+}
+
+// An op is listed here only if it has an output that is not a vector, or a more exact rule.
+inline tf::OpShapeInferenceFn ShapeFunction(const api::Signature& op) {
+  const std::map<std::string, tf::OpShapeInferenceFn> special = {
+      {"TfCsrCheckShape", tf::shape_inference::UnchangedShape},
+      {"TfCsrGroupedMatMul", MemberProductShapes},
+      {"TfCsrIndices", IndexPerEntry},
+      {"TfCsrReduce", DenseOfGivenShape},
+      {"TfCsrSampleToVariant", VariantLikeFirstInput},
+      {"TfCsrSegmentMatMul", SegmentProductShape},
+      {"TfCsrSegmentOuter", SegmentOuterShape},
+      {"TfCsrSpmm", tf::shape_inference::UnknownShape},
+      {"TfCsrSpmmToShape", DenseOfGivenShape},
+      {"TfCsrToVariant", VariantOfStaticShape},
+  };
+  if (const auto found = special.find(op.name()); found != special.end()) return found->second;
+  return [outputs = op.outputs()](InferenceContext* c) { return Vectors(c, outputs); };
 }
 
 }  // namespace tf_csr_ops

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <variant>
 
@@ -23,25 +24,32 @@ struct MemberRowPointers {
   }
 };
 
-// A caller's matrix. The arrays have the lengths given here; their contents are not trusted.
-struct CsrInput {
+// The three types below say how much is known about a matrix. An op starts from an UncheckedCsr,
+// and only the functions of format/format.h lead from each type to the next. So a kernel cannot be
+// handed indices that nobody has checked, and nothing needs to check them a second time.
+
+// A caller's matrix. Its arrays have the lengths given here, but may hold anything.
+struct UncheckedCsr {
+  std::string_view name;  // What a message calls it, as in "the mask".
   Shape shape;
   DType dtype;
   int64_t nnz;
-  std::variant<const int64_t*, MemberRowPointers> row_pointers;  // Running: [tall_rows + 1].
-  const int32_t* cols;                                           // [nnz]
-  const void* values;                                            // [nnz], or null for a pattern
+  // Running row pointers, as in Csr, or those of TensorFlow's variant.
+  std::variant<const int64_t*, MemberRowPointers> row_pointers;
+  const int32_t* cols;  // [nnz]
+  const void* values;   // [nnz], or null for a pattern
 };
 
-// A matrix whose indices are in bounds. It is *canonical* if the columns of each row ascend
-// strictly, and a *pattern* if it has no values. Copies share the arrays.
-struct Csr {
-  Shape shape;
-  DType dtype;
-  int64_t nnz;
-  Array<const int64_t> row_pointers;  // [tall_rows + 1], one running offset over the batch
-  Array<const int32_t> cols;
-  std::shared_ptr<const void> values;
+// A matrix whose indices are in bounds. Its rows may be unsorted, and may repeat a column. It is a
+// *pattern* if it has no values. Copies share the arrays.
+class Csr {
+ public:
+  // For arrays that an algorithm builds from valid matrices. A caller's go through Validate.
+  static Csr AssumeValid(Shape shape, DType dtype, int64_t nnz, Array<const int64_t> row_pointers,
+                         Array<const int32_t> cols, std::shared_ptr<const void> values) {
+    return Csr(std::move(shape), dtype, nnz, std::move(row_pointers), std::move(cols),
+               std::move(values));
+  }
 
   template <typename T>
   const T* values_as() const {
@@ -49,12 +57,41 @@ struct Csr {
   }
 
   Csr WithValues(std::shared_ptr<const void> new_values) const {
-    return {shape, dtype, nnz, row_pointers, cols, std::move(new_values)};
+    return Csr(shape, dtype, nnz, row_pointers, cols, std::move(new_values));
   }
 
-  CsrInput AsInput() const {
-    return {shape, dtype, nnz, row_pointers.get(), cols.get(), values.get()};
+  UncheckedCsr AsUnchecked(std::string_view name) const {
+    return {name, shape, dtype, nnz, row_pointers.get(), cols.get(), values.get()};
   }
+
+  Shape shape;
+  DType dtype;
+  int64_t nnz;
+  // Where the entries of each tall row start, and then nnz. They are *running*: they count on from
+  // one member to the next.
+  Array<const int64_t> row_pointers;
+  Array<const int32_t> cols;
+  std::shared_ptr<const void> values;
+
+ private:
+  Csr(Shape shape, DType dtype, int64_t nnz, Array<const int64_t> row_pointers,
+      Array<const int32_t> cols, std::shared_ptr<const void> values)
+      : shape(std::move(shape)),
+        dtype(dtype),
+        nnz(nnz),
+        row_pointers(std::move(row_pointers)),
+        cols(std::move(cols)),
+        values(std::move(values)) {}
+};
+
+// A Csr in which the columns of each row ascend strictly, so that they can be searched and merged.
+class CanonicalCsr : public Csr {
+ public:
+  // Prefer Canonical or AssumeCanonical of format/format.h, which are backed by a check.
+  static CanonicalCsr WithoutProof(Csr m) { return CanonicalCsr(std::move(m)); }
+
+ private:
+  explicit CanonicalCsr(Csr m) : Csr(std::move(m)) {}
 };
 
 // Whether an array with an element per column of each member would dwarf the matrix itself.
@@ -68,6 +105,13 @@ struct EntryRange {
   int64_t begin, end;
 
   TF_CSR_HOST_DEVICE int64_t size() const { return end - begin; }
+};
+
+// The columns [begin, end).
+struct ColumnRange {
+  int32_t begin, end;
+
+  TF_CSR_HOST_DEVICE int32_t size() const { return end - begin; }
 };
 
 // A Csr as plain pointers, to be passed to kernels by value.
@@ -125,12 +169,6 @@ class RowGroups {
 
   const int64_t* row_pointers_;
   int64_t count_, rows_;
-};
-
-// A matrix's entries, stably sorted by column within each RowGroup.
-struct SortedEntries {
-  Array<int32_t> cols;
-  Array<int64_t> sources;  // Where each was before.
 };
 
 }  // namespace tf_csr_ops

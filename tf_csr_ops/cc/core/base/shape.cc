@@ -8,7 +8,7 @@
 namespace tf_csr_ops {
 namespace {
 
-std::vector<int64_t> Append(std::vector<int64_t> dims, int64_t rows, int64_t cols) {
+Dims Append(Dims dims, int64_t rows, int64_t cols) {
   dims.insert(dims.end(), {rows, cols});
   return dims;
 }
@@ -21,7 +21,7 @@ int32_t BatchDim(const Shape& shape, int axis) {
 }
 
 // A batch with those of `batch_dims` along which `shape` is repeated, and size 1 along the others.
-Shape LackingAxes(const Shape& shape, std::vector<int64_t> batch_dims) {
+Shape LackingAxes(const Shape& shape, Dims batch_dims) {
   for (size_t axis = 0; axis < batch_dims.size(); ++axis) {
     if (BatchDim(shape, axis) != 1) batch_dims.rbegin()[axis] = 1;
   }
@@ -30,7 +30,7 @@ Shape LackingAxes(const Shape& shape, std::vector<int64_t> batch_dims) {
 
 }  // namespace
 
-Shape::Shape(std::vector<int64_t> dims) : dims_(std::move(dims)) {
+Shape::Shape(Dims dims) : dims_(std::move(dims)) {
   if (dims_.size() < 2 || dims_.size() > kMaxRank) {
     Reject("shape ", *this, " must have a rank from 2 to ", kMaxRank);
   }
@@ -47,10 +47,10 @@ Shape::Shape(std::vector<int64_t> dims) : dims_(std::move(dims)) {
   members_ = members;
 }
 
-Shape::Shape(std::vector<int64_t> batch_dims, int64_t rows, int64_t cols)
+Shape::Shape(Dims batch_dims, int64_t rows, int64_t cols)
     : Shape(Append(std::move(batch_dims), rows, cols)) {}
 
-std::string DimsText(const std::vector<int64_t>& dims) {
+std::string DimsText(const Dims& dims) {
   std::string text;
   for (const int64_t dim : dims) text += (text.empty() ? "" : ",") + std::to_string(dim);
   return "[" + text + "]";
@@ -69,7 +69,7 @@ Shape ProductShape(const Shape& a, bool transpose_a, const Shape& b, bool transp
   const int32_t b_inner = transpose_b ? b.cols() : b.rows();
   if (a_inner != b_inner) reject("inner dimensions", a_inner, b_inner);
 
-  std::vector<int64_t> batch_dims;
+  Dims batch_dims;
   for (int axis = std::max(BatchAxes(a), BatchAxes(b)) - 1; axis >= 0; --axis) {
     const int32_t a_dim = BatchDim(a, axis), b_dim = BatchDim(b, axis);
     if (a_dim != b_dim && a_dim != 1 && b_dim != 1) reject("batch dimensions", a_dim, b_dim);
@@ -78,10 +78,10 @@ Shape ProductShape(const Shape& a, bool transpose_a, const Shape& b, bool transp
   return Shape(batch_dims, transpose_a ? a.cols() : a.rows(), transpose_b ? b.rows() : b.cols());
 }
 
-std::vector<int64_t> CommonBatchDims(const std::vector<Shape>& shapes) {
+Dims CommonBatchDims(const std::vector<Shape>& shapes) {
   int axes = 0;
   for (const Shape& shape : shapes) axes = std::max(axes, BatchAxes(shape));
-  std::vector<int64_t> batch_dims;
+  Dims batch_dims;
   for (int axis = axes - 1; axis >= 0; --axis) {
     const Shape* widest = &shapes.front();
     for (const Shape& shape : shapes) {
@@ -98,7 +98,7 @@ std::vector<int64_t> CommonBatchDims(const std::vector<Shape>& shapes) {
   return batch_dims;
 }
 
-Broadcast::Broadcast(const Shape& a, const Shape& b, const std::vector<int64_t>& batch_dims) {
+Broadcast::Broadcast(const Shape& a, const Shape& b, const Dims& batch_dims) {
   if (a.members() == 0 || b.members() == 0) return;
   int32_t a_stride = 1, b_stride = 1;
   for (size_t axis = 0; axis < batch_dims.size(); ++axis) {

@@ -12,6 +12,9 @@
 
 namespace tf_csr_ops {
 
+// The size of an array along each of its axes.
+using Dims = std::vector<int64_t>;
+
 // Bounds each dimension, the number of batch members, and the rows of all members together.
 inline constexpr int64_t kMaxDimension = std::numeric_limits<int32_t>::max();
 inline constexpr int kMaxBatchAxes = 8;
@@ -21,11 +24,12 @@ inline constexpr int kMaxRank = kMaxBatchAxes + 2;
 class Shape {
  public:
   // Rejects dimensions that are negative or beyond the limits above.
-  explicit Shape(std::vector<int64_t> dims);
-  Shape(std::vector<int64_t> batch_dims, int64_t rows, int64_t cols);
+  explicit Shape(Dims dims);
+  Shape(Dims batch_dims, int64_t rows, int64_t cols);
 
-  const std::vector<int64_t>& dims() const { return dims_; }
-  std::vector<int64_t> batch_dims() const { return {dims_.begin(), dims_.end() - 2}; }
+  const Dims& dims() const { return dims_; }
+  Dims batch_dims() const { return {dims_.begin(), dims_.end() - 2}; }
+  int64_t rank() const { return dims_.size(); }
   int32_t members() const { return members_; }
   int32_t rows() const { return dims_[dims_.size() - 2]; }
   int32_t cols() const { return dims_.back(); }
@@ -34,12 +38,12 @@ class Shape {
   Shape Transposed() const { return Shape(batch_dims(), cols(), rows()); }
 
  private:
-  std::vector<int64_t> dims_;
+  Dims dims_;
   int32_t members_;
 };
 
 // As in "[2,3]".
-std::string DimsText(const std::vector<int64_t>& dims);
+std::string DimsText(const Dims& dims);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 // Calls visit(member, first_row, end_row) on each member's share of the tall rows [begin, end), so
@@ -56,7 +60,7 @@ void ForEachMemberRun(int32_t begin, int32_t end, int32_t rows, Visit visit) {
 Shape ProductShape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b);
 
 // Rejects batch axes that do not broadcast.
-std::vector<int64_t> CommonBatchDims(const std::vector<Shape>& shapes);
+Dims CommonBatchDims(const std::vector<Shape>& shapes);
 
 // Maps a member of a product to the members of the two operands that it comes from.
 class Broadcast {
@@ -68,7 +72,7 @@ class Broadcast {
   // The batch axes must be compatible.
   Broadcast(const Shape& a, const Shape& b) : Broadcast(a, b, CommonBatchDims({a, b})) {}
   // For the members of `batch_dims`. Where that has size 1, the operands stay at their first index.
-  Broadcast(const Shape& a, const Shape& b, const std::vector<int64_t>& batch_dims);
+  Broadcast(const Shape& a, const Shape& b, const Dims& batch_dims);
 
   TF_CSR_HOST_DEVICE Members operator()(int32_t member) const {
     Members source{0, 0};

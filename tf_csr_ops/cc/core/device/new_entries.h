@@ -33,7 +33,7 @@ class NewEntries {
   Writer writer() const { return {cols_.get(), values_.get()}; }
 
   Csr AsMatrix(const Shape& shape, DType dtype, Array<const int64_t> row_pointers) const {
-    return {shape, dtype, nnz_, std::move(row_pointers), cols_, values_};
+    return Csr::AssumeValid(shape, dtype, nnz_, std::move(row_pointers), cols_, values_);
   }
 
  private:

@@ -57,17 +57,14 @@ Csr CanonicalizeAs(const Device& device, const Csr& m) {
     }
     to_values[place] = T(sum);
   });
-  return {m.shape, m.dtype, nnz, row_pointers, cols, values};
+  return Csr::AssumeValid(m.shape, m.dtype, nnz, row_pointers, cols, values);
 }
 
 template <typename Device>
-Csr Canonicalize(const Device& device, const Csr& m) {
-  return VisitDType(m.dtype, [&](auto zero) { return CanonicalizeAs<decltype(zero)>(device, m); });
-}
-
-template <typename Device>
-Csr Canonical(const Device& device, const InspectedCsr& m) {
-  return m.canonical ? m.matrix : Canonicalize(device, m.matrix);
+CanonicalCsr Canonicalize(const Device& device, const Csr& m) {
+  return VisitDType(m.dtype, [&](auto zero) {
+    return AssumeCanonical(device, CanonicalizeAs<decltype(zero)>(device, m));
+  });
 }
 
 }  // namespace tf_csr_ops

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/format/canonicalize.h"
 #include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/format/validate.h"
 
 namespace tf_csr_ops {
 
@@ -86,19 +86,19 @@ Csr GroupByRow(const Device& device, const Csr& m, Array<const int32_t> tall_row
   }
   const auto one_each =
       Tabulate<int64_t>(device, m.nnz + 1, [] TF_CSR_HOST_DEVICE(int64_t i) { return i; });
-  const Csr grouped = Transpose(
-      device,
-      Csr{Shape({m.nnz, m.shape.tall_rows()}), m.dtype, m.nnz, one_each, tall_rows, m.values},
-      /*conjugate=*/false);
+  const Csr grouped = Transpose(device,
+                                Csr::AssumeValid(Shape({m.nnz, m.shape.tall_rows()}), m.dtype,
+                                                 m.nnz, one_each, tall_rows, m.values),
+                                /*conjugate=*/false);
   const int32_t *sources = grouped.cols.get(), *cols = m.cols.get();
   const auto new_cols = Tabulate<int32_t>(
       device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return cols[sources[i]]; });
-  return {m.shape, m.dtype, m.nnz, grouped.row_pointers, new_cols, grouped.values};
+  return Csr::AssumeValid(m.shape, m.dtype, m.nnz, grouped.row_pointers, new_cols, grouped.values);
 }
 
 template <typename Device>
-Csr FromCoo(const Device& device, const Shape& shape, DType dtype, CooIndices coo,
-            const void* values) {
+CanonicalCsr FromCoo(const Device& device, const Shape& shape, DType dtype, CooIndices coo,
+                     const void* values) {
   CheckIndices(device, shape, coo);
   const Axes axes(shape);
   const int64_t nnz = coo.count;
@@ -106,7 +106,9 @@ Csr FromCoo(const Device& device, const Shape& shape, DType dtype, CooIndices co
       device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return axes.TallRow(coo.indices, i); });
   const auto given_cols = Tabulate<int32_t>(
       device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return axes.Col(coo.indices, i); });
-  Csr m{shape, dtype, nnz, nullptr, given_cols, Borrow(static_cast<const std::byte*>(values))};
+  // Its row pointers follow, in one of two ways.
+  Csr m = Csr::AssumeValid(shape, dtype, nnz, nullptr, given_cols,
+                           Borrow(static_cast<const std::byte*>(values)));
 
   const int32_t* rows = tall_rows.get();
   const auto falls = [=] TF_CSR_HOST_DEVICE(int64_t i) { return i > 0 && rows[i] < rows[i - 1]; };
@@ -117,7 +119,10 @@ Csr FromCoo(const Device& device, const Shape& shape, DType dtype, CooIndices co
         device, shape.tall_rows() + int64_t{1},
         [=] TF_CSR_HOST_DEVICE(int64_t row) { return LowerBound(rows, 0, nnz, row); });
   }
-  return Canonical(device, {m, Inspect(device, {{m.AsInput(), "the matrix"}})[0].canonical});
+  // The indices are known to be in bounds. Validate is the quickest way to learn if they are
+  // sorted.
+  const bool is_canonical = Validate(device, {m.AsUnchecked("the matrix")})[0].is_canonical;
+  return Canonical(device, ValidatedCsr{"the matrix", m, is_canonical});
 }
 
 template <typename Device>
@@ -130,7 +135,7 @@ void WriteIndices(const Device& device, const Csr& m, int64_t* indices) {
 }
 
 template <typename T, typename Device>
-void GatherAs(const Device& device, const Csr& m, CooIndices coo, T* values) {
+void GatherAs(const Device& device, const CanonicalCsr& m, CooIndices coo, T* values) {
   const Axes axes(m.shape);
   const CsrView<T> from(m);
   ForEach(device, coo.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
@@ -140,7 +145,7 @@ void GatherAs(const Device& device, const Csr& m, CooIndices coo, T* values) {
 }
 
 template <typename Device>
-void Gather(const Device& device, const Csr& m, CooIndices coo, void* values) {
+void Gather(const Device& device, const CanonicalCsr& m, CooIndices coo, void* values) {
   CheckIndices(device, m.shape, coo);
   VisitDType(m.dtype,
              [&](auto zero) { GatherAs(device, m, coo, static_cast<decltype(zero)*>(values)); });

@@ -20,8 +20,8 @@ void SpreadAs(const Device& device, const DenseLayout layout, const T* dense, co
 }
 
 template <typename Device>
-void Spread(const Device& device, const std::vector<int64_t>& dims, const void* dense,
-            const Csr& pattern, void* values) {
+void Spread(const Device& device, const Dims& dims, const void* dense, const Csr& pattern,
+            void* values) {
   const DenseLayout layout(dims, pattern.shape);
   VisitDType(pattern.dtype, [&](auto zero) {
     using T = decltype(zero);
@@ -60,7 +60,7 @@ void ReduceAs(const Device& device, const Csr& m, const DenseLayout layout, T* d
 }
 
 template <typename Device>
-void Reduce(const Device& device, const Csr& m, const std::vector<int64_t>& dims, void* dense) {
+void Reduce(const Device& device, const CanonicalCsr& m, const Dims& dims, void* dense) {
   const DenseLayout layout(dims, m.shape);
   VisitDType(m.dtype,
              [&](auto zero) { ReduceAs(device, m, layout, static_cast<decltype(zero)*>(dense)); });

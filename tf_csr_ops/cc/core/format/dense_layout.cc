@@ -1,11 +1,11 @@
 #include "tf_csr_ops/cc/core/format/dense_layout.h"
 
 #include "tf_csr_ops/cc/core/base/error.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops {
 
-DenseLayout::DenseLayout(const std::vector<int64_t>& dims, const Shape& shape)
-    : rank_(shape.dims().size()) {
+DenseLayout::DenseLayout(const Dims& dims, const Shape& shape) : rank_(shape.dims().size()) {
   const int missing_axes = rank_ - static_cast<int>(dims.size());
   for (int axis = rank_ - 1; axis >= 0; --axis) {
     const int64_t dim = axis >= missing_axes ? dims[axis - missing_axes] : 1;
@@ -23,11 +23,13 @@ DenseLayout::DenseLayout(const std::vector<int64_t>& dims, const Shape& shape)
   }
 }
 
-void CheckReduction(const Csr& m, const std::vector<int64_t>& dims) {
-  const DenseLayout layout(dims, m.shape);
+void CheckSpread(const Dims& dims, const Shape& shape) { DenseLayout(dims, shape); }
+
+void CheckReduction(const Shape& shape, int64_t nnz, const Dims& dims) {
+  const DenseLayout layout(dims, shape);
   // Entries are grouped by their element in a matrix that has a row for each.
-  if (layout.size() > kMaxDimension && !layout.is_full() && m.nnz > 0) {
-    Reject("the sum of a matrix of shape ", m.shape, " to shape ", DimsText(dims), " would have ",
+  if (layout.size() > kMaxDimension && !layout.is_full() && nnz > 0) {
+    Reject("the sum of a matrix of shape ", shape, " to shape ", DimsText(dims), " would have ",
            layout.size(), " elements, but a sum can have at most ", kMaxDimension,
            "; sum a part of the batch at a time");
   }

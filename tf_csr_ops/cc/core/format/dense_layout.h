@@ -13,7 +13,7 @@ namespace tf_csr_ops {
 class DenseLayout {
  public:
   // Rejects `dims` that do not broadcast to `shape`, or that would widen it.
-  DenseLayout(const std::vector<int64_t>& dims, const Shape& shape);
+  DenseLayout(const Dims& dims, const Shape& shape);
 
   int64_t size() const { return size_; }
   // Whether each position in the matrix has an element of its own.
@@ -37,8 +37,5 @@ class DenseLayout {
   int64_t size_ = 1;
   bool is_full_ = true, follows_rows_ = true;
 };
-
-// Rejects `dims` to which `m` cannot be summed.
-void CheckReduction(const Csr& m, const std::vector<int64_t>& dims);
 
 }  // namespace tf_csr_ops

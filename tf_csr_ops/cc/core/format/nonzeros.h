@@ -27,8 +27,8 @@ struct KeptElements {
 
 // Rows start at row_start(tall_row) in `values`, and an element's column is col_of(element).
 template <typename T, typename Device, typename RowStart, typename ColOf>
-Csr KeepNonzeros(const Device& device, const Shape& shape, DType dtype, const T* values,
-                 int64_t count, bool keep_zeros, RowStart row_start, ColOf col_of) {
+CanonicalCsr KeepNonzeros(const Device& device, const Shape& shape, DType dtype, const T* values,
+                          int64_t count, bool keep_zeros, RowStart row_start, ColOf col_of) {
   constexpr int kWordBits = KeptElements::kWordBits;
   const int64_t word_count = count / kWordBits + 1;
   const auto words = Allocate<uint32_t>(device.allocator(), word_count);
@@ -53,12 +53,12 @@ Csr KeepNonzeros(const Device& device, const Shape& shape, DType dtype, const T*
   ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
     if (kept.Contains(i)) write(kept.CountBefore(i), col_of(i), [&] { return values[i]; });
   });
-  return entries.AsMatrix(shape, dtype, row_pointers);
+  return AssumeCanonical(device, entries.AsMatrix(shape, dtype, row_pointers));
 }
 
 template <typename Device>
-Csr FromDense(const Device& device, const Shape& shape, DType dtype, const void* dense,
-              bool keep_zeros) {
+CanonicalCsr FromDense(const Device& device, const Shape& shape, DType dtype, const void* dense,
+                       bool keep_zeros) {
   const int64_t width = shape.cols();
   const auto row_start = [=] TF_CSR_HOST_DEVICE(int64_t row) { return row * width; };
   const auto col_of = [=] TF_CSR_HOST_DEVICE(int64_t element) { return element % width; };
@@ -69,7 +69,7 @@ Csr FromDense(const Device& device, const Shape& shape, DType dtype, const void*
 }
 
 template <typename Device>
-Csr Prune(const Device& device, const Csr& m) {
+CanonicalCsr Prune(const Device& device, const CanonicalCsr& m) {
   const int64_t* row_pointers = m.row_pointers.get();
   const int32_t* cols = m.cols.get();
   const auto row_start = [=] TF_CSR_HOST_DEVICE(int64_t row) { return row_pointers[row]; };

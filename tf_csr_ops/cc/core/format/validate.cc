@@ -24,7 +24,8 @@ void CheckPointers(const Offset* pointers, int64_t count, int64_t total, const s
 
 }  // namespace
 
-void CheckHostFields(const CsrInput& input, std::string_view name) {
+void CheckHostFields(const UncheckedCsr& input) {
+  const std::string_view name = input.name;
   if (input.shape.tall_rows() == 0 && input.nnz > 0) {
     Reject(name, " has ", input.nnz, " entries, but its shape ", input.shape, " has no rows");
   }
@@ -38,7 +39,8 @@ void RejectColumn(int64_t entry, int64_t col, const Shape& shape, std::string_vi
   Reject("entry ", entry, " of ", name, " has column ", col, ", outside its shape ", shape);
 }
 
-void RejectMalformed(const CsrInput& input, std::string_view name) {
+void RejectMalformed(const UncheckedCsr& input) {
+  const std::string_view name = input.name;
   const Shape& shape = input.shape;
   const std::string row_pointers = Concat("the row pointers of ", name);
   if (const auto* members = std::get_if<MemberRowPointers>(&input.row_pointers)) {
@@ -59,13 +61,11 @@ void RejectMalformed(const CsrInput& input, std::string_view name) {
   Fail(ErrorCode::kInternal, name, " changed while it was being checked");
 }
 
-Csr AsCsr(const CsrInput& input, Array<const int64_t> joined) {
-  return {input.shape,
-          input.dtype,
-          input.nnz,
-          joined ? std::move(joined) : Borrow(std::get<const int64_t*>(input.row_pointers)),
-          Borrow(input.cols),
-          Borrow(static_cast<const std::byte*>(input.values))};
+Csr AsCsr(const UncheckedCsr& input, Array<const int64_t> joined) {
+  return Csr::AssumeValid(
+      input.shape, input.dtype, input.nnz,
+      joined ? std::move(joined) : Borrow(std::get<const int64_t*>(input.row_pointers)),
+      Borrow(input.cols), Borrow(static_cast<const std::byte*>(input.values)));
 }
 
 }  // namespace tf_csr_ops

@@ -1,4 +1,4 @@
-// The checks that turn a CsrInput into a Csr.
+// What both devices share of Validate.
 //
 // Each device first runs a parallel pass that only finds out whether all is well. If it is not,
 // RejectMalformed goes over a host copy again to name the first fault.
@@ -11,16 +11,6 @@
 
 namespace tf_csr_ops {
 
-struct NamedInput {
-  CsrInput input;
-  std::string_view name;  // For messages.
-};
-
-struct InspectedCsr {
-  Csr matrix;
-  bool canonical;
-};
-
 // What the parallel pass adds up over all rows and entries.
 struct Findings {
   int64_t faults;
@@ -30,15 +20,15 @@ struct Findings {
 };
 
 // Checks what is on the host for either device. It must pass before the parallel pass runs.
-void CheckHostFields(const CsrInput& input, std::string_view name);
+void CheckHostFields(const UncheckedCsr& input);
 
 [[noreturn]] void RejectColumn(int64_t entry, int64_t col, const Shape& shape,
                                std::string_view name);
 
 // Throws an error that names the first fault of a matrix whose indices are on the host.
-[[noreturn]] void RejectMalformed(const CsrInput& input, std::string_view name);
+[[noreturn]] void RejectMalformed(const UncheckedCsr& input);
 
 // The input with running row pointers: its own, or else `joined`.
-Csr AsCsr(const CsrInput& input, Array<const int64_t> joined);
+Csr AsCsr(const UncheckedCsr& input, Array<const int64_t> joined);
 
 }  // namespace tf_csr_ops

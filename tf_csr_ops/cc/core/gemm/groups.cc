@@ -1,19 +1,17 @@
-#include "tf_csr_ops/cc/core/gemm/groups.h"
-
 #include <cstddef>
 #include <string>
+#include <utility>
 
 #include "tf_csr_ops/cc/core/base/error.h"
 #include "tf_csr_ops/cc/core/base/shape.h"
+#include "tf_csr_ops/cc/core/gemm/gemm.h"
 
 namespace tf_csr_ops {
 namespace {
 
-Shape ShapeOf(const DenseArray& array, size_t rank, const std::string& name) {
-  if (array.dims.size() != rank) {
-    Reject(name, " must have rank ", rank, ", not shape ", DimsText(array.dims));
-  }
-  return Shape(array.dims);
+Shape ShapeOf(const Dims& dims, size_t rank, const std::string& name) {
+  if (dims.size() != rank) Reject(name, " must have rank ", rank, ", not shape ", DimsText(dims));
+  return Shape(dims);
 }
 
 void CheckSegments(const std::vector<int64_t>& ptr, int32_t rows) {
@@ -39,11 +37,15 @@ void* Advance(void* elements, DType dtype, int64_t count) {
   return static_cast<std::byte*>(elements) + count * SizeOf(dtype);
 }
 
+// The shape of an operand as it is multiplied.
+Shape TransposedIf(bool transpose, const Shape& stored) {
+  return transpose ? stored.Transposed() : stored;
+}
+
 }  // namespace
 
-std::vector<Gemm> SegmentProducts(DType dtype, const DenseArray& x, const std::vector<int64_t>& ptr,
-                                  const DenseArray& weights, bool transpose_weights,
-                                  const ResultAllocator& allocate) {
+Dims SegmentProductDims(const Dims& x, const std::vector<int64_t>& ptr, const Dims& weights,
+                        bool transpose_weights) {
   const Shape a = ShapeOf(x, 2, "x"), b = ShapeOf(weights, 3, "weights");
   const int32_t depth = a.cols(), cols = transpose_weights ? b.rows() : b.cols();
   if (depth != (transpose_weights ? b.cols() : b.rows())) {
@@ -54,55 +56,65 @@ std::vector<Gemm> SegmentProducts(DType dtype, const DenseArray& x, const std::v
            b.members() + int64_t{1});
   }
   CheckSegments(ptr, a.rows());
-  void* result = allocate({a.rows(), cols});
+  return {a.rows(), cols};
+}
+
+std::vector<Gemm> SegmentProducts(DType dtype, const TensorView& x, const std::vector<int64_t>& ptr,
+                                  const TensorView& weights, bool transpose_weights, void* result) {
+  const Shape a(x.dims), b(weights.dims);
+  const int32_t depth = a.cols(), cols = transpose_weights ? b.rows() : b.cols();
   std::vector<Gemm> gemms;
   for (int64_t i = 0; i < b.members(); ++i) {
     const int32_t rows = ptr[i + 1] - ptr[i];
-    gemms.push_back({Advance(x.elements, dtype, ptr[i] * depth),
-                     Advance(weights.elements, dtype, i * depth * cols),
+    gemms.push_back({Advance(x.data, dtype, ptr[i] * depth),
+                     Advance(weights.data, dtype, i * depth * cols),
                      Advance(result, dtype, ptr[i] * cols), rows, depth, cols, a.cols(), b.cols()});
   }
   return gemms;
 }
 
-std::vector<Gemm> SegmentOuterProducts(DType dtype, const DenseArray& x,
-                                       const std::vector<int64_t>& ptr, const DenseArray& y,
-                                       const ResultAllocator& allocate) {
+Dims SegmentOuterDims(const Dims& x, const std::vector<int64_t>& ptr, const Dims& y) {
   const Shape a = ShapeOf(x, 2, "x"), b = ShapeOf(y, 2, "y");
   if (a.rows() != b.rows()) {
     Reject("x of shape ", a, " and y of shape ", b, " differ in their rows");
   }
   CheckSegments(ptr, a.rows());
+  return {static_cast<int64_t>(ptr.size()) - 1, a.cols(), b.cols()};
+}
+
+std::vector<Gemm> SegmentOuterProducts(DType dtype, const TensorView& x,
+                                       const std::vector<int64_t>& ptr, const TensorView& y,
+                                       void* result) {
+  const Shape a(x.dims), b(y.dims);
   const int64_t segments = ptr.size() - 1;
-  void* result = allocate({segments, a.cols(), b.cols()});
   std::vector<Gemm> gemms;
   for (int64_t i = 0; i < segments; ++i) {
     const int32_t depth = ptr[i + 1] - ptr[i];
-    gemms.push_back({Advance(x.elements, dtype, ptr[i] * a.cols()),
-                     Advance(y.elements, dtype, ptr[i] * b.cols()),
+    gemms.push_back({Advance(x.data, dtype, ptr[i] * a.cols()),
+                     Advance(y.data, dtype, ptr[i] * b.cols()),
                      Advance(result, dtype, i * a.cols() * b.cols()), a.cols(), depth, b.cols(),
                      a.cols(), b.cols()});
   }
   return gemms;
 }
 
-std::vector<Gemm> MemberProducts(const std::vector<DenseArray>& xs,
-                                 const std::vector<DenseArray>& ys, GemmForm form,
-                                 const ResultAllocator& allocate) {
-  std::vector<Gemm> gemms;
-  for (size_t i = 0; i < xs.size(); ++i) {
-    const std::string index = "[" + std::to_string(i) + "]";
-    const Shape x = ShapeOf(xs[i], 2, "xs" + index), y = ShapeOf(ys[i], 2, "ys" + index);
-    const Shape a = form == GemmForm::kTransposeA ? x.Transposed() : x;
-    const Shape b = form == GemmForm::kTransposeB ? y.Transposed() : y;
-    if (a.cols() != b.rows()) {
-      Reject("member ", i, ": cannot multiply shapes ", a, " and ", b, ": inner dimensions ",
-             a.cols(), " and ", b.rows(), " differ");
-    }
-    gemms.push_back({xs[i].elements, ys[i].elements, allocate({a.rows(), b.cols()}), a.rows(),
-                     a.cols(), b.cols(), x.cols(), y.cols()});
+Dims MemberProductDims(const Dims& x, const Dims& y, GemmForm form, size_t member) {
+  const std::string index = "[" + std::to_string(member) + "]";
+  const Shape a = TransposedIf(form == GemmForm::kTransposeA, ShapeOf(x, 2, "xs" + index));
+  const Shape b = TransposedIf(form == GemmForm::kTransposeB, ShapeOf(y, 2, "ys" + index));
+  if (a.cols() != b.rows()) {
+    Reject("member ", member, ": cannot multiply shapes ", a, " and ", b, ": inner dimensions ",
+           a.cols(), " and ", b.rows(), " differ");
   }
-  return gemms;
+  return {a.rows(), b.cols()};
+}
+
+Gemm MemberProduct(const TensorView& x, const TensorView& y, GemmForm form, void* result) {
+  const int32_t x_rows = x.dims[0], x_cols = x.dims[1], y_rows = y.dims[0], y_cols = y.dims[1];
+  Gemm gemm{x.data, y.data, result, x_rows, x_cols, y_cols, x_cols, y_cols};
+  if (form == GemmForm::kTransposeA) std::swap(gemm.rows, gemm.depth);
+  if (form == GemmForm::kTransposeB) gemm.cols = y_rows;
+  return gemm;
 }
 
 }  // namespace tf_csr_ops

@@ -1,7 +1,5 @@
 // A product with few tiles and a great depth, such as a weight's gradient, would keep few threads
 // busy. So it is cut along its depth into *layers*, whose results are then added in order.
-//
-// Each device provides TileOf, MultiplyTiles, and WantedTiles: how many would keep it busy.
 #pragma once
 
 #include <algorithm>
@@ -10,9 +8,20 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/base/memory.h"
+#include "tf_csr_ops/cc/core/device/device.h"
 #include "tf_csr_ops/cc/core/gemm/gemm.h"
 
 namespace tf_csr_ops {
+
+// The size of the tiles into which the device cuts this group's results.
+TF_CSR_ON_EACH_DEVICE(GemmTile TileOf(const Device& device, const GemmGroup& group));
+
+// How many tiles would keep the device busy.
+TF_CSR_ON_EACH_DEVICE(int64_t WantedTiles(const Device& device));
+
+// Multiplies each member whole. None has an empty result.
+TF_CSR_ON_EACH_DEVICE(void MultiplyTiles(const Device& device, const GemmGroup& group,
+                                         GemmTile tile));
 
 template <typename T>
 struct LayeredResult {

@@ -10,9 +10,10 @@
 
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/masked/masked.h"
 #include "tf_csr_ops/cc/core/masked/plan.h"
 #include "tf_csr_ops/cc/core/masked/triangles.h"
-#include "tf_csr_ops/cc/core/structure/relabel.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
@@ -78,7 +79,7 @@ template <typename Device>
 void SumOnTargets(const Device& device, const MaskedOperands& operands,
                   const MaskedOptions& options, const MaskedResults& results) {
   const auto& [a, b, mask] = operands;
-  CheckMaskedProduct(a, b, mask, options);
+  TF_CSR_ASSERT(a.dtype == b.dtype && a.dtype == mask.dtype);
   const bool is_empty = a.nnz == 0 || b.nnz == 0 || mask.nnz == 0;
   const TriangleCosts costs = CostsOfTriangles(device, options.deterministic);
   const auto plan_for = [&](MaskedOperand target) {
@@ -102,17 +103,17 @@ void SumOnTargets(const Device& device, const MaskedOperands& operands,
 }
 
 template <typename Device>
-void MaskedProduct(const Device& device, const Csr& a, const Csr& b, const Csr& mask,
-                   const MaskedOptions& options, void* values) {
+void MaskedProduct(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
+                   const CanonicalCsr& mask, const MaskedOptions& options, void* values) {
   MaskedOperands operands{a, b, mask};
   operands[kMask].dtype = a.dtype;
   SumOnTargets(device, operands, options, {nullptr, nullptr, values});
 }
 
 template <typename Device>
-void ProductGradients(const Device& device, const Csr& a, const Csr& b, const Csr& incoming,
-                      const MaskedOptions& options, void* by_a, void* by_b) {
-  CheckSameDType(a.dtype, incoming.dtype);
+void ProductGradients(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
+                      const CanonicalCsr& incoming, const MaskedOptions& options, void* by_a,
+                      void* by_b) {
   SumOnTargets(device, {a, b, incoming}, options, {by_a, by_b, nullptr});
 }
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/format/format.h"
-#include "tf_csr_ops/cc/core/masked/plan.h"
-#include "tf_csr_ops/cc/core/structure/relabel.h"
+#include "tf_csr_ops/cc/core/masked/masked.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
@@ -40,9 +40,6 @@ void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
 template <typename Device>
 void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dense,
                         bool sparse_is_left, Csr mask, const MaskedOptions& options, void* values) {
-  const Csr like_dense{dense.shape, sparse.dtype};
-  CheckMaskedProduct(sparse_is_left ? sparse : like_dense, sparse_is_left ? like_dense : sparse,
-                     mask, options);
   if (sparse.nnz == 0 || mask.nnz == 0) return device.Zero(values, mask.nnz * SizeOf(sparse.dtype));
   if (sparse_is_left ? options.transpose_a : !options.transpose_b) {
     if (!sparse_is_left && IsHypersparse(sparse)) RelabelTogether(device, sparse, mask);

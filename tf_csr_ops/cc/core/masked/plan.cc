@@ -95,13 +95,13 @@ class Planner {
 
 }  // namespace
 
-void CheckMaskedProduct(const Csr& a, const Csr& b, const Csr& mask, const MaskedOptions& options) {
-  CheckSameDType(a.dtype, b.dtype);
-  const Shape product = ProductShape(a.shape, options.transpose_a, b.shape, options.transpose_b);
-  if (mask.shape.rows() != product.rows() || mask.shape.cols() != product.cols()) {
-    Reject("a mask of shape ", mask.shape, " does not fit a product of shape ", product);
+void CheckMaskedProduct(const Shape& a, const Shape& b, const Shape& mask,
+                        const MaskedOptions& options) {
+  const Shape product = ProductShape(a, options.transpose_a, b, options.transpose_b);
+  if (mask.rows() != product.rows() || mask.cols() != product.cols()) {
+    Reject("a mask of shape ", mask, " does not fit a product of shape ", product);
   }
-  CommonBatchDims({product, mask.shape});
+  CommonBatchDims({product, mask});
 }
 
 MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, MaskedOperand target,

@@ -8,13 +8,13 @@
 #include <optional>
 #include <utility>
 
-#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/masked/masked.h"
 #include "tf_csr_ops/cc/core/masked/triangles.h"
 
 namespace tf_csr_ops {
 
 enum MaskedOperand { kA, kB, kMask };
-using MaskedOperands = std::array<Csr, 3>;
+using MaskedOperands = std::array<CanonicalCsr, 3>;
 
 struct MaskedPlan {
   MaskedOperand x, y, z;
@@ -22,9 +22,6 @@ struct MaskedPlan {
   // Two that share their columns, which are too many to transpose without renumbering.
   std::optional<std::pair<MaskedOperand, MaskedOperand>> relabel;
 };
-
-// Rejects shapes or dtypes that do not fit.
-void CheckMaskedProduct(const Csr& a, const Csr& b, const Csr& mask, const MaskedOptions& options);
 
 // For sums on the pattern of `target`: the mask for the product, and an operand for its gradient.
 // All operands hold entries. The plan depends on their sizes alone.

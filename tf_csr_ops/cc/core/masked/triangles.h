@@ -16,6 +16,7 @@
 #include <type_traits>
 
 #include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/device/device.h"
 
 namespace tf_csr_ops {
 
@@ -28,10 +29,10 @@ inline constexpr bool kSumsY = kTarget == Target::kY || kTarget == Target::kXAnd
 template <Target kTarget>
 inline constexpr bool kSumsZ = kTarget == Target::kZ;
 
-// All are canonical and hold entries, and their batch axes broadcast. A sole target may be a
+// All hold entries, and their batch axes broadcast. A sole target may be a
 // pattern. For kXAndY, X must have all the batch axes.
 struct Triangles {
-  Csr x, y, z;
+  CanonicalCsr x, y, z;
   Target target;
 };
 
@@ -54,6 +55,14 @@ struct TriangleCosts {
   double per_transpose, per_transposed_entry;
   bool target_must_be_x;
 };
+
+TF_CSR_ON_EACH_DEVICE(TriangleCosts CostsOfTriangles(const Device& device, bool deterministic));
+
+// Writes a Sum of the values' type for each entry of a target. On the CPU, the order of each sum
+// depends on the matrices alone. On a GPU it is fixed only if `deterministic`, for which the target
+// must be X alone. It does not wait for the stream.
+TF_CSR_ON_EACH_DEVICE(void SumTriangles(const Device& device, const Triangles& triangles,
+                                        bool deterministic, TriangleSums<void> sums));
 
 // A row of X in one of its repeats, with the rows that it meets.
 struct TriangleRow {

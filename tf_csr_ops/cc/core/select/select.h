@@ -5,10 +5,12 @@
 #include <optional>
 #include <type_traits>
 
+#include "tf_csr_ops/cc/core/base/csr.h"
 #include "tf_csr_ops/cc/core/base/error.h"
 #include "tf_csr_ops/cc/core/base/host_device.h"
 #include "tf_csr_ops/cc/core/base/scalar.h"
 #include "tf_csr_ops/cc/core/base/shape.h"
+#include "tf_csr_ops/cc/core/device/device.h"
 
 namespace tf_csr_ops {
 
@@ -49,6 +51,11 @@ class Selection {
   int32_t top_k_;
   std::optional<double> threshold_;
 };
+
+// The entries of each row of `m` that the selection keeps. Rejects complex values, which have no
+// order.
+TF_CSR_ON_EACH_DEVICE(CanonicalCsr Select(const Device& device, const CanonicalCsr& m,
+                                          const Selection& selection));
 
 // Kept entries are held twice: as they are found, and in the result, once their number is known.
 template <typename Device>

@@ -1,22 +1,21 @@
-// From inspected operands and their flags to a Product, on either device.
+// From validated operands and their flags to a Product, on either device.
 #pragma once
 
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/base/csr.h"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/format/canonicalize.h"
-#include "tf_csr_ops/cc/core/format/validate.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/spgemm/product.h"
 #include "tf_csr_ops/cc/core/spgemm/spgemm.h"
-#include "tf_csr_ops/cc/core/structure/relabel.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
 // One matrix with the transposes of all members of `m` laid over each other. No two members may
 // share a column.
 template <typename Device>
-Csr TransposeOverlaid(const Device& device, Csr m, bool conjugate) {
+CanonicalCsr TransposeOverlaid(const Device& device, Csr m, bool conjugate) {
   const int32_t rows = m.shape.rows();
   m.shape = Shape({m.shape.tall_rows(), m.shape.cols()});
   Csr result = Transpose(device, m, conjugate);
@@ -24,34 +23,37 @@ Csr TransposeOverlaid(const Device& device, Csr m, bool conjugate) {
   result.cols = Tabulate<int32_t>(
       device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return tall_rows[i] % rows; });
   result.shape = Shape({result.shape.rows(), rows});
-  return result;
+  return AssumeCanonical(device, result);
 }
 
 // A times the transpose of a hypersparse B. The transpose would need a row pointer per column, so
 // the inner dimension is first renumbered to the columns in use.
 template <typename Device>
-Product TransposeHypersparse(const Device& device, const Csr& a, const Csr& b, bool conjugate) {
+Product TransposeHypersparse(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
+                             bool conjugate) {
   // Members that pair off each get their own labels; under broadcasting all share the smaller set.
   const bool paired = b.shape.members() > 1 && a.shape.batch_dims() == b.shape.batch_dims();
   const auto groups = paired ? RowGroups::Members : RowGroups::Whole;
   const bool labels_from_b = paired || b.nnz <= a.nnz;
   const Csr& source = labels_from_b ? b : a;
-  const Csr dictionary = ColumnsInUse(device, source, groups(source));
+  const CanonicalCsr dictionary = ColumnsInUse(device, source, groups(source));
 
-  Csr new_a = Relabel(device, a, groups(a), dictionary);
-  Csr new_b = Relabel(device, b, groups(b), dictionary);
-  // The label for missing columns breaks the order of the other operand's rows.
-  Csr& other = labels_from_b ? new_a : new_b;
-  other = Canonicalize(device, other);
+  // The operand that the dictionary does not come from may use columns that it lacks. Those all get
+  // one label, which breaks the order of its rows.
+  const auto relabel = [&](const CanonicalCsr& m, bool is_source) {
+    const Csr relabelled = Relabel(device, m, groups(m), dictionary);
+    return is_source ? AssumeCanonical(device, relabelled) : Canonicalize(device, relabelled);
+  };
+  const CanonicalCsr new_a = relabel(a, !labels_from_b), new_b = relabel(b, labels_from_b);
   return {new_a, paired ? TransposeOverlaid(device, new_b, conjugate)
                         : Transpose(device, new_b, conjugate)};
 }
 
 template <typename Device>
-Product PrepareProduct(const Device& device, const InspectedCsr& inspected_a,
-                       const InspectedCsr& inspected_b, const SpgemmOptions& options) {
-  Csr a = Canonical(device, inspected_a);
-  const Csr b = Canonical(device, inspected_b);
+Product PrepareProduct(const Device& device, const ValidatedCsr& validated_a,
+                       const ValidatedCsr& validated_b, const SpgemmOptions& options) {
+  CanonicalCsr a = Canonical(device, validated_a);
+  const CanonicalCsr b = Canonical(device, validated_b);
   if (options.transform_a != Transform::kNone) {
     a = Transpose(device, a, options.transform_a == Transform::kAdjoint);
   }

@@ -11,7 +11,7 @@ namespace tf_csr_ops {
 
 // Transposes are already applied.
 struct Product {
-  Csr a, b;
+  CanonicalCsr a, b;
 
   Shape shape() const { return ProductShape(a.shape, false, b.shape, false); }
 };
@@ -32,13 +32,6 @@ struct RowRun {
   EntryRange Entries(int32_t begin, int32_t end) const {
     return {a_row_pointers[begin], a_row_pointers[end]};
   }
-};
-
-// The columns [begin, end).
-struct ColumnRange {
-  int32_t begin, end;
-
-  TF_CSR_HOST_DEVICE int32_t size() const { return end - begin; }
 };
 
 // What is known of a row of the result without forming it.

@@ -4,7 +4,7 @@
 
 namespace tf_csr_ops {
 
-Shape SpgemmShape(const CsrInput& a, const CsrInput& b, const SpgemmOptions& options) {
+Shape SpgemmShape(const UncheckedCsr& a, const UncheckedCsr& b, const SpgemmOptions& options) {
   CheckSameDType(a.dtype, b.dtype);
   return ProductShape(a.shape, options.transform_a != Transform::kNone, b.shape,
                       options.transform_b != Transform::kNone);

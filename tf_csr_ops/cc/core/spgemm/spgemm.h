@@ -1,4 +1,8 @@
-// The sparse-sparse product: what a caller passes to cpu::Spgemm or cuda::Spgemm.
+// The product of two sparse matrices (SpGEMM), whose result is sparse too.
+//
+// A is [..., m, k] and B is [..., k, n], after any transposes, and their batch axes broadcast. They
+// have one dtype, and their rows need not be sorted. The result is canonical. It stores an entry
+// wherever a stored entry of A meets one of B, even if the terms cancel.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +14,10 @@
 #include <string_view>
 
 #include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
+#include "tf_csr_ops/cc/core/device/device.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/select/select.h"
 
 namespace tf_csr_ops {
 
@@ -22,8 +30,9 @@ struct SpgemmOptions {
   Transform transform_a = Transform::kNone;
   Transform transform_b = Transform::kNone;
   Algorithm algorithm = Algorithm::kAuto;
-  // Sum in a fixed order on the GPU. The CPU always does.
+  // Whether a GPU must sum in a fixed order. The CPU always does, for any number of threads.
   bool deterministic = false;
+  SemiringName semiring = SemiringName::kPlusTimes;
 };
 
 struct ResultEntries {
@@ -35,7 +44,7 @@ struct ResultEntries {
 // read it to be sure that their matrices reach them all.
 using RowTally = std::map<std::string, int64_t>;
 
-// The result is canonical, and holds an entry wherever a pair of stored entries meets.
+// Where the result goes. Its size is not known in advance, so the caller provides two callbacks.
 struct SpgemmResult {
   // Room for the running offsets of the tall rows of SpgemmShape, and one more.
   int64_t* row_pointers;
@@ -50,7 +59,25 @@ struct SpgemmResult {
 };
 
 // Rejects operands whose shapes or dtypes do not multiply.
-Shape SpgemmShape(const CsrInput& a, const CsrInput& b, const SpgemmOptions& options);
+Shape SpgemmShape(const UncheckedCsr& a, const UncheckedCsr& b, const SpgemmOptions& options);
+
+// Validates the operands itself, so that a GPU can start on the product before it knows the
+// outcome. On a GPU it returns once the last kernel is enqueued. With canonical operands and no
+// transposes it waits for the stream once, to learn the result's size.
+TF_CSR_ON_EACH_DEVICE(void Spgemm(const Device& device, const UncheckedCsr& a,
+                                  const UncheckedCsr& b, const SpgemmOptions& options,
+                                  const SpgemmResult& result));
+
+// The selected entries of the product, which is never held whole. The operands must pass
+// SpgemmShape. It ignores `options.algorithm`.
+TF_CSR_ON_EACH_DEVICE(CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a,
+                                                  const ValidatedCsr& b,
+                                                  const SpgemmOptions& options,
+                                                  const Selection& selection));
+
+// The vendor's library that runs on a device.
+inline Algorithm VendorOf(const cpu::Device&) { return Algorithm::kEigen; }
+inline Algorithm VendorOf(const cuda::Device&) { return Algorithm::kCusparse; }
 
 // `operand` is "a" or "b", for the message when both flags are set.
 Transform TransformFromFlags(bool transpose, bool adjoint, std::string_view operand);

@@ -22,7 +22,7 @@ inline void CheckVendorEntries(Algorithm vendor, int64_t entries) {
 
 // Neither library has half types here. Their workspace can follow the column count, so a nearly
 // empty but very wide product could exhaust the machine.
-inline void CheckVendorOperands(Algorithm vendor, const CsrInput& a, const CsrInput& b,
+inline void CheckVendorOperands(Algorithm vendor, const UncheckedCsr& a, const UncheckedCsr& b,
                                 const Shape& result) {
   constexpr int64_t kAlwaysAffordableColumns = 1 << 26, kColumnsPerEntry = 16;
   if (SizeOf(a.dtype) == 2) RejectForVendor(vendor, NameOf(a.dtype));

@@ -1,16 +1,5 @@
-// The products in which a sparse matrix meets two dense ones.
-//
-// Each entry (i, j) of the sparse matrix S *links* row i of a dense R with row j of a dense C. All
-// three products walk those links, and each is a gradient of the other two:
-//
-//   R = S C              SpMM
-//   C = S^T R            SpMM with a transpose
-//   S = R C^T on S       SDDMM
-//
-// Batch axes broadcast, and a result is summed over those that it lacks. Rows of S need not be
-// sorted. They are inspected only before a transpose, since that would cost as much as a narrow
-// product. Otherwise the CPU checks each index as it reads it, and the GPU, so as not to wait for
-// the host, only stays within bounds.
+// Each entry (i, j) of the sparse matrix S *links* row i of the dense R with row j of the dense C.
+// All three products of spmm.h walk those links.
 #pragma once
 
 #include <cstdint>
@@ -18,33 +7,18 @@
 #include "tf_csr_ops/cc/core/base/csr.h"
 #include "tf_csr_ops/cc/core/base/host_device.h"
 #include "tf_csr_ops/cc/core/format/validate.h"
+#include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 namespace tf_csr_ops {
-
-// Row-major, and of the sparse matrix's dtype.
-struct DenseInput {
-  Shape shape;
-  const void* elements;
-};
-
-struct DenseOutput {
-  Shape shape;
-  void* elements;
-};
-
-struct SpmmOptions {
-  bool transpose_a = false;
-  // Sum in a fixed order on the GPU. The CPU always does.
-  bool deterministic = false;
-};
 
 // The indices of S and the shapes of R and C, to be passed to kernels by value.
 class Links {
  public:
-  // `s` has running row pointers. Rejects shapes that do not fit.
-  Links(const NamedInput& s, const Shape& r, const Shape& c);
+  // The arguments must pass CheckSparseDense.
+  Links(const UncheckedCsr& s, const Shape& r, const Shape& c);
 
-  static Links OfSpmm(const NamedInput& a, bool transpose_a, const Shape& b, const Shape& result) {
+  static Links OfSpmm(const UncheckedCsr& a, bool transpose_a, const Shape& b,
+                      const Shape& result) {
     return transpose_a ? Links(a, b, result) : Links(a, result, b);
   }
 
@@ -76,7 +50,7 @@ class Links {
   int32_t width;  // Of R and C.
 
  private:
-  Links(const NamedInput& s, const Shape& r, const Shape& c, bool as_one_member);
+  Links(const UncheckedCsr& s, const Shape& r, const Shape& c, bool as_one_member);
 
   Pairing pairing_;
 };

@@ -9,6 +9,7 @@
 #include "tf_csr_ops/cc/core/device/tabulate.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/spmm/links.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
@@ -37,18 +38,19 @@ Csr TransposeLinks(const Device& device, Csr s, const Shape& r, const Shape& c) 
 }
 
 template <typename Device>
-void ScatterAsGather(const Device& device, const NamedInput& a, bool transpose_a,
+void ScatterAsGather(const Device& device, const UncheckedCsr& a, bool transpose_a,
                      const DenseInput& b, const DenseOutput& result) {
   const auto gather = [&](const Csr& m, const Shape& b_shape, const Shape& result_shape) {
-    Spmm(device, {m.AsInput(), a.name}, {b_shape, b.elements}, {}, {result_shape, result.elements});
+    Spmm(device, m.AsUnchecked(a.name), {b_shape, b.elements}, {}, {result_shape, result.elements});
   };
-  Csr s = Inspect(device, {a})[0].matrix;
+  Csr s = Validate(device, {a})[0].matrix;
   if (!transpose_a) s = Transpose(device, s, /*conjugate=*/false);
-  const std::vector<int64_t> batch_dims = CommonBatchDims({s.shape, b.shape, result.shape});
+  const Dims batch_dims = CommonBatchDims({s.shape, b.shape, result.shape});
   if (Shape(batch_dims, 1, 1).members() == result.shape.members()) {
     return gather(Transpose(device, s, /*conjugate=*/false), b.shape, result.shape);
   }
-  const Csr links = TransposeLinks(device, Repeat(device, s, batch_dims), b.shape, result.shape);
+  const Csr links =
+      TransposeLinks(device, RepeatMembers(device, s, batch_dims), b.shape, result.shape);
   const int32_t width = b.shape.cols();
   gather(links, Shape({b.shape.tall_rows(), width}), Shape({result.shape.tall_rows(), width}));
 }

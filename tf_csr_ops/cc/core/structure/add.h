@@ -6,9 +6,7 @@
 
 #include "tf_csr_ops/cc/core/device/new_entries.h"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/format/canonicalize.h"
-#include "tf_csr_ops/cc/core/format/format.h"
-#include "tf_csr_ops/cc/core/structure/repeat.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
@@ -21,7 +19,8 @@ TF_CSR_HOST_DEVICE T Plus(T x, T y) {
 
 // For operands of one shape, which may both be patterns.
 template <typename T, typename Device>
-Csr AddAs(const Device& device, const Csr& a_matrix, const Csr& b_matrix) {
+CanonicalCsr AddAs(const Device& device, const CanonicalCsr& a_matrix,
+                   const CanonicalCsr& b_matrix) {
   const CsrView<T> a(a_matrix), b(b_matrix);
   // For each entry of B, and for the end, how many before it are not in A.
   const auto storage = Allocate<int64_t>(device.allocator(), b_matrix.nnz + 1);
@@ -50,19 +49,16 @@ Csr AddAs(const Device& device, const Csr& a_matrix, const Csr& b_matrix) {
     write(a.Find(row, b.cols[entry]).entry + new_before[entry], b.cols[entry],
           [&] { return b.values[entry]; });
   });
-  return entries.AsMatrix(a_matrix.shape, a_matrix.dtype, row_pointers);
+  return AssumeCanonical(device, entries.AsMatrix(a_matrix.shape, a_matrix.dtype, row_pointers));
 }
 
 template <typename Device>
-Csr Add(const Device& device, const Csr& a, const Csr& b) {
-  CheckSameDType(a.dtype, b.dtype);
-  if (a.shape.rows() != b.shape.rows() || a.shape.cols() != b.shape.cols()) {
-    Reject("cannot add shapes ", a.shape, " and ", b.shape);
-  }
-  const auto batch_dims = CommonBatchDims({a.shape, b.shape});
+CanonicalCsr Add(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b) {
+  TF_CSR_ASSERT(a.dtype == b.dtype);
+  const Dims batch_dims = SumShape(a.shape, b.shape).batch_dims();
   return VisitDType(a.dtype, [&](auto zero) {
-    return AddAs<decltype(zero)>(device, Repeat(device, a, batch_dims),
-                                 Repeat(device, b, batch_dims));
+    return AddAs<decltype(zero)>(device, RepeatCanonical(device, a, batch_dims),
+                                 RepeatCanonical(device, b, batch_dims));
   });
 }
 
@@ -81,9 +77,9 @@ Csr AddByPosition(const Device& device, const Csr& a, const Csr& b) {
 }
 
 template <typename Device>
-Csr AddInStoredOrder(const Device& device, const InspectedCsr& inspected_a,
-                     const InspectedCsr& inspected_b) {
-  const Csr &a = inspected_a.matrix, &b = inspected_b.matrix;
+Csr AddInStoredOrder(const Device& device, const ValidatedCsr& validated_a,
+                     const ValidatedCsr& validated_b) {
+  const Csr &a = validated_a.matrix, &b = validated_b.matrix;
   CheckSameDType(a.dtype, b.dtype);
   if (a.shape.dims() != b.shape.dims()) Reject("cannot add shapes ", a.shape, " and ", b.shape);
   if (a.nnz == 0 || b.nnz == 0) return a.nnz > 0 ? a : b;
@@ -92,7 +88,7 @@ Csr AddInStoredOrder(const Device& device, const InspectedCsr& inspected_a,
     return VisitDType(a.dtype,
                       [&](auto zero) { return AddByPosition<decltype(zero)>(device, a, b); });
   }
-  return Add(device, Canonical(device, inspected_a), Canonical(device, inspected_b));
+  return Add(device, Canonical(device, validated_a), Canonical(device, validated_b));
 }
 
 }  // namespace tf_csr_ops

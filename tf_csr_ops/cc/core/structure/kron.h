@@ -7,15 +7,9 @@
 #include "tf_csr_ops/cc/core/device/group_sums.h"
 #include "tf_csr_ops/cc/core/device/new_entries.h"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
-
-inline Shape KronShape(const Csr& a, const Csr& b) {
-  CheckSameDType(a.dtype, b.dtype);
-  return Shape(CommonBatchDims({a.shape, b.shape}), int64_t{a.shape.rows()} * b.shape.rows(),
-               int64_t{a.shape.cols()} * b.shape.cols());
-}
 
 // A row of one factor, and the member that it is in.
 struct FactorRow {
@@ -75,7 +69,7 @@ struct KronRows {
 
 template <typename T, typename Device>
 Csr KronAs(const Device& device, const Csr& a, const Csr& b) {
-  const Shape shape = KronShape(a, b);
+  const Shape shape = KronShape(a.shape, b.shape);
   const Array<int64_t> member_starts = KronMemberStarts(device, a, b, shape);
   const int64_t* starts = member_starts.get();
   const int64_t tall_rows = shape.tall_rows(), nnz = ReadOnHost(device, starts + shape.members());
@@ -103,8 +97,11 @@ Csr KronAs(const Device& device, const Csr& a, const Csr& b) {
 }
 
 template <typename Device>
-Csr Kron(const Device& device, const Csr& a, const Csr& b) {
-  return VisitDType(a.dtype, [&](auto zero) { return KronAs<decltype(zero)>(device, a, b); });
+CanonicalCsr Kron(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b) {
+  TF_CSR_ASSERT(a.dtype == b.dtype);
+  return VisitDType(a.dtype, [&](auto zero) {
+    return AssumeCanonical(device, KronAs<decltype(zero)>(device, a, b));
+  });
 }
 
 // An entry of the target meets a whole member of the other factor in each repeat. That is cut into
@@ -114,7 +111,7 @@ void KronAdjointAs(const Device& device, const T* weights, int64_t count, const 
                    const Csr& target, bool target_is_left, T* values) {
   constexpr int64_t kEntriesPerPart = 64;
   const Csr &a = target_is_left ? target : other, &b = target_is_left ? other : target;
-  const Shape shape = KronShape(a, b);
+  const Shape shape = KronShape(a.shape, b.shape);
   const Array<int64_t> member_starts = KronMemberStarts(device, a, b, shape);
   const int64_t* starts = member_starts.get();
   if (const int64_t nnz = ReadOnHost(device, starts + shape.members()); nnz != count) {
@@ -158,8 +155,9 @@ void KronAdjointAs(const Device& device, const T* weights, int64_t count, const 
 }
 
 template <typename Device>
-void KronAdjoint(const Device& device, const void* weights, int64_t count, const Csr& other,
-                 const Csr& target, bool target_is_left, void* values) {
+void KronAdjoint(const Device& device, const void* weights, int64_t count,
+                 const CanonicalCsr& other, const CanonicalCsr& target, bool target_is_left,
+                 void* values) {
   VisitDType(other.dtype, [&](auto zero) {
     using T = decltype(zero);
     KronAdjointAs(device, static_cast<const T*>(weights), count, other, target, target_is_left,

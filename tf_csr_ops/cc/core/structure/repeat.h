@@ -5,7 +5,7 @@
 
 #include "tf_csr_ops/cc/core/device/new_entries.h"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
@@ -41,10 +41,10 @@ Csr RepeatAs(const Device& device, const Csr& m, const Shape& shape) {
 }
 
 template <typename Device>
-Csr Repeat(const Device& device, const Csr& m, const std::vector<int64_t>& batch_dims) {
+Csr RepeatMembers(const Device& device, const Csr& m, const Dims& batch_dims) {
   const Shape shape(batch_dims, m.shape.rows(), m.shape.cols());
   if (shape.members() == m.shape.members()) {
-    return {shape, m.dtype, m.nnz, m.row_pointers, m.cols, m.values};
+    return Csr::AssumeValid(shape, m.dtype, m.nnz, m.row_pointers, m.cols, m.values);
   }
   return VisitDType(m.dtype, [&](auto zero) { return RepeatAs<decltype(zero)>(device, m, shape); });
 }

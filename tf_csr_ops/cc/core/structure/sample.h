@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
 template <typename T, typename Device>
-void SampleAs(const Device& device, const Csr& m, const Csr& pattern, T* values) {
+void SampleAs(const Device& device, const CanonicalCsr& m, const Csr& pattern, T* values) {
   const Pairing pairing(pattern.shape, m.shape, m.shape);
   const CsrView<T> from(m);
   const int32_t* cols = pattern.cols.get();
@@ -24,10 +24,7 @@ void SampleAs(const Device& device, const Csr& m, const Csr& pattern, T* values)
 }
 
 template <typename Device>
-void Sample(const Device& device, const Csr& m, const Csr& pattern, void* values) {
-  if (m.shape.rows() != pattern.shape.rows() || m.shape.cols() != pattern.shape.cols()) {
-    Reject("cannot sample shape ", m.shape, " on a pattern of shape ", pattern.shape);
-  }
+void Sample(const Device& device, const CanonicalCsr& m, const Csr& pattern, void* values) {
   VisitDType(m.dtype, [&](auto zero) {
     SampleAs(device, m, pattern, static_cast<decltype(zero)*>(values));
   });

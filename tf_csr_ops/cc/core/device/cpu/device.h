@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/base/memory.h"
+#include "tf_csr_ops/cc/core/device/device.h"
 
 namespace tf_csr_ops::cpu {
 
@@ -102,9 +103,6 @@ int64_t FindFirst(const Device& device, int64_t count, Predicate holds) {
   return first;
 }
 
-// Inclusive, in place.
-void PrefixSum(const Device& device, int64_t* values, int64_t count);
-
 inline int64_t ReadOnHost(const Device&, const int64_t* value) { return *value; }
 
 // `elements` must outlive the result.
@@ -112,10 +110,6 @@ template <typename T>
 Array<const T> OnDevice(const Device&, const std::vector<T>& elements) {
   return Borrow(elements.data());
 }
-
-// Refuses a result that is larger than all the memory this process may have. Linux would grant its
-// arrays one by one, and end the process as they are filled.
-void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes);
 
 inline constexpr size_t kHugePageBytes = 2 << 20;
 

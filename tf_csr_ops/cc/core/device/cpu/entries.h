@@ -37,4 +37,6 @@ void ForEachEntry(const Device& device, const Csr& m, Visit visit) {
   });
 }
 
+static_assert(OffersDeviceInterface<Device>());
+
 }  // namespace tf_csr_ops::cpu

@@ -86,6 +86,8 @@ MemoryLimit BindingMemoryLimit(const std::string& root) {
   return lowest;
 }
 
+// The allocator would not refuse: Linux grants the arrays one by one, and ends the process as they
+// are filled.
 void CheckRoomFor(const Device&, int64_t entries, size_t value_bytes) {
   if (entries > kEntriesThatAlwaysFit) CheckEntriesFit(entries, value_bytes, BindingMemoryLimit());
 }

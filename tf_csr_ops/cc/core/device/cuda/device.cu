@@ -53,6 +53,7 @@ void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
   Check(cudaStreamSynchronize(stream_));
 }
 
+// The allocator refuses any other result that does not fit.
 void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes) {
   if (entries <= kEntriesThatAlwaysFit) return;
   if (const std::optional<MemoryLimit> limit = device.pool().limit()) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/base/memory.h"
+#include "tf_csr_ops/cc/core/device/device.h"
 
 struct CUstream_st;
 
@@ -70,12 +71,5 @@ Array<const T> OnDevice(const Device& device, const std::vector<T>& elements) {
   device.CopyFromHost(copy.get(), elements.data(), elements.size() * sizeof(T));
   return copy;
 }
-
-// Refuses a result that is larger than the whole pool. The allocator refuses any other that does
-// not fit.
-void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes);
-
-// Inclusive, in place.
-void PrefixSum(const Device& device, int64_t* values, int64_t count);
 
 }  // namespace tf_csr_ops::cuda

@@ -55,4 +55,6 @@ void ForEachEntry(const Device& device, const Csr& m, Visit visit) {
          RowFinder{m.row_pointers.get(), tile_rows.get()}, visit);
 }
 
+static_assert(OffersDeviceInterface<Device>());
+
 }  // namespace tf_csr_ops::cuda

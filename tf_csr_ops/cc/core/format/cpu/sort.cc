@@ -1,8 +1,9 @@
-#include "tf_csr_ops/cc/core/format/cpu/sort.h"
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
+
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cpu {
 

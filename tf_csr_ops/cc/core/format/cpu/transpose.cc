@@ -1,8 +1,9 @@
 // A counting sort by column. Each member is cut into strips of rows, and each strip counts into and
 // scatters from a table of its own, so there are no atomics and the order is stable.
-#include "tf_csr_ops/cc/core/format/cpu/transpose.h"
-
 #include <algorithm>
+
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
@@ -97,7 +98,7 @@ Csr TransposeAs(const Device& device, const Csr& m, bool conjugate) {
       }
     }
   });
-  return {shape, m.dtype, m.nnz, row_pointers, cols, values};
+  return Csr::AssumeValid(shape, m.dtype, m.nnz, row_pointers, cols, values);
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 // The parallel checks, as loops over many rows or entries that the compiler vectorises.
-#include "tf_csr_ops/cc/core/format/cpu/validate.h"
+#include "tf_csr_ops/cc/core/format/validate.h"
 
 #include <algorithm>
 #include <atomic>
 #include <deque>
+
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
@@ -64,8 +67,8 @@ void CheckEntries(const int32_t* cols, EntryRange entries, uint32_t width, Findi
 // The check of one matrix, in parts that any thread may run.
 class Check {
  public:
-  Check(const Device& device, const NamedInput& named) : input_(named.input), name_(named.name) {
-    CheckHostFields(input_, name_);
+  Check(const Device& device, const UncheckedCsr& input) : input_(input) {
+    CheckHostFields(input_);
     if (std::holds_alternative<MemberRowPointers>(input_.row_pointers) || rows() == 0) {
       joined_ = Allocate<int64_t>(device.allocator(), rows() + int64_t{1});
       PreferHugePages(joined_.get(), rows() * sizeof(int64_t));
@@ -76,7 +79,7 @@ class Check {
   int64_t work() const { return rows() + input_.nnz / 4; }
 
   // Whether the other matrix has the very same indices, as in A times A.
-  bool Covers(const CsrInput& other) const {
+  bool Covers(const UncheckedCsr& other) const {
     return other.cols == input_.cols && other.nnz == input_.nnz &&
            other.shape.dims() == input_.shape.dims() && other.row_pointers == input_.row_pointers;
   }
@@ -103,41 +106,40 @@ class Check {
   }
 
   // For any input that it covers.
-  InspectedCsr Finish(const CsrInput& input) const {
-    if (faults_ > 0) RejectMalformed(input_, name_);
-    return {AsCsr(input, joined_), disorder_ == 0};
+  ValidatedCsr Finish(const UncheckedCsr& input) const {
+    if (faults_ > 0) RejectMalformed(input_);
+    return {input.name, AsCsr(input, joined_), disorder_ == 0};
   }
 
  private:
   int32_t rows() const { return input_.shape.tall_rows(); }
 
-  const CsrInput& input_;
-  std::string_view name_;
+  const UncheckedCsr& input_;
   Array<int64_t> joined_;
   std::atomic<int64_t> faults_{0}, disorder_{0};
 };
 
 }  // namespace
 
-std::vector<InspectedCsr> Inspect(const Device& device, const std::vector<NamedInput>& inputs) {
+std::vector<ValidatedCsr> Validate(const Device& device, const std::vector<UncheckedCsr>& inputs) {
   std::deque<Check> checks;
-  const auto check_of = [&](const CsrInput& input) {
+  const auto check_of = [&](const UncheckedCsr& input) {
     return std::find_if(checks.begin(), checks.end(),
                         [&](const Check& check) { return check.Covers(input); });
   };
   int64_t work = 0;
-  for (const NamedInput& named : inputs) {
-    if (check_of(named.input) == checks.end()) work += checks.emplace_back(device, named).work();
+  for (const UncheckedCsr& input : inputs) {
+    if (check_of(input) == checks.end()) work += checks.emplace_back(device, input).work();
   }
   const int64_t parts = device.TaskCount(work);
   device.RunTasks(parts, [&](int64_t part, int) {
     for (Check& check : checks) check.Run(part, parts);
   });
-  std::vector<InspectedCsr> inspected;
-  for (const NamedInput& named : inputs) {
-    inspected.push_back(check_of(named.input)->Finish(named.input));
+  std::vector<ValidatedCsr> validated;
+  for (const UncheckedCsr& input : inputs) {
+    validated.push_back(check_of(input)->Finish(input));
   }
-  return inspected;
+  return validated;
 }
 
 }  // namespace tf_csr_ops::cpu

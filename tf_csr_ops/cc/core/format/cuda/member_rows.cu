@@ -1,5 +1,5 @@
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
-#include "tf_csr_ops/cc/core/format/cuda/member_rows.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cuda {
 

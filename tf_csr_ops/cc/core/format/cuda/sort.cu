@@ -3,7 +3,7 @@
 #include <cub/device/device_radix_sort.cuh>
 
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
-#include "tf_csr_ops/cc/core/format/cuda/sort.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cuda {
 

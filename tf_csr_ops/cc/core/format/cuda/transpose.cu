@@ -2,8 +2,7 @@
 #include "tf_csr_ops/cc/core/device/cuda/entries.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/format/cuda/sort.h"
-#include "tf_csr_ops/cc/core/format/cuda/transpose.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
@@ -50,7 +49,7 @@ Csr TransposeAs(const Device& device, const Csr& m, bool conjugate) {
     const T value = from_values[sources[i]];
     to_values[i] = conjugate ? Conjugate(value) : value;
   });
-  return {shape, m.dtype, m.nnz, row_pointers, sorted.cols, values};
+  return Csr::AssumeValid(shape, m.dtype, m.nnz, row_pointers, sorted.cols, values);
 }
 
 }  // namespace

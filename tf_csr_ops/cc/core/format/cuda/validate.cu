@@ -35,8 +35,8 @@ __device__ void AddOverBlock(int64_t* total, int64_t value) {
   if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(total), value);
 }
 
-__device__ void InspectEntries(const Inspector& inspector, int64_t begin, int64_t end,
-                               Findings& findings) {
+__device__ void ValidateEntries(const Validator& validator, int64_t begin, int64_t end,
+                                Findings& findings) {
   if (begin >= end) return;
   const int size = end - begin;
   int faults = 0, descents = 0;
@@ -45,74 +45,74 @@ __device__ void InspectEntries(const Inspector& inspector, int64_t begin, int64_
     // A repeat in place of a branch lets all loads start together.
     const int place = threadIdx.x + i * kBlockSize;
     const int64_t entry = begin + min(place, size - 1);
-    faults |= inspector.IsOutOfRange(entry);
-    descents += (place < size) & inspector.Descends(entry);
+    faults |= validator.IsOutOfRange(entry);
+    descents += (place < size) & validator.Descends(entry);
   }
   findings.faults += faults;
   findings.disorder += descents;
 }
 
-__device__ void InspectRows(const Inspector& inspector, int64_t begin, int64_t end,
-                            Findings& findings) {
-  const uint32_t member_rows = inspector.member_rows();
+__device__ void ValidateRows(const Validator& validator, int64_t begin, int64_t end,
+                             Findings& findings) {
+  const uint32_t member_rows = validator.member_rows();
 #pragma unroll
   for (int i = 0; i < kRowsPerThread; ++i) {
     const int64_t tall_row = begin + threadIdx.x + i * kBlockSize;
     if (tall_row >= end) return;
     const uint32_t member = tall_row < member_rows ? 0 : uint32_t(tall_row) / member_rows;
-    inspector.CheckRow(member, tall_row - member * member_rows, findings);
+    validator.CheckRow(member, tall_row - member * member_rows, findings);
   }
 }
 
 struct Operands {
-  Inspector inspectors[Inspection::kMaxInputs];
-  Tiles tiles[Inspection::kMaxInputs];
+  Validator validators[Validation::kMaxInputs];
+  Tiles tiles[Validation::kMaxInputs];
 };
 
 // Each layer of the grid takes one operand.
 __global__ void __launch_bounds__(kBlockSize)
-    InspectKernel(const __grid_constant__ Operands operands, Findings* totals) {
-  const Inspector& inspector = operands.inspectors[GridLayer()];
+    ValidateKernel(const __grid_constant__ Operands operands, Findings* totals) {
+  const Validator& validator = operands.validators[GridLayer()];
   const Tiles& tiles = operands.tiles[GridLayer()];
   Findings findings{};
   // The first entry has none before it, so the tiles start after it.
-  if (GridThread() == 0 && inspector.entries() > 0) findings.faults += inspector.IsOutOfRange(0);
+  if (GridThread() == 0 && validator.entries() > 0) findings.faults += validator.IsOutOfRange(0);
   for (int64_t tile = blockIdx.x; tile < tiles.count; tile += gridDim.x) {
     const int64_t entry = 1 + tile * tiles.entries, row = tile * tiles.rows;
-    InspectEntries(inspector, entry, min(entry + tiles.entries, inspector.entries()), findings);
-    InspectRows(inspector, row, min(row + tiles.rows, inspector.rows()), findings);
+    ValidateEntries(validator, entry, min(entry + tiles.entries, validator.entries()), findings);
+    ValidateRows(validator, row, min(row + tiles.rows, validator.rows()), findings);
   }
   AddOverBlock(&totals[GridLayer()].faults, findings.faults);
   AddOverBlock(&totals[GridLayer()].disorder, findings.disorder);
 }
 
-[[noreturn]] void RejectOnHost(const Device& device, CsrInput input, std::string_view name) {
+[[noreturn]] void RejectOnHost(const Device& device, UncheckedCsr input) {
   const std::vector<int32_t> cols = ReadOnHost(device, input.cols, input.nnz);
   input.cols = cols.data();
   const int64_t rows = input.shape.tall_rows();
   if (auto* members = std::get_if<MemberRowPointers>(&input.row_pointers)) {
     const auto pointers = ReadOnHost(device, members->row_pointers, rows + input.shape.members());
     members->row_pointers = pointers.data();
-    RejectMalformed(input, name);
+    RejectMalformed(input);
   }
   const auto pointers = ReadOnHost(device, std::get<const int64_t*>(input.row_pointers), rows + 1);
   input.row_pointers = pointers.data();
-  RejectMalformed(input, name);
+  RejectMalformed(input);
 }
 
 }  // namespace
 
-Inspection::Inspection(const Device& device, std::vector<NamedInput> inputs)
+Validation::Validation(const Device& device, std::vector<UncheckedCsr> inputs)
     : device_(device),
       inputs_(std::move(inputs)),
       findings_(Allocate<Findings>(device.allocator(), inputs_.size())) {
-  if (inputs_.size() > kMaxInputs) Fail(ErrorCode::kInternal, "too many matrices to inspect");
+  if (inputs_.size() > kMaxInputs) Fail(ErrorCode::kInternal, "too many matrices to validate");
   Operands operands{};
   Array<int32_t> batch_pointers[kMaxInputs];
   int64_t most_tiles = 0;
-  for (const auto& [input, name] : inputs_) {
+  for (const UncheckedCsr& input : inputs_) {
     const int i = matrices_.size();
-    CheckHostFields(input, name);
+    CheckHostFields(input);
     const int64_t rows = input.shape.tall_rows(), members = input.shape.members();
     const auto* per_member = std::get_if<MemberRowPointers>(&input.row_pointers);
     Array<int64_t> joined;
@@ -123,7 +123,7 @@ Inspection::Inspection(const Device& device, std::vector<NamedInput> inputs)
       device.CopyFromHost(batch_pointers[i].get(), per_member->batch_pointers,
                           (members + 1) * sizeof(int32_t));
     }
-    operands.inspectors[i] = Inspector(input, batch_pointers[i].get(), joined.get());
+    operands.validators[i] = Validator(input, batch_pointers[i].get(), joined.get());
     operands.tiles[i] = Tiles(rows, input.nnz);
     matrices_.push_back(AsCsr(input, joined));
     most_tiles = std::max(most_tiles, operands.tiles[i].count);
@@ -131,17 +131,21 @@ Inspection::Inspection(const Device& device, std::vector<NamedInput> inputs)
   device.Zero(findings_.get(), inputs_.size() * sizeof(Findings));
   Grid grid{std::min(most_tiles, BlocksToFill(device))};
   grid.layers = inputs_.size();
-  Launch(device, InspectKernel, grid, operands, findings_.get());
+  Launch(device, ValidateKernel, grid, operands, findings_.get());
 }
 
-std::vector<InspectedCsr> Inspection::Finish() const {
+std::vector<ValidatedCsr> Validation::Finish() const {
   const std::vector<Findings> findings = ReadOnHost(device_, findings_.get(), inputs_.size());
-  std::vector<InspectedCsr> inspected;
+  std::vector<ValidatedCsr> validated;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (findings[i].faults > 0) RejectOnHost(device_, inputs_[i].input, inputs_[i].name);
-    inspected.push_back({matrices_[i], findings[i].disorder == 0});
+    if (findings[i].faults > 0) RejectOnHost(device_, inputs_[i]);
+    validated.push_back({inputs_[i].name, matrices_[i], findings[i].disorder == 0});
   }
-  return inspected;
+  return validated;
+}
+
+std::vector<ValidatedCsr> Validate(const Device& device, const std::vector<UncheckedCsr>& inputs) {
+  return Validation(device, inputs).Finish();
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -8,12 +8,12 @@
 namespace tf_csr_ops::cuda {
 
 // Checks one row or entry of a matrix at a time. It reads nothing out of bounds.
-class Inspector {
+class Validator {
  public:
-  Inspector() = default;
+  Validator() = default;
   // `batch_pointers` is the input's array where this device can read it; one member needs none.
   // For MemberRowPointers, the rows' running offsets go to `joined`.
-  Inspector(const CsrInput& input, const int32_t* batch_pointers, int64_t* joined)
+  Validator(const UncheckedCsr& input, const int32_t* batch_pointers, int64_t* joined)
       : joined_(joined),
         cols_(input.cols),
         nnz_(input.nnz),

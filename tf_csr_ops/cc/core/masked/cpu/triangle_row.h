@@ -7,7 +7,6 @@
 #include "tf_csr_ops/cc/core/masked/cpu/dense_index.h"
 #include "tf_csr_ops/cc/core/masked/cpu/hash_index.h"
 #include "tf_csr_ops/cc/core/masked/triangles.h"
-#include "tf_csr_ops/cc/core/spgemm/product.h"
 
 namespace tf_csr_ops::cpu {
 

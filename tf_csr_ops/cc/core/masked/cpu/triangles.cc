@@ -1,4 +1,4 @@
-#include "tf_csr_ops/cc/core/masked/cpu/triangles.h"
+#include "tf_csr_ops/cc/core/masked/triangles.h"
 
 #include <algorithm>
 #include <vector>

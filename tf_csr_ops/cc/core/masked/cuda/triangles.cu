@@ -2,8 +2,8 @@
 // the tiles that hold hubs goes on a list, and a second launch deals it out in equal pieces.
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/masked/cuda/probe_walk.cuh"
-#include "tf_csr_ops/cc/core/masked/cuda/triangles.h"
 #include "tf_csr_ops/cc/core/masked/cuda/triangles_in_order.cuh"
+#include "tf_csr_ops/cc/core/masked/triangles.h"
 
 namespace tf_csr_ops::cuda {
 namespace {

@@ -10,6 +10,7 @@
 
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
 #include "tf_csr_ops/cc/core/device/new_entries.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/select/cpu/block_store.h"
 #include "tf_csr_ops/cc/core/select/select.h"
 
@@ -28,7 +29,7 @@ class KeptRows {
   // Calls select(worker, begin, end, keep) on each chunk of tall rows that `starts` bounds, with a
   // copy of `fresh` for each thread. It must call keep(tall_row, entries) on each row in turn.
   template <typename Worker, typename Select>
-  Csr Collect(const std::vector<int32_t>& starts, const Worker& fresh, Select select) {
+  CanonicalCsr Collect(const std::vector<int32_t>& starts, const Worker& fresh, Select select) {
     struct Entry {
       int32_t col;
       T value;
@@ -68,7 +69,7 @@ class KeptRows {
         write(first + i, kept[i].col, [&] { return kept[i].value; });
       }
     });
-    return result.AsMatrix(shape_, dtype_, row_pointers_);
+    return AssumeCanonical(device_, result.AsMatrix(shape_, dtype_, row_pointers_));
   }
 
  private:

@@ -8,7 +8,7 @@
 
 namespace tf_csr_ops::cpu {
 
-Csr Select(const Device& device, const Csr& m, const Selection& selection) {
+CanonicalCsr Select(const Device& device, const CanonicalCsr& m, const Selection& selection) {
   const int32_t rows = m.shape.tall_rows();
   const std::vector<int32_t> starts =
       CutRows(m.row_pointers.get(), rows, m.nnz, device.TaskCount(m.nnz + rows));

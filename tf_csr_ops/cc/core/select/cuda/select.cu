@@ -2,7 +2,7 @@
 // short row, and a block a long one.
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/search.cuh"
-#include "tf_csr_ops/cc/core/select/cuda/kept_rows.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/select/cuda/select.h"
 #include "tf_csr_ops/cc/core/select/cuda/select_row.cuh"
 
@@ -110,10 +110,12 @@ void KeptRows::SelectFrom(const Slab& slab) {
   });
 }
 
-Csr KeptRows::Finish() {
-  if (pieces_.size() == 1) {
-    return {shape_, dtype_, nnz_, row_pointers_, pieces_[0].cols, pieces_[0].values};
-  }
+CanonicalCsr KeptRows::Finish() {
+  const auto as_matrix = [&](const Piece& all) {
+    return AssumeCanonical(
+        device_, Csr::AssumeValid(shape_, dtype_, nnz_, row_pointers_, all.cols, all.values));
+  };
+  if (pieces_.size() == 1) return as_matrix(pieces_[0]);
   const Piece all = NewPiece(nnz_);
   const size_t value_bytes = SizeOf(dtype_);
   int64_t start = 0;
@@ -123,10 +125,10 @@ Csr KeptRows::Finish() {
                  piece.nnz * value_bytes);
     start += piece.nnz;
   }
-  return {shape_, dtype_, nnz_, row_pointers_, all.cols, all.values};
+  return as_matrix(all);
 }
 
-Csr Select(const Device& device, const Csr& m, const Selection& selection) {
+CanonicalCsr Select(const Device& device, const CanonicalCsr& m, const Selection& selection) {
   KeptRows kept(device, m.shape, m.dtype, selection);
   kept.SelectFrom(
       {m.row_pointers.get(), m.cols.get(), m.values.get(), {0, 0}, {m.shape.tall_rows(), m.nnz}});

@@ -9,7 +9,7 @@
 #include <complex>
 #include <cstring>
 
-#include "tf_csr_ops/cc/core/format/cpu/member_rows.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cpu {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/device/cpu/scratch.h"
-#include "tf_csr_ops/cc/core/select/cpu/best_entries.h"
+#include "tf_csr_ops/cc/core/select/cpu/select.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/row_former.h"
 
 namespace tf_csr_ops::cpu {

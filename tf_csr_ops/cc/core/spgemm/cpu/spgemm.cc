@@ -1,16 +1,14 @@
 // Gustavson's row-by-row product in one pass: a sample of the rows tells how much room the result
 // needs. If that proves too little, the pass has at least counted the entries for a second one.
-#include "tf_csr_ops/cc/core/spgemm/cpu/spgemm.h"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
 
 #include <optional>
 #include <type_traits>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
-#include "tf_csr_ops/cc/core/format/cpu/sort.h"
-#include "tf_csr_ops/cc/core/format/cpu/transpose.h"
-#include "tf_csr_ops/cc/core/format/cpu/validate.h"
-#include "tf_csr_ops/cc/core/select/cpu/kept_rows.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/select/cpu/select.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/chunked_product.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/eigen_backend.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/row_selector.h"
@@ -23,13 +21,6 @@ namespace {
 
 // A caller may refuse a larger result, and must then learn its size before anything is allocated.
 constexpr int64_t kMaxEstimatedEntries = kMaxDimension;
-
-Product Prepare(const Device& device, const CsrInput& a, const CsrInput& b,
-                const SpgemmOptions& options) {
-  SpgemmShape(a, b, options);
-  const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
-  return PrepareProduct(device, operands[0], operands[1], options);
-}
 
 // With values of the type in which they are summed. Each is used many times, and converted once.
 template <typename T>
@@ -69,11 +60,13 @@ std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S>& chunk
 
 }  // namespace
 
-void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
             const SpgemmOptions& options, const SpgemmResult& result) {
   const bool uses_eigen = options.algorithm == VendorOf(device);
-  if (uses_eigen) CheckVendorOperands(options.algorithm, a, b, SpgemmShape(a, b, options));
-  const Product product = Prepare(device, a, b, options);
+  const Shape shape = SpgemmShape(a, b, options);
+  if (uses_eigen) CheckVendorOperands(options.algorithm, a, b, shape);
+  const auto operands = Validate(device, {a, b});
+  const Product product = PrepareProduct(device, operands[0], operands[1], options);
   VisitDType(a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const Product wide = Widen<T>(device, product);
@@ -95,19 +88,19 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
   });
 }
 
-Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
-                   const SpgemmOptions& options, const Selection& selection) {
-  const Product product = Prepare(device, a, b, options);
+CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const ValidatedCsr& b,
+                            const SpgemmOptions& options, const Selection& selection) {
+  const Product product = PrepareProduct(device, a, b, options);
   CheckSelectionSize(device, product, selection);
   const ProductPattern pattern(product);
   const std::vector<Chunk> chunks = CutIntoChunks(device, product);
   std::vector<int32_t> starts{0};
   for (const Chunk& chunk : chunks) starts.push_back(chunk.end);
-  return VisitRealDType(a.dtype, [&](auto zero) {
+  return VisitRealDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const Product wide = Widen<T>(device, product);
     const RowSelector<T> fresh(device, wide, Total(chunks), selection);
-    return KeptRows<T>(device, product.shape(), a.dtype)
+    return KeptRows<T>(device, product.shape(), product.a.dtype)
         .Collect(starts, fresh,
                  [&](RowSelector<T>& selector, int32_t begin, int32_t end, auto keep) {
                    pattern.ForEachRun(begin, end, [&](const RowRun& run) {

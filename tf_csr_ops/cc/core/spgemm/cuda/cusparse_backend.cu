@@ -12,7 +12,7 @@
 #include <mutex>
 #include <vector>
 
-#include "tf_csr_ops/cc/core/format/cuda/member_rows.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
@@ -215,9 +215,10 @@ void FillWithCusparse(const Device& device, const Product& product, const int64_
   const Shape shape = product.shape();
   const int64_t nnz = ReadOnHost(device, row_pointers + shape.tall_rows());
   if (nnz == 0) return;
-  Multiplier multiplier(device, product,
-                        {shape, product.a.dtype, nnz, Borrow(row_pointers), Borrow(entries.cols),
-                         Borrow(static_cast<std::byte*>(entries.values))});
+  Multiplier multiplier(
+      device, product,
+      Csr::AssumeValid(shape, product.a.dtype, nnz, Borrow(row_pointers), Borrow(entries.cols),
+                       Borrow(static_cast<std::byte*>(entries.values))));
   for (int32_t member = 0; member < shape.members(); ++member) multiplier.Multiply(member);
 }
 

@@ -4,17 +4,16 @@
 
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/format/cuda/sort.h"
-#include "tf_csr_ops/cc/core/format/cuda/transpose.h"
 #include "tf_csr_ops/cc/core/format/cuda/validate.h"
-#include "tf_csr_ops/cc/core/select/cuda/kept_rows.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/select/cuda/select.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/cusparse_backend.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/numeric.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_tally.cuh"
-#include "tf_csr_ops/cc/core/spgemm/cuda/spgemm.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/symbolic.cuh"
 #include "tf_csr_ops/cc/core/spgemm/prepare.h"
 #include "tf_csr_ops/cc/core/spgemm/refuse_early.h"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
 #include "tf_csr_ops/cc/core/spgemm/vendor.h"
 
 namespace tf_csr_ops::cuda {
@@ -44,22 +43,22 @@ std::vector<RowBoundary> CutSlabs(const Device& device, const int64_t* row_point
 
 }  // namespace
 
-void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
+void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
             const SpgemmOptions& options, const SpgemmResult& result) {
   const Shape shape = SpgemmShape(a, b, options);
   const bool uses_cusparse = options.algorithm == VendorOf(device);
   if (uses_cusparse) CheckVendorOperands(options.algorithm, a, b, shape);
-  const Inspection inspection(device, {{a, "a"}, {b, "b"}});
+  const Validation validation(device, {a, b});
 
   // Operands are nearly always sound and canonical, so counting starts before that is known.
-  Product product{inspection.unchecked(0), inspection.unchecked(1)};
+  Product product{validation.provisional(0), validation.provisional(1)};
   CountedRows counted{CountOutcome::kOperandsUnfit};
   if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
-    counted = CountRows(device, product, {inspection.findings(), kProductsCountedOnTrust},
+    counted = CountRows(device, product, {validation.findings(), kProductsCountedOnTrust},
                         result.row_pointers);
   }
   if (counted.outcome == CountOutcome::kOperandsUnfit) {
-    const auto operands = inspection.Finish();
+    const auto operands = validation.Finish();
     product = PrepareProduct(device, operands[0], operands[1], options);
     counted = CountRows(device, product, {nullptr, kProductsCountedOnTrust}, result.row_pointers);
   }
@@ -78,22 +77,22 @@ void Spgemm(const Device& device, const CsrInput& a, const CsrInput& b,
   if (result.tally) TallyRows(device, product, counted, result.row_pointers, *result.tally);
 }
 
-Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
-                   const SpgemmOptions& options, const Selection& selection) {
-  const Shape shape = SpgemmShape(a, b, options);
-  const auto operands = Inspect(device, {{a, "a"}, {b, "b"}});
-  const Product product = PrepareProduct(device, operands[0], operands[1], options);
+CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const ValidatedCsr& b,
+                            const SpgemmOptions& options, const Selection& selection) {
+  const Product product = PrepareProduct(device, a, b, options);
+  const Shape shape = product.shape();
+  const DType dtype = product.a.dtype;
   CheckSelectionSize(device, product, selection);
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
   CountOptions counting;
   counting.split_hubs = false;  // Only rows in tiers can be filled slab by slab.
   const CountedRows counted = CountRows(device, product, counting, row_pointers.get());
 
-  const int64_t value_bytes = SizeOf(a.dtype);
+  const int64_t value_bytes = SizeOf(dtype);
   const std::vector<RowBoundary> slabs =
       CutSlabs(device, row_pointers.get(), shape.tall_rows(), counted.nnz,
                kSlabBytes / (sizeof(int32_t) + value_bytes));
-  KeptRows kept(device, shape, a.dtype, selection);
+  KeptRows kept(device, shape, dtype, selection);
   for (size_t i = 1; i < slabs.size(); ++i) {
     const RowBoundary begin = slabs[i - 1], end = slabs[i];
     const auto cols = Allocate<int32_t>(device.allocator(), end.entry - begin.entry);
@@ -102,7 +101,7 @@ Csr SelectedSpgemm(const Device& device, const CsrInput& a, const CsrInput& b,
     // Indexed like the whole product's arrays.
     const ResultEntries entries{cols.get() - begin.entry, values.get() - begin.entry * value_bytes};
     if (slabs.size() > 2) {
-      ListOnly(device, a.dtype, row_pointers.get(), begin.row, end.row, counted.lists);
+      ListOnly(device, dtype, row_pointers.get(), begin.row, end.row, counted.lists);
     }
     FillRows(device, product, counted, options.deterministic, row_pointers.get(), entries);
     kept.SelectFrom({row_pointers.get(), entries.cols, entries.values, begin, end});

@@ -23,7 +23,7 @@ struct CountedRows {
 };
 
 struct CountOptions {
-  // If the operands' inspection is still under way, its two Findings on the GPU. Unless they turn
+  // If the operands' validation is still under way, its two Findings on the GPU. Unless they turn
   // out clean, no index is followed.
   const Findings* pending = nullptr;
   // The count is given up if the heavy rows have more products than this.

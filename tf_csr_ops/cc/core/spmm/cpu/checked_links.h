@@ -1,4 +1,4 @@
-// Walking Links whose indices nobody has inspected.
+// Walking Links whose indices nobody has validated.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@ namespace tf_csr_ops::cpu {
 // cannot alias its fields.
 class CheckedLinks : public Links {
  public:
-  CheckedLinks(const Links& links, const NamedInput& s) : Links(links), s_(&s) {
+  CheckedLinks(const Links& links, const UncheckedCsr& s) : Links(links), s_(&s) {
     if (row_pointers[0] != 0 || row_pointers[tall_rows] != nnz) Reject();
   }
 
@@ -62,9 +62,9 @@ class CheckedLinks : public Links {
   }
 
  private:
-  [[noreturn]] void Reject() const { RejectMalformed(s_->input, s_->name); }
+  [[noreturn]] void Reject() const { RejectMalformed(*s_); }
 
-  const NamedInput* s_;
+  const UncheckedCsr* s_;
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -5,7 +5,7 @@
 #include "tf_csr_ops/cc/core/device/cpu/simd.h"
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/checked_links.h"
-#include "tf_csr_ops/cc/core/spmm/cpu/spmm.h"
+#include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
@@ -67,10 +67,10 @@ void AddAllDots(const Device& device, const CheckedLinks& links, const T* r, con
 
 }  // namespace
 
-void Sddmm(const Device& device, const NamedInput& mask, const DenseInput& r, const DenseInput& c,
+void Sddmm(const Device& device, const UncheckedCsr& mask, const DenseInput& r, const DenseInput& c,
            void* values) {
   const CheckedLinks links(Links(mask, r.shape, c.shape), mask);
-  VisitDType(mask.input.dtype, [&](auto zero) {
+  VisitDType(mask.dtype, [&](auto zero) {
     using T = decltype(zero);
     SumInto(device, static_cast<T*>(values), links.nnz, [&](Sum<T>* sums) {
       AddAllDots(device, links, static_cast<const T*>(r.elements),

@@ -1,24 +1,23 @@
-#include "tf_csr_ops/cc/core/spmm/cpu/spmm.h"
+#include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
-#include "tf_csr_ops/cc/core/format/cpu/transpose.h"
-#include "tf_csr_ops/cc/core/format/cpu/validate.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/gather.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/spmv.h"
 #include "tf_csr_ops/cc/core/spmm/scatter_as_gather.h"
 
 namespace tf_csr_ops::cpu {
 
-void Spmm(const Device& device, const NamedInput& a, const DenseInput& b,
+void Spmm(const Device& device, const UncheckedCsr& a, const DenseInput& b,
           const SpmmOptions& options, const DenseOutput& result) {
   const CheckedLinks links(Links::OfSpmm(a, options.transpose_a, b.shape, result.shape), a);
   const int64_t size = int64_t{result.shape.tall_rows()} * links.width;
   if (size == 0 || links.nnz == 0 || links.repeats() == 0) {
-    return device.Zero(result.elements, size * SizeOf(a.input.dtype));
+    return device.Zero(result.elements, size * SizeOf(a.dtype));
   }
-  VisitDType(a.input.dtype, [&](auto zero) {
+  VisitDType(a.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const auto* values = static_cast<const T*>(a.input.values);
+    const auto* values = static_cast<const T*>(a.values);
     const auto* from = static_cast<const T*>(b.elements);
     auto* to = static_cast<T*>(result.elements);
     if (!options.transpose_a && links.IsUnshared(result.shape)) {

@@ -34,7 +34,7 @@ struct LinkedEntry {
 // Owns what a RowFinder reads. `s` has entries.
 class LinkRows {
  public:
-  LinkRows(const Device& device, const CsrInput& s)
+  LinkRows(const Device& device, const UncheckedCsr& s)
       : s_(AsCsr(s, nullptr)), tile_rows_(FindTileRows(device, s_)) {}
 
   RowFinder finder() const { return {s_.row_pointers.get(), tile_rows_.get()}; }

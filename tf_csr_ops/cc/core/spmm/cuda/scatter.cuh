@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kBlockSize)
 
 // Adds to `to` with atomics.
 template <typename T, int kPackSize>
-void ScatterRows(const Device& device, const CsrInput& s, const Links& links, bool into_c,
+void ScatterRows(const Device& device, const UncheckedCsr& s, const Links& links, bool into_c,
                  const T* from, Sum<T>* to) {
   const LinkRows rows(device, s);
   const int threads = std::min<int64_t>(RoundUp<int64_t>(links.nnz, kWarpSize), kBlockSize);

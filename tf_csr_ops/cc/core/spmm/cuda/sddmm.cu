@@ -2,7 +2,7 @@
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/lane_links.cuh"
-#include "tf_csr_ops/cc/core/spmm/cuda/spmm.h"
+#include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <typename T, int kPackSize>
-void WriteDots(const Device& device, const CsrInput& mask, const Links& links, const T* r,
+void WriteDots(const Device& device, const UncheckedCsr& mask, const Links& links, const T* r,
                const T* c, T* values) {
   constexpr int kMinEntriesPerMultiprocessor = 128, kUsualLanes = 8;
   // A mask too small to fill the GPU gets wider groups, with fewer entries each.
@@ -72,14 +72,13 @@ void WriteDots(const Device& device, const CsrInput& mask, const Links& links, c
 
 }  // namespace
 
-void Sddmm(const Device& device, const NamedInput& mask, const DenseInput& r, const DenseInput& c,
+void Sddmm(const Device& device, const UncheckedCsr& mask, const DenseInput& r, const DenseInput& c,
            void* values) {
   const Links links(mask, r.shape, c.shape);
   if (links.nnz == 0) return;
-  VisitPacks(mask.input.dtype, links.width, {r.elements, c.elements}, [&](auto zero, auto pack) {
+  VisitPacks(mask.dtype, links.width, {r.elements, c.elements}, [&](auto zero, auto pack) {
     using T = decltype(zero);
-    WriteDots<T, decltype(pack)::value>(device, mask.input, links,
-                                        static_cast<const T*>(r.elements),
+    WriteDots<T, decltype(pack)::value>(device, mask, links, static_cast<const T*>(r.elements),
                                         static_cast<const T*>(c.elements), static_cast<T*>(values));
   });
 }

@@ -1,17 +1,13 @@
-#pragma once
-
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/base/shape.h"
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cpu {
 
-// Writes `row_pointers` [members * (rows + 1)] and, unless it is null, `batch_pointers`
-// [members + 1]. No member may have more than 2^31 - 1 entries, nor the whole batch if
-// `batch_pointers` is wanted.
-inline void ToMemberRowPointers(const Device& device, const Shape& shape, const int64_t* running,
-                                int32_t* row_pointers, int32_t* batch_pointers) {
+void ToMemberRowPointers(const Device& device, const Shape& shape, const int64_t* running,
+                         int32_t* row_pointers, int32_t* batch_pointers) {
   constexpr int64_t kRowsPerWork = 4;  // The loop is vectorised.
   const int64_t rows = shape.rows();
   PreferHugePages(row_pointers, shape.tall_rows() * sizeof(int32_t));

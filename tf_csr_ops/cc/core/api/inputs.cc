@@ -1,0 +1,77 @@
+#include "tf_csr_ops/cc/core/api/inputs.h"
+
+#include "tf_csr_ops/cc/core/base/error.h"
+
+namespace tf_csr_ops::api {
+namespace {
+
+int64_t VectorLength(const TensorView& tensor, std::string_view label) {
+  if (tensor.dims.size() != 1)
+    Reject(label, " must be a vector, not of shape ", DimsText(tensor.dims));
+  return tensor.dims[0];
+}
+
+template <typename Integer>
+std::vector<int64_t> Widened(const void* elements, int64_t count) {
+  const auto* first = static_cast<const Integer*>(elements);
+  return std::vector<int64_t>(first, first + count);
+}
+
+}  // namespace
+
+const TensorView& Inputs::Tensor(std::string_view name, int place_in_list) const {
+  return tensors_[signature_.IndexOf(name, signature_.inputs()) * list_length() + place_in_list];
+}
+
+UncheckedCsr Inputs::Matrix(std::string_view name) const {
+  const MatrixSpec& spec = signature_.matrices()[signature_.IndexOf(name, signature_.matrices())];
+  int next = spec.first_input;
+  const TensorView& row_pointers = tensors_[next++];
+  const TensorView& cols = tensors_[next++];
+  const TensorView* values = spec.has_values ? &tensors_[next++] : nullptr;
+  const Shape shape(ReadIntegers(next, "a shape"));
+  return AsMatrix(spec.label, shape, dtype(), row_pointers, cols, values);
+}
+
+std::vector<int64_t> Inputs::Integers(std::string_view name) const {
+  return ReadIntegers(signature_.IndexOf(name, signature_.inputs()), name);
+}
+
+Dims Inputs::Sizes(std::string_view name) const {
+  return ReadIntegers(signature_.IndexOf(name, signature_.inputs()), "a shape");
+}
+
+std::vector<int64_t> Inputs::ReadIntegers(int input, std::string_view label) const {
+  const TensorView& tensor = tensors_[input];
+  const int64_t count = VectorLength(tensor, label);
+  const ElementType declared = signature_.inputs()[input].type;
+  const ElementType type = declared == ElementType::kIndex ? index_type() : declared;
+  return type == ElementType::kInt32 ? Widened<int32_t>(tensor.data, count)
+                                     : Widened<int64_t>(tensor.data, count);
+}
+
+void CheckValueCount(const TensorView& values, int64_t entries, std::string_view label) {
+  if (const int64_t count = VectorLength(values, "values"); count != entries) {
+    Reject(label, " has ", count, " values, but indices for ", entries);
+  }
+}
+
+UncheckedCsr AsMatrix(std::string_view label, const Shape& shape, DType dtype,
+                      const TensorView& row_pointers, const TensorView& cols,
+                      const TensorView* values) {
+  const int64_t nnz = VectorLength(cols, "col_indices");
+  const int64_t count = VectorLength(row_pointers, "row_pointers");
+  if (const int64_t needed = shape.tall_rows() + int64_t{1}; count != needed) {
+    Reject(label, " has ", count, " row pointers, but its shape ", shape, " needs ", needed);
+  }
+  if (values) CheckValueCount(*values, nnz, label);
+  return {label,
+          shape,
+          dtype,
+          nnz,
+          static_cast<const int64_t*>(row_pointers.data),
+          static_cast<const int32_t*>(cols.data),
+          values ? values->data : nullptr};
+}
+
+}  // namespace tf_csr_ops::api

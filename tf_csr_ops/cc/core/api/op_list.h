@@ -1,0 +1,68 @@
+// The list of all ops, from which every binding gets them.
+//
+// An op is defined by a struct with these parts:
+//
+//   static Signature Declare();    its inputs, attributes and outputs
+//   const Inputs& in;              the first member, from which the others are read by name
+//   OutputShapes Check() const;    the checks that need no device, and the outputs' shapes
+//   void Run(const Device&, Outputs&) const;    validates the matrices, and calls the operation
+#pragma once
+
+#include <vector>
+
+#include "tf_csr_ops/cc/core/api/api.h"
+#include "tf_csr_ops/cc/core/api/format_ops.h"
+#include "tf_csr_ops/cc/core/api/gemm_ops.h"
+#include "tf_csr_ops/cc/core/api/masked_ops.h"
+#include "tf_csr_ops/cc/core/api/select_ops.h"
+#include "tf_csr_ops/cc/core/api/spgemm_ops.h"
+#include "tf_csr_ops/cc/core/api/spmm_ops.h"
+#include "tf_csr_ops/cc/core/api/structure_ops.h"
+
+namespace tf_csr_ops::api {
+
+template <typename Definition, typename Device>
+Op<Device> MakeOp() {
+  return {Definition::Declare(), [](const Inputs& inputs) { return Definition{inputs}.Check(); },
+          [](const Device& device, const Inputs& inputs, OutputBuffers& buffers) {
+            CheckAndRun(Definition{inputs}, device, buffers);
+          }};
+}
+
+template <typename Device>
+const std::vector<Op<Device>>& Ops() {
+  // Never freed, because a framework's kernels may outlive static destructors.
+  static const auto* ops = new std::vector<Op<Device>>{
+      MakeOp<FromCsrOp, Device>(),
+      MakeOp<FromCooOp, Device>(),
+      MakeOp<FromDenseOp, Device>(),
+      MakeOp<PruneOp, Device>(),
+      MakeOp<TransposeOp, Device>(),
+      MakeOp<IndicesOp, Device>(),
+      MakeOp<GatherOp, Device>(),
+      MakeOp<SpreadOp, Device>(),
+      MakeOp<ReduceOp, Device>(),
+      MakeOp<CheckShapeOp, Device>(),
+      MakeOp<CheckValuesOp, Device>(),
+      MakeOp<AddOp, Device>(),
+      MakeOp<KronOp, Device>(),
+      MakeOp<KronAdjointOp, Device>(),
+      MakeOp<RepeatMaskOp, Device>(),
+      MakeOp<SampleOp, Device>(),
+      MakeOp<MatMulOp, Device>(),
+      MakeOp<SelectedMatMulOp, Device>(),
+      MakeOp<MaskedMatMulOp, Device>(),
+      MakeOp<MatMulGradientsOp, Device>(),
+      MakeOp<MixedMaskedMatMulOp, Device>(),
+      MakeOp<SpmmOp, Device>(),
+      MakeOp<SpmmToShapeOp, Device>(),
+      MakeOp<SddmmOp, Device>(),
+      MakeOp<SelectOp, Device>(),
+      MakeOp<SegmentMatMulOp, Device>(),
+      MakeOp<SegmentOuterOp, Device>(),
+      MakeOp<GroupedMatMulOp, Device>(),
+  };
+  return *ops;
+}
+
+}  // namespace tf_csr_ops::api

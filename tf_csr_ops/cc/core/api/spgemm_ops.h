@@ -1,0 +1,85 @@
+// The ops of spgemm/spgemm.h.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "tf_csr_ops/cc/core/api/outputs.h"
+#include "tf_csr_ops/cc/core/api/select_ops.h"
+#include "tf_csr_ops/cc/core/format/format.h"
+#include "tf_csr_ops/cc/core/spgemm/spgemm.h"
+
+namespace tf_csr_ops::api {
+
+inline SpgemmOptions ReadSpgemmOptions(const Inputs& in, Algorithm algorithm) {
+  const auto transform = [&](const char* flag) {
+    return in.Flag(flag) ? Transform::kTranspose : Transform::kNone;
+  };
+  return {transform("transpose_a"), transform("transpose_b"), algorithm,
+          in.settings().deterministic};
+}
+
+struct MatMulOp {
+  static Signature Declare() {
+    return Signature("TfCsrMatMul")
+        .Flag("transpose_a")
+        .Flag("transpose_b")
+        .Choice("algorithm", {"auto", "eigen", "cusparse"})
+        .Matrix("a")
+        .Matrix("b")
+        .GivesMatrix();
+  }
+
+  const Inputs& in;
+  const std::string& algorithm = in.Attribute<std::string>("algorithm");
+  SpgemmOptions options = ReadSpgemmOptions(in, AlgorithmFromName(algorithm, "algorithm"));
+  UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b");
+  RowTally* tally = nullptr;  // Only tests set it.
+
+  OutputShapes Check() const { return MatrixShapes(SpgemmShape(a, b, options)); }
+
+  template <typename Device>
+  void Run(const Device& device, Outputs& out) const {
+    if (options.algorithm != Algorithm::kAuto && options.algorithm != VendorOf(device)) {
+      Reject("algorithm '", algorithm, "' does not run on ", in.settings().device_name);
+    }
+    SpgemmResult result{out.Allocate<int64_t>("row_pointers")};
+    result.allocate_entries = [&](int64_t nnz) {
+      return ResultEntries{static_cast<int32_t*>(out.AllocateVector("col_indices", nnz)),
+                           out.AllocateVector("values", nnz)};
+    };
+    result.adopt_entries = [&](int64_t nnz, Array<int32_t> cols, std::shared_ptr<void> values) {
+      out.Adopt("col_indices", cols, nnz);
+      out.Adopt("values", values, nnz);
+    };
+    result.tally = tally;
+    Spgemm(device, a, b, options, result);
+    out.WriteDenseShape(SpgemmShape(a, b, options));
+  }
+};
+
+struct SelectedMatMulOp {
+  static Signature Declare() {
+    return WithSelection(Signature("TfCsrSelectedMatMul")
+                             .Flag("transpose_a")
+                             .Flag("transpose_b")
+                             .Matrix("a")
+                             .Matrix("b"))
+        .GivesMatrix();
+  }
+
+  const Inputs& in;
+  SpgemmOptions options = ReadSpgemmOptions(in, Algorithm::kAuto);
+  UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b");
+  Selection selection = ReadSelection(in);
+
+  OutputShapes Check() const { return MatrixShapes(SpgemmShape(a, b, options)); }
+
+  template <typename Device>
+  void Run(const Device& device, Outputs& out) const {
+    const auto [valid_a, valid_b] = ValidateTogether(device, a, b);
+    out.AdoptMatrix(SelectedSpgemm(device, valid_a, valid_b, options, selection));
+  }
+};
+
+}  // namespace tf_csr_ops::api
