@@ -13,7 +13,8 @@ from typing import Any
 _ARCHS_VARIABLE = "TF_CSR_OPS_CUDA_ARCHS"
 # For a machine that shows no GPU. Each GPU from Turing on runs one of these, or the last one's PTX.
 _PORTABLE_ARCHS = [75, 80, 90]
-# The kernels use warp instructions that came with Volta. cc/core/device/cuda/advice.h has the same limit.
+# The kernels use warp instructions that came with Volta.
+# cc/core/device/cuda/advice.h has the same limit.
 _OLDEST_ARCH = 70
 _TRIAL_SOURCE = """
 #if __CUDACC_VER_MAJOR__ < 12
