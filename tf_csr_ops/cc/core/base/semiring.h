@@ -42,8 +42,10 @@ inline constexpr bool kIsPlusTimes = std::is_same_v<Semiring, PlusTimes>;
 // How a caller names a semiring.
 enum class SemiringName { kPlusTimes };
 
-// Calls `visit` with a value of the type that the name stands for.
-template <typename Visit>
+// Calls `visit` with a value of the type that the name stands for. T is the type of the operands'
+// values, so that a semiring is compiled only for the types on which it is defined. Kernels may
+// assume that only PlusTimes is defined on complex numbers.
+template <typename T, typename Visit>
 decltype(auto) VisitSemiring(SemiringName, Visit&& visit) {
   return visit(PlusTimes{});
 }

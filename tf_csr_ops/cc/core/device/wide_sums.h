@@ -1,3 +1,4 @@
+// Arrays of sums. Those of 16-bit values are held in float32, and rounded once at the end.
 #pragma once
 
 #include <cstdint>
@@ -5,6 +6,7 @@
 
 #include "tf_csr_ops/cc/core/base/memory.h"
 #include "tf_csr_ops/cc/core/base/scalar.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
 
 namespace tf_csr_ops {
 
@@ -13,15 +15,31 @@ void Convert(const Device& device, const From* from, int64_t count, T* to) {
   ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { to[i] = T(from[i]); });
 }
 
-// Calls add(sums) on zeros of type Sum<T>, and leaves the outcome in `result`.
-template <typename T, typename Device, typename Add>
-void SumInto(const Device& device, T* result, int64_t count, Add add) {
+template <typename T, typename Device>
+void Fill(const Device& device, T* elements, int64_t count, T value) {
+  ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { elements[i] = value; });
+}
+
+// Sets each element to the reduction of no terms.
+template <typename Semiring, typename T, typename Device>
+void FillWithIdentity(const Device& device, T* elements, int64_t count) {
+  if constexpr (kIsPlusTimes<Semiring>) {
+    device.Zero(elements, count * sizeof(T));
+  } else {
+    Fill(device, elements, count, T(Semiring::template Identity<Sum<T>>()));
+  }
+}
+
+// Calls reduce(sums) on sums of type Sum<T> that start from the identity, and leaves the outcome in
+// `result`.
+template <typename Semiring = PlusTimes, typename T, typename Device, typename Reduce>
+void SumInto(const Device& device, T* result, int64_t count, Reduce reduce) {
   if constexpr (std::is_same_v<T, Sum<T>>) {
-    device.Zero(result, count * sizeof(T));
-    add(result);
+    FillWithIdentity<Semiring>(device, result, count);
+    reduce(result);
   } else {
     const auto sums = Allocate<Sum<T>>(device.allocator(), count);
-    SumInto(device, sums.get(), count, add);
+    SumInto<Semiring>(device, sums.get(), count, reduce);
     Convert(device, sums.get(), count, result);
   }
 }
