@@ -5,6 +5,7 @@
 
 #include "tf_csr_ops/cc/core/base/csr.h"
 #include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/base/shape.h"
 
 namespace tf_csr_ops {
@@ -36,11 +37,11 @@ struct RowRun {
 
 // What is known of a row of the result without forming it.
 struct RowSummary {
-  int64_t products = 0;
-  ColumnRange span{kMaxDimension, 0};  // Meaningful if there are products.
+  int64_t terms = 0;
+  ColumnRange span{kMaxDimension, 0};  // Meaningful if there are terms.
 
   TF_CSR_HOST_DEVICE void Merge(const RowSummary& other) {
-    products += other.products;
+    terms += other.terms;
     span.begin = other.span.begin < span.begin ? other.span.begin : span.begin;
     span.end = other.span.end > span.end ? other.span.end : span.end;
   }
@@ -119,9 +120,11 @@ class ProductPattern {
   int32_t rows_, inner_, tall_rows_;
 };
 
-template <typename T>
+// A ProductPattern with the operands' values, and the arithmetic in which they are multiplied.
+template <typename T, typename SemiringType = PlusTimes>
 struct ProductView : ProductPattern {
   using Value = T;
+  using Semiring = SemiringType;
 
   explicit ProductView(const Product& product)
       : ProductPattern(product),

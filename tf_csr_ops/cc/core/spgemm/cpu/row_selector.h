@@ -35,9 +35,8 @@ class RowSelector {
     const Terms<S> terms = loader_.LoadRow(run, row);
     const RowSummary summary{terms.products, terms.Span()};
     const bool keeps_only_positive = best_.floor() >= KeyOf(T{});
-    const bool keeps_few =
-        summary.products >= kProductsPerKept * static_cast<int64_t>(best_.top_k());
-    if (summary.products > 0 && summary.span.size() <= max_span_ &&
+    const bool keeps_few = summary.terms >= kProductsPerKept * static_cast<int64_t>(best_.top_k());
+    if (summary.terms > 0 && summary.span.size() <= max_span_ &&
         (keeps_few || (keeps_only_positive && IsDense(summary)))) {
       OfferPositive(terms, summary);
       const Entries& kept = best_.Finish();
@@ -62,7 +61,7 @@ class RowSelector {
   static constexpr int kScanStep = 32;
 
   static bool IsDense(const RowSummary& row) {
-    return row.span.size() <= kColumnsPerProduct * row.products;
+    return row.span.size() <= kColumnsPerProduct * row.terms;
   }
 
   [[gnu::noinline]] void OfferPositive(const Terms<S> terms, const RowSummary& summary) {

@@ -52,7 +52,7 @@ class Survey {
       const int slot = left_rows[i];
       const RowSummary whole = SummarizeByWarp(pattern_.Factors(first_row() + slot));
       if (Lane() == 0) {
-        products[slot] = whole.products;
+        products[slot] = whole.terms;
         spans[slot] = whole.span;
       }
     }
@@ -83,7 +83,7 @@ class Survey {
         const int64_t entry = is_own ? e + i * stride : e;
         parts[i] = kWithSpan ? pattern_.Summarize(row, entry)
                              : RowSummary{pattern_.BRow(row, entry).size()};
-        if (!is_own) parts[i].products = 0;
+        if (!is_own) parts[i].terms = 0;
       }
       for (const RowSummary& part : parts) summary.Merge(part);
     }
@@ -99,7 +99,7 @@ class Survey {
   __device__ RowSummary SummarizeByLanes(const RowFactors& row) const {
     if (expects_short_rows_) {
       const RowSummary summary = SummarizeStrided<false>(row, lane(), lanes());
-      if (!__any_sync(kAllLanes, IsLong(TierForWork(summary.products, row.a.size())))) {
+      if (!__any_sync(kAllLanes, IsLong(TierForWork(summary.terms, row.a.size())))) {
         return summary;
       }
     }

@@ -45,15 +45,14 @@ __global__ void __launch_bounds__(kBlockSize)
   const int64_t row = survey.row();
   int tier = kNoTier;
   if (survey.leads_row()) {
-    tier = lists.tiers_for_work[row] = TierForWork(summary.products, factors.a.size());
+    tier = lists.tiers_for_work[row] = TierForWork(summary.terms, factors.a.size());
     if (tier == kNoTier) row_pointers[row + 1] = 0;
     if (IsLong(tier)) {
       progress->has_long_rows = true;
-      RowProfile profile{summary.span,
-                         static_cast<int32_t>(min(summary.products, int64_t{INT_MAX})),
+      RowProfile profile{summary.span, static_cast<int32_t>(min(summary.terms, int64_t{INT_MAX})),
                          Method::kCopy};
       if (factors.a.size() == 1) {
-        row_pointers[row + 1] = summary.products;
+        row_pointers[row + 1] = summary.terms;
         tier = kNoTier;
       } else {
         tier = RowPlanner(layout, tier).PlanCount(profile);
