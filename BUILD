@@ -122,6 +122,7 @@ py_library(
     for name in [
         "device_test",
         "machines_test",
+        "preallocated_test",
     ]
 ]
 
@@ -141,6 +142,7 @@ py_library(
             "docs/*.md",
             "examples/*.py",
             "tests/layers/stored/**",
+            "tf_csr_ops/cc/**",
         ]),
         legacy_create_init = False,
         main = "tests/bazel_main.py",

@@ -2,6 +2,7 @@
 link_libraries(core)
 add_executable(device_test device_test.cc)
 add_executable(machines_test machines_test.cc)
+add_executable(preallocated_test preallocated_test.cc)
 add_executable(fuzz_seeded fuzz_seeded.cc fuzz_target.cc)
 
 if(LIBFUZZER)

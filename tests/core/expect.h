@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#define EXPECT(condition)                                                    \
-  if (!(condition)) {                                                        \
-    std::fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #condition); \
-    std::abort();                                                            \
+#define EXPECT(...)                                                            \
+  if (!(__VA_ARGS__)) {                                                        \
+    std::fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #__VA_ARGS__); \
+    std::abort();                                                              \
   }
