@@ -24,7 +24,8 @@ inline void ThrowIfError(const absl::Status& status) {
 // TensorFlow has no exceptions, so every call into the core goes through here.
 template <typename Body>
 absl::Status RunCore(Body body) {
-  // As in the pool's threads, so that a sum does not depend on the thread that forms it.
+  // The pool's threads flush subnormal numbers to zero. This one must too, or a sum would depend on
+  // the thread that forms it.
   const tensorflow::port::ScopedFlushDenormal flush;
   try {
     body();
@@ -63,7 +64,7 @@ inline absl::Status WithMemoryLimit(tensorflow::OpKernelContext* context, absl::
                                              limit.bytes, " bytes, of which some are in use"));
 }
 
-// For an op's Compute.
+// Runs the body of an op's Compute, and reports its error to TensorFlow.
 template <typename Body>
 void RunOp(tensorflow::OpKernelContext* context, Body body) {
   OP_REQUIRES_OK(context, WithMemoryLimit(context, RunCore(body)));

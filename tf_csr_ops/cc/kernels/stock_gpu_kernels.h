@@ -21,6 +21,7 @@ class StockGpuKernels {
   StockGpuKernels() {
     for (const tensorflow::DataType dtype : kVariantDTypes) {
       for (int flags = 0; flags < 1 << std::size(kFlags); ++flags) {
+        // An operand cannot be both transposed and adjoint. Its two flags are neighbouring bits.
         const bool conflict = flags & flags >> 1 & 0b0101;
         if (!conflict) kernels_[{dtype, flags}] = Create(dtype, flags);
       }

@@ -61,7 +61,7 @@ void ToVariant(tensorflow::OpKernelContext* context, const Device& device, const
               lent.AsTensor(m.values, TensorFlowDType(m.dtype), m.nnz), variant);
 }
 
-// For an op with no other output.
+// Allocates the variant that is an op's only output.
 tensorflow::Variant* AllocateVariantOutput(tensorflow::OpKernelContext* context);
 
 }  // namespace tf_csr_ops

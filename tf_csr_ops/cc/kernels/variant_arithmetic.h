@@ -1,8 +1,8 @@
 // What AddN and ZerosLike do with a CSRSparseMatrix, which is how gradients are accumulated.
 //
-// The stock conversions pair a gradient's values with the operand's by position, so both keep the
-// stored order. TensorFlow has neither on the CPU. On the GPU its sum expects sorted rows and its
-// zeros have no entries, so there ours replace them.
+// TensorFlow's conversions match a gradient's values with the operand's by position, so both of
+// these must keep the stored order of the entries. On the CPU, TensorFlow has neither. On the GPU,
+// its sum expects sorted rows and its zeros have no entries, so ours replace them.
 #pragma once
 
 #include <cstddef>

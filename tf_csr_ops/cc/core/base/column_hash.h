@@ -1,3 +1,4 @@
+// The hash function of the tables that both devices key by column.
 #pragma once
 
 #include <cstdint>

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/memory.h"
 #include "tf_csr_ops/cc/core/base/scalar.h"
 #include "tf_csr_ops/cc/core/base/shape.h"
@@ -17,7 +18,7 @@ namespace tf_csr_ops {
 // Row pointers that restart at zero in each member, as in TensorFlow's variant.
 struct MemberRowPointers {
   const int32_t* row_pointers;    // [members * (rows + 1)]
-  const int32_t* batch_pointers;  // [members + 1], always on the host
+  const int32_t* batch_pointers;  // Each member's first entry, and then nnz. Always on the host.
 
   bool operator==(const MemberRowPointers& other) const {
     return row_pointers == other.row_pointers && batch_pointers == other.batch_pointers;
@@ -94,7 +95,9 @@ class CanonicalCsr : public Csr {
   explicit CanonicalCsr(Csr m) : Csr(std::move(m)) {}
 };
 
-// Whether an array with an element per column of each member would dwarf the matrix itself.
+// Whether an array with an element for each column of each member would dwarf the matrix itself.
+// The factor trades the memory of such an array against the time that it takes to avoid one, by
+// sorting and renumbering the columns. An array of up to 2^16 elements is always cheap.
 inline bool IsHypersparse(const Csr& m) {
   const int64_t columns = int64_t{m.shape.members()} * m.shape.cols();
   return columns > 16 * (m.nnz + m.shape.tall_rows()) + (1 << 16);
@@ -129,7 +132,7 @@ struct CsrView {
     bool stored;
   };
 
-  // For a canonical matrix.
+  // A binary search, for which the matrix must be canonical.
   TF_CSR_HOST_DEVICE Place Find(int32_t tall_row, int32_t col) const {
     const EntryRange row = Row(tall_row);
     const int64_t entry = LowerBound(cols, row.begin, row.end, col);
@@ -141,7 +144,8 @@ struct CsrView {
   const T* values;
 };
 
-// The tall rows of a matrix in equal runs: single rows, members, or the whole matrix.
+// Divides the tall rows of a matrix into consecutive groups of one size: single rows, members, or
+// the whole matrix. Indexing it gives the entries of a group.
 class RowGroups {
  public:
   static RowGroups Rows(const Csr& m) { return {m, m.shape.tall_rows(), 1}; }
@@ -149,6 +153,7 @@ class RowGroups {
   static RowGroups Whole(const Csr& m) { return {m, 1, m.shape.tall_rows()}; }
   // `count` is positive, and divides the number of tall rows.
   static RowGroups Runs(const Csr& m, int64_t count) {
+    TF_CSR_ASSERT(count > 0 && m.shape.tall_rows() % count == 0);
     return {m, count, m.shape.tall_rows() / count};
   }
 

@@ -38,7 +38,8 @@ TF_CSR_HOST_DEVICE inline int PopCount(uint32_t bits) {
 #endif
 }
 
-// The first index in [begin, end) at which `before` is false, or `end`.
+// A binary search for the first index in [begin, end) at which `before` is false, or `end`.
+// `before` must be true up to some index, and false from there on.
 template <typename Int, typename Predicate>
 TF_CSR_HOST_DEVICE Int PartitionPoint(Int begin, Int end, Predicate before) {
   while (begin < end) {

@@ -20,7 +20,7 @@ using Allocator = std::function<std::shared_ptr<void>(size_t bytes)>;
 template <typename T>
 using Array = std::shared_ptr<T[]>;
 
-// The elements are not initialised.
+// The elements are not initialised. Throws if the allocator has no room.
 template <typename T>
 Array<T> Allocate(const Allocator& allocator, int64_t count) {
   if (count == 0) return nullptr;
@@ -30,17 +30,18 @@ Array<T> Allocate(const Allocator& allocator, int64_t count) {
   return Array<T>(block, static_cast<T*>(block.get()));
 }
 
-// All the memory that there is for a result.
+// The most memory that a result could ever get, and what sets that limit.
 struct MemoryLimit {
   uint64_t bytes;
   std::string name;  // Tells the user what to raise, as in "the GPU's memory".
 };
 
-// A result of up to this size is left to the allocator: looking up the limit would show in its
-// time.
+// A result of up to this many entries is not checked against the limit. A smaller number would add
+// the look-up to the time of quick ops. A larger one would let a small machine run out of memory
+// without a clear message.
 inline constexpr int64_t kEntriesThatAlwaysFit = 1 << 22;
 
-// For a result's columns and values.
+// Refuses a result whose columns and values together exceed the limit.
 inline void CheckEntriesFit(int64_t entries, size_t value_bytes, const MemoryLimit& limit) {
   const uint64_t entry_bytes = sizeof(int32_t) + value_bytes;
   if (static_cast<uint64_t>(entries) <= limit.bytes / entry_bytes) return;
@@ -48,6 +49,7 @@ inline void CheckEntriesFit(int64_t entries, size_t value_bytes, const MemoryLim
        entry_bytes, " bytes, but ", limit.name, " is ", limit.bytes, " bytes");
 }
 
+// An Array on memory that someone else owns and keeps alive. Its use_count is 0.
 template <typename T>
 Array<T> Borrow(T* data) {
   return Array<T>(std::shared_ptr<void>(), data);

@@ -1,4 +1,4 @@
-// The six value types, and the arithmetic that the kernels do on them.
+// The six value types, and how a dtype that is known at run time selects one.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +24,8 @@ TF_CSR_HOST_DEVICE To BitCast(From from) {
   return to;
 }
 
-// std::complex does not run on the GPU, and its product calls a library to recover infinities.
+// We have our own complex type because std::complex does not run on the GPU, and because its
+// multiplication calls a slow library function to recover infinities.
 template <typename Real>
 struct Complex {
   Real real, imag;
@@ -39,7 +40,8 @@ struct Complex {
   }
 };
 
-// Storage only. Conversions from float round to nearest, ties to even.
+// The two 16-bit types only store values: arithmetic is done in float. Conversions from float round
+// to nearest, ties to even.
 class BFloat16 {
  public:
   BFloat16() = default;
@@ -99,7 +101,7 @@ class Float16 {
   uint16_t bits_;
 };
 
-// The type in which values of type T are multiplied and summed. All-zero bytes are its zero.
+// The type in which values of type T are multiplied and summed.
 template <typename T>
 using Sum = std::conditional_t<sizeof(T) == 2, float, T>;
 
@@ -117,7 +119,8 @@ TF_CSR_HOST_DEVICE Complex<Real> Conjugate(Complex<Real> value) {
   return {value.real, -value.imag};
 }
 
-// By its bits: a processor that flushes subnormal numbers would compare them equal to zero.
+// This looks at the bits, because a processor that flushes subnormal numbers would compare them
+// equal to zero. The shift drops the sign.
 template <typename T>
 TF_CSR_HOST_DEVICE bool IsZero(T value) {
   using Bits = std::conditional_t<sizeof(T) == 2, uint16_t,

@@ -20,7 +20,9 @@ inline constexpr int64_t kMaxDimension = std::numeric_limits<int32_t>::max();
 inline constexpr int kMaxBatchAxes = 8;
 inline constexpr int kMaxRank = kMaxBatchAxes + 2;
 
-// A batch is stored as one tall matrix: its members, in row-major order, one below the other.
+// The shape [batch axes..., rows, cols]. Each matrix of a batch is a *member*. A batch is stored as
+// one tall matrix, with its members one below the other in row-major order. A *tall row* is a row
+// of that matrix.
 class Shape {
  public:
   // Rejects dimensions that are negative or beyond the limits above.
@@ -71,7 +73,8 @@ class Broadcast {
 
   // The batch axes must be compatible.
   Broadcast(const Shape& a, const Shape& b) : Broadcast(a, b, CommonBatchDims({a, b})) {}
-  // For the members of `batch_dims`. Where that has size 1, the operands stay at their first index.
+  // Maps the members of a batch of shape `batch_dims` instead. Along an axis where that has size 1,
+  // both operands are read at index 0.
   Broadcast(const Shape& a, const Shape& b, const Dims& batch_dims);
 
   TF_CSR_HOST_DEVICE Members operator()(int32_t member) const {
@@ -88,15 +91,17 @@ class Broadcast {
 
  private:
   struct Axis {
-    int32_t size, a_stride, b_stride;
+    int32_t size;
+    int32_t a_stride, b_stride;  // In members. It is 0 for an operand that is broadcast.
   };
 
   Axis axes_[kMaxBatchAxes] = {};  // Innermost first.
   int outermost_ = 0;
 };
 
-// The members of two other matrices that a member of `own` meets when all three broadcast. It meets
-// one pair for each *repeat*: each index along the batch axes that it lacks.
+// Tells which members of `a` and `b` a member of `own` meets when all three broadcast. If `own`
+// lacks some batch axes, each of its members is used once for every index along them. Each such use
+// is a *repeat*. For example, a single matrix beside a batch of 8 has 8 repeats.
 class Pairing {
  public:
   // Rejects batch axes that do not broadcast.

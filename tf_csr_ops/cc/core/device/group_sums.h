@@ -1,7 +1,9 @@
 // The sum of each group of values, in a fixed order and with little rounding, however long it is.
 //
-// Aligned blocks of values are summed first, then blocks of those sums, and so on. A group needs
-// only the ragged ends of its range at each level.
+// The values are first summed in blocks, whatever groups they belong to. Those sums are summed in
+// blocks again, and so on, which gives a tree of *levels*. A group then adds up, at each level,
+// only what lies at the two ends of its range and does not fill a whole block. So no thread adds
+// more than about two blocks for each level.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +12,7 @@
 
 namespace tf_csr_ops {
 
+// Larger blocks need fewer levels and launches, but give each thread a longer serial sum.
 inline constexpr int64_t kSumBlock = 32;
 
 template <typename T>
@@ -19,7 +22,8 @@ TF_CSR_HOST_DEVICE Sum<T> SumRange(const T* values, int64_t begin, int64_t end) 
   return sum;
 }
 
-// Sums what lies outside the whole blocks in `range`, and sets `range` to those blocks.
+// Sums the values of `range` that lie outside its whole blocks, and changes `range` to the numbers
+// of those blocks, which are positions in the next level.
 template <typename T>
 TF_CSR_HOST_DEVICE Sum<T> SumEnds(const T* values, EntryRange& range) {
   const EntryRange all = range;
@@ -47,11 +51,12 @@ struct EqualGroups {
   int64_t groups, size;
 };
 
+// Writes one sum for each group of the `count` values. `groups` is a RowGroups or an EqualGroups.
 template <typename T, typename Result, typename Groups, typename Device>
 void SumGroups(const Device& device, const T* values, int64_t count, Groups groups, Result* sums) {
   const int64_t blocks = count / kSumBlock;
   const auto storage = Allocate<Sum<T>>(device.allocator(), count / (kSumBlock - 1));
-  Sum<T>* const levels = storage.get();  // One after the other.
+  Sum<T>* const levels = storage.get();  // The levels lie one after the other.
   SumBlocks(device, values, blocks, levels);
   for (int64_t start = 0, size = blocks; size >= kSumBlock; start += size, size /= kSumBlock) {
     SumBlocks(device, levels + start, size / kSumBlock, levels + start + size);

@@ -1,3 +1,4 @@
+// Allocating and writing the entries of a result whose size is known, on either device.
 #pragma once
 
 #include <cstdint>

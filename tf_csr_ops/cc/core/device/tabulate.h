@@ -1,3 +1,4 @@
+// Building an array from a function of the index, on either device.
 #pragma once
 
 #include <cstdint>

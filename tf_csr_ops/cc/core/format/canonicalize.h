@@ -11,7 +11,8 @@
 
 namespace tf_csr_ops {
 
-// For each sorted entry, and for the end, the number of distinct entries before it.
+// For each sorted entry, and for the end, the number of distinct entries before it. That is the
+// entry's place in the result. An entry is distinct if it starts a row or has a new column.
 template <typename Device>
 Array<int64_t> CountDistinctBefore(const Device& device, const Csr& m, const int32_t* sorted_cols) {
   const auto result = Allocate<int64_t>(device.allocator(), m.nnz + 1);
@@ -48,7 +49,7 @@ Csr CanonicalizeAs(const Device& device, const Csr& m) {
   T* to_values = values.get();
   ForEach(device, old_nnz, [=] TF_CSR_HOST_DEVICE(int64_t first) {
     const int64_t place = places[first];
-    if (places[first + 1] == place) return;  // A repeat: the first of its run sums it.
+    if (places[first + 1] == place) return;  // The first entry with this column sums it.
     to_cols[place] = from_cols[first];
     if (!from_values) return;
     Sum<T> sum(from_values[sources[first]]);

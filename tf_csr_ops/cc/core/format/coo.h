@@ -1,4 +1,4 @@
-// Entries that are named by an index along each axis.
+// The coordinate (COO) format, in which an entry is named by its index along each axis.
 #pragma once
 
 #include <algorithm>
@@ -77,8 +77,9 @@ Array<int32_t> NarrowColumns(const Device& device, const Shape& shape, const int
   return Tabulate<int32_t>(device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return cols[i]; });
 }
 
-// Brings the entries of each row together, in their given order. That is the transpose of a matrix
-// with a row for each entry, and the entry's row for its column.
+// Brings the entries of each row together, keeping their given order. It reuses Transpose as a
+// stable sort: entry i becomes row i of a helper matrix, with its tall row as its column. Row r of
+// the helper's transpose then lists the entries of row r.
 template <typename Device>
 Csr GroupByRow(const Device& device, const Csr& m, Array<const int32_t> tall_rows) {
   if (m.nnz > kMaxDimension) {

@@ -29,7 +29,8 @@ void Spread(const Device& device, const Dims& dims, const void* dense, const Csr
   });
 }
 
-// A matrix with a row for each dense element, which holds the values that fall on it.
+// Gives a matrix with a row for each dense element, which holds the values that fall on it. Each
+// entry's column is replaced by its element, and a transpose then sorts the entries by that.
 template <typename Device>
 Csr GroupByElement(const Device& device, Csr m, const DenseLayout layout) {
   const auto elements = Allocate<int32_t>(device.allocator(), m.nnz);

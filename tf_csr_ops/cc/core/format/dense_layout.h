@@ -1,3 +1,4 @@
+// The address arithmetic between a matrix and a dense array, which Spread and Reduce share.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +19,8 @@ class DenseLayout {
   int64_t size() const { return size_; }
   // Whether each position in the matrix has an element of its own.
   bool is_full() const { return is_full_; }
-  // Whether each element stands for the next run of whole tall rows.
+  // Whether each element stands for a run of whole tall rows, and the elements are in the order of
+  // those runs. The entries of an element are then next to each other already.
   bool follows_rows() const { return follows_rows_; }
 
   TF_CSR_HOST_DEVICE int64_t Offset(uint32_t tall_row, int32_t col) const {

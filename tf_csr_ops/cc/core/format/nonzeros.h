@@ -22,7 +22,7 @@ struct KeptElements {
   }
 
   uint32_t* words;
-  int64_t* before;  // Each word, and the end.
+  int64_t* before;  // For each word, and for the end, the number of set bits before it.
 };
 
 // Rows start at row_start(tall_row) in `values`, and an element's column is col_of(element).

@@ -17,7 +17,8 @@ TF_CSR_HOST_DEVICE T Plus(T x, T y) {
   return T(sum);
 }
 
-// For operands of one shape, which may both be patterns.
+// The operands have one shape, and may both be patterns. An entry's place in the result is the
+// number of A's entries before it, plus the number of entries before it that only B has.
 template <typename T, typename Device>
 CanonicalCsr AddAs(const Device& device, const CanonicalCsr& a_matrix,
                    const CanonicalCsr& b_matrix) {

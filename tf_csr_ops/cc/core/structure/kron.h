@@ -1,4 +1,5 @@
-// The Kronecker product. Each of its entries is one pair of entries, at a place with a closed form.
+// The Kronecker product. Each of its entries comes from one entry of each factor, and its place
+// follows from a formula, so there is nothing to search or sort.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 
 namespace tf_csr_ops {
 
-// A row of one factor, and the member that it is in.
+// The entries of a row of one factor, and those of the member that the row is in.
 struct FactorRow {
   EntryRange row, member;
 };
@@ -28,7 +29,8 @@ struct KronFactor {
   int32_t height;
 };
 
-// Where the product's row for `a` and `b` starts within its member.
+// Where the product's row for `a` and `b` starts within its member. Before it come the earlier rows
+// of A, each with all of B, and then this row of A with the earlier rows of B.
 TF_CSR_HOST_DEVICE inline int64_t KronRowStart(const FactorRow& a, const FactorRow& b) {
   return (a.row.begin - a.member.begin) * b.member.size() +
          a.row.size() * (b.row.begin - b.member.begin);
@@ -104,11 +106,13 @@ CanonicalCsr Kron(const Device& device, const CanonicalCsr& a, const CanonicalCs
   });
 }
 
-// An entry of the target meets a whole member of the other factor in each repeat. That is cut into
-// parts, which are summed apart, so that a small target beside a large factor is parallel too.
+// In each repeat, an entry of the target meets all entries of a member of the other factor. Those
+// are cut into parts with a thread each, so that a small target beside a large factor still has
+// enough parallel work. The parts' sums are added at the end.
 template <typename T, typename Device>
 void KronAdjointAs(const Device& device, const T* weights, int64_t count, const Csr& other,
                    const Csr& target, bool target_is_left, T* values) {
+  // Smaller parts give more threads, but each part needs a stored sum and a search for its rows.
   constexpr int64_t kEntriesPerPart = 64;
   const Csr &a = target_is_left ? target : other, &b = target_is_left ? other : target;
   const Shape shape = KronShape(a.shape, b.shape);

@@ -1,3 +1,4 @@
+// Broadcasting a matrix along batch axes, by copying its members.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// One matrix's values on another's pattern. Each entry of the pattern searches the matrix's row.
 #pragma once
 
 #include <cstdint>

@@ -57,7 +57,7 @@ void KronAdjoint(const Device& device, const void* weights, int64_t count,
 template <typename Device>
 Csr RepeatMembers(const Device& device, const Csr& m, const Dims& batch_dims);
 
-// RepeatMembers, keeping the knowledge that a matrix is canonical.
+// RepeatMembers for a canonical matrix, whose copies are canonical too.
 template <typename Device>
 CanonicalCsr RepeatCanonical(const Device& device, const CanonicalCsr& m, const Dims& batch_dims) {
   return AssumeCanonical(device, RepeatMembers(device, m, batch_dims));

@@ -17,14 +17,17 @@
 namespace tf_csr_ops::cpu {
 namespace {
 
-// Enough tasks to even out wrong estimates and threads that start late.
+// More tasks even out wrong estimates of work and threads that start late. Fewer tasks take less
+// bookkeeping.
 constexpr int64_t kTasksPerThread = 16;
 // A cancellation is noticed between tasks, so none should take more than about a tenth of a second.
 constexpr int64_t kMaxTaskWork = 1 << 26;
-// Callers keep a few words for each task. With this many, tasks grow only in an op of hours.
+// Callers keep a few words for each task, so their number needs a bound. With this one, tasks
+// exceed kMaxTaskWork only in an op that takes hours.
 constexpr int64_t kMaxTasks = 1 << 16;
 
-// Shared with the helpers, which may start after the caller has returned.
+// The tasks of one RunTasks. The pool's threads share its ownership, because one of them may start
+// only after the caller has returned.
 class TaskQueue {
  public:
   TaskQueue(const Device& device, int64_t count, const std::function<void(int64_t, int)>& run)
@@ -89,7 +92,8 @@ void Device::RunTasks(int64_t count, const std::function<void(int64_t, int)>& ru
       scheduler_([queue, worker] { queue->Work(worker); });
     }
   } catch (const std::exception&) {
-    // Helpers that have started still use `run`, and the tasks need no more of them.
+    // The pool could not take another closure. Workers that have started still use `run`, so we
+    // must wait for them, and the tasks can finish without more.
   }
   queue->Work(0);
   queue->Wait();
@@ -104,7 +108,8 @@ int64_t Device::TaskCount(int64_t work) const {
 void Device::Zero(void* block, size_t bytes) const {
   if (bytes == 0) return;
   PreferHugePages(block, bytes);
-  const int64_t parts = TaskCount(bytes / 16);
+  constexpr int kBytesPerUnitOfWork = 16;
+  const int64_t parts = TaskCount(bytes / kBytesPerUnitOfWork);
   RunTasks(parts, [&](int64_t part, int) {
     const int64_t begin = PartStart(bytes, part, parts), end = PartStart(bytes, part + 1, parts);
     std::memset(static_cast<std::byte*>(block) + begin, 0, end - begin);
@@ -120,7 +125,7 @@ void ForEachRange(const Device& device, int64_t count,
 }
 
 void PrefixSum(const Device& device, int64_t* values, int64_t count) {
-  // In parallel it takes two passes, which pays only on long arrays.
+  // In parallel it takes two passes, which pays only on long arrays. So the work is understated.
   const int64_t parts = device.TaskCount(count / 8);
   const auto start = [&](int64_t part) { return values + PartStart(count, part, parts); };
   std::vector<int64_t> carries(parts, 0);
@@ -135,8 +140,8 @@ void PrefixSum(const Device& device, int64_t* values, int64_t count) {
 
 void PreferHugePages(void* block, size_t bytes) {
   if (!std::align(kHugePageBytes, kHugePageBytes, block, bytes)) return;
-  madvise(block, bytes / kHugePageBytes * kHugePageBytes,
-          MADV_HUGEPAGE);  // A hint: failure is harmless.
+  // This is only a hint, so a failure is harmless.
+  madvise(block, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
 }
 
 }  // namespace tf_csr_ops::cpu

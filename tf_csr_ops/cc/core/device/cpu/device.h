@@ -14,7 +14,8 @@
 
 namespace tf_csr_ops::cpu {
 
-// Less work than this takes no longer than waking a thread.
+// The least work for a task, in the units of TaskCount. Smaller tasks would take no longer than
+// waking a thread does, and larger ones would leave threads idle on small inputs.
 inline constexpr int64_t kMinTaskWork = 1 << 15;
 
 // The size of this processor's vector registers: 16, 32 or 64 bytes.
@@ -66,7 +67,7 @@ class Device {
 // Calls run(worker, task) on tasks [0, count), where each thread has its own copy of `fresh`.
 template <typename Worker, typename Run>
 void RunTasksWith(const Device& device, int64_t count, const Worker& fresh, Run run) {
-  struct alignas(128) Isolated {  // Threads must not share cache lines.
+  struct alignas(128) Isolated {  // Threads that write to one cache line slow each other.
     Worker worker;
   };
   std::vector<Isolated> workers(std::min<int64_t>(device.threads(), count), {fresh});
@@ -85,7 +86,7 @@ void ForEachRange(const Device& device, int64_t count,
 template <typename Visit>
 void ForEach(const Device& device, int64_t count, Visit visit) {
   ForEachRange(device, count, [&](int64_t begin, int64_t end) {
-    const Visit local = visit;  // So that stores through its pointers cannot alias its captures.
+    const Visit local = visit;  // A local copy can stay in registers: no store can alias it.
     for (int64_t i = begin; i < end; ++i) local(i);
   });
 }
@@ -105,12 +106,13 @@ int64_t FindFirst(const Device& device, int64_t count, Predicate holds) {
 
 inline int64_t ReadOnHost(const Device&, const int64_t* value) { return *value; }
 
-// `elements` must outlive the result.
+// The host needs no copy, so `elements` must outlive the result.
 template <typename T>
 Array<const T> OnDevice(const Device&, const std::vector<T>& elements) {
   return Borrow(elements.data());
 }
 
+// The size of a transparent huge page on x86-64.
 inline constexpr size_t kHugePageBytes = 2 << 20;
 
 // Asks for huge pages under a large block that is about to be written for the first time: faulting

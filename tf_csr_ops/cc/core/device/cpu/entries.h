@@ -1,3 +1,4 @@
+// Dividing the entries of a matrix evenly between threads.
 #pragma once
 
 #include <algorithm>
@@ -9,8 +10,9 @@
 
 namespace tf_csr_ops::cpu {
 
-// The tall rows at which `parts` runs of about equal rows and entries start, and the end. They
-// ascend whatever the row pointers hold.
+// Cuts the tall rows into `parts` runs of about equal work, where a row counts as much as an entry.
+// Returns the first row of each run, and then `rows`. The result ascends even if the row pointers
+// are malformed.
 inline std::vector<int32_t> CutRows(const int64_t* row_pointers, int32_t rows, int64_t nnz,
                                     int64_t parts) {
   std::vector<int32_t> starts{0};

@@ -1,3 +1,4 @@
+// How much memory Linux will let this process have.
 #pragma once
 
 #include <string>

@@ -1,13 +1,15 @@
+// Waiting for another thread without going to sleep.
 #pragma once
 
 #include <chrono>
 
 namespace tf_csr_ops::cpu {
 
-// A short wait for what mostly happens sooner than a sleeping thread could be woken. Returns
-// whether it did.
+// Polls a condition for a short time, and returns whether it came true. This pays when that mostly
+// happens sooner than a sleeping thread could be woken.
 template <typename Condition>
 bool SpinUntil(Condition holds) {
+  // A longer spin avoids more wake-ups, but takes the core from other ops for longer.
   constexpr std::chrono::microseconds kMaxSpin{100};
   if (holds()) return true;
   const auto deadline = std::chrono::steady_clock::now() + kMaxSpin;

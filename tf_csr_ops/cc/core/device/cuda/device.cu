@@ -59,7 +59,8 @@ void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes) {
   if (const std::optional<MemoryLimit> limit = device.pool().limit()) {
     return CheckEntriesFit(entries, value_bytes, *limit);
   }
-  if (entries <= 1 << 30) return;  // Asking the driver would show in the time of fewer.
+  // Asking the driver takes long enough to slow down any smaller op.
+  if (entries <= 1 << 30) return;
   size_t free_bytes, total_bytes;
   Check(cudaMemGetInfo(&free_bytes, &total_bytes));
   CheckEntriesFit(entries, value_bytes, {total_bytes, "the GPU's memory"});

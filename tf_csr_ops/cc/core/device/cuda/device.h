@@ -35,8 +35,9 @@ class Device {
   Stream stream() const { return stream_; }
   int ordinal() const { return ordinal_; }
   int multiprocessors() const { return multiprocessors_; }
-  int max_shared_bytes() const { return max_shared_bytes_; }  // For one block.
+  int max_shared_bytes() const { return max_shared_bytes_; }  // The most for one block.
 
+  // All four are enqueued on the stream.
   void Zero(void* block, size_t bytes) const;
   void Copy(void* to, const void* from, size_t bytes) const;
   // `from` may be reused at once.

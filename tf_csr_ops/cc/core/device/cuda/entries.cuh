@@ -1,4 +1,6 @@
-// Work that is dealt out by entries, not by rows, so that a hub row costs no more than its share.
+// Work that is dealt out by entries and not by rows, so that a very long row does not hold up the
+// rest. A thread must then find the row of its entry. To keep that search short, a first launch
+// finds the row of every 32nd entry.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +12,11 @@
 
 namespace tf_csr_ops::cuda {
 
-// A *tile* is a run of entries, one for each lane of a warp.
+// Here a *tile* is a run of consecutive entries, one for each lane of a warp.
 inline int64_t TileCount(const Csr& m) { return CeilDiv<int64_t>(m.nnz, kWarpSize); }
 
-// The tall row of the first entry of each tile, and that of the last entry.
+// For each tile, the tall row of its first entry. One more element has the row of the very last
+// entry.
 inline Array<int32_t> FindTileRows(const Device& device, const Csr& m) {
   const auto result = Allocate<int32_t>(device.allocator(), TileCount(m) + 1);
   const int64_t* row_ends = m.row_pointers.get() + 1;

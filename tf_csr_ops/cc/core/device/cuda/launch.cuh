@@ -12,11 +12,13 @@
 
 namespace tf_csr_ops::cuda {
 
+// The threads of a block, unless a kernel has its own reasons. Larger blocks take fewer atomics in
+// a block-wide sum, and smaller ones fill the multiprocessors more evenly.
 inline constexpr int kBlockSize = 256;
 
 inline void Check(cudaError_t status) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or the next launch would report it again.
+  cudaGetLastError();  // This clears it, or the next launch would report it again.
   Fail(status == cudaErrorMemoryAllocation ? ErrorCode::kResourceExhausted : ErrorCode::kInternal,
        "CUDA failed: ", cudaGetErrorString(status));
 }
@@ -55,17 +57,20 @@ void AllowSharedBytes(const Device& device, Kernel kernel, int dynamic_bytes) {
   }
 }
 
+// The size of a launch.
 struct Grid {
   int64_t blocks;
   int threads = kBlockSize;
   int shared_bytes = 0;
-  int64_t layers = 1;  // Copies of the blocks. There may be more, which a kernel must skip.
+  // The blocks are launched once for each *layer*, and GridLayer tells a block its own. The number
+  // may be rounded up, so a kernel must skip layers beyond those it asked for.
+  int64_t layers = 1;
 };
 
 template <typename... Parameters, typename... Arguments>
 void Launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
             const Arguments&... arguments) {
-  constexpr int64_t kMaxHeight = 65535;
+  constexpr int64_t kMaxHeight = 65535;  // CUDA's limit on gridDim.y.
   if (grid.blocks == 0 || grid.layers == 0) return;
   if (grid.blocks > INT32_MAX) Fail(ErrorCode::kInternal, "a grid of ", grid.blocks, " blocks");
   if (grid.shared_bytes > 0) AllowSharedBytes(device, kernel, grid.shared_bytes);
@@ -75,6 +80,8 @@ void Launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
   Check(cudaGetLastError());
 }
 
+// Enough blocks of kBlockSize to occupy the GPU. More would only queue behind these, and fewer
+// would leave too few warps to hide the wait for memory.
 inline int64_t BlocksToFill(const Device& device) {
   constexpr int kBlocksPerMultiprocessor = 8;
   return device.multiprocessors() * kBlocksPerMultiprocessor;
@@ -109,7 +116,7 @@ __global__ void FindFirstKernel(int64_t count, Predicate holds, unsigned long lo
 // The least index in [0, count) at which `holds`, or `count`. Waits for the stream.
 template <typename Predicate>
 int64_t FindFirst(const Device& device, int64_t count, Predicate holds) {
-  // Counted from the end, so that zero can stand for none.
+  // The index is stored as its distance from the end, so that cleared memory means "none".
   const auto storage = Allocate<unsigned long long>(device.allocator(), 1);
   device.Zero(storage.get(), sizeof(storage[0]));
   Launch(device, FindFirstKernel<Predicate>, StridedGrid(device, count), count, holds,

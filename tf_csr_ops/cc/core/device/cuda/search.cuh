@@ -1,14 +1,15 @@
+// A search that waits for memory fewer times than a binary one.
 #pragma once
 
 #include <cstdint>
 
 namespace tf_csr_ops::cuda {
 
-// PartitionPoint for a thread that has nothing else to wait for: seven loads at a time make for a
-// third of the round trips to memory.
+// PartitionPoint for a thread whose time goes into waiting for memory. Each step issues seven loads
+// at once and cuts the range to an eighth, so it takes a third as many steps.
 template <typename Predicate>
 __device__ int32_t WidePartitionPoint(int32_t begin, int32_t end, Predicate before) {
-  constexpr int kWays = 8;
+  constexpr int kWays = 8;  // More ways take fewer steps, but more loads in all.
   while (begin < end) {
     const int64_t step = (end - begin) / kWays + 1;
     int passed = 0;

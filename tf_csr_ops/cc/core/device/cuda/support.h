@@ -1,3 +1,4 @@
+// Whether a GPU can run this build.
 #pragma once
 
 #include <string>

@@ -48,7 +48,7 @@ class Uploads {
 
   static bool HasFinished(const Upload& upload) {
     const cudaError_t status = cudaEventQuery(upload.copied.get());
-    if (status != cudaSuccess) cudaGetLastError();  // Or the next launch could report it.
+    if (status != cudaSuccess) cudaGetLastError();  // Clears it for the next launch.
     return status != cudaErrorNotReady;
   }
 

@@ -8,7 +8,7 @@ namespace tf_csr_ops::cpu {
 
 void ToMemberRowPointers(const Device& device, const Shape& shape, const int64_t* running,
                          int32_t* row_pointers, int32_t* batch_pointers) {
-  constexpr int64_t kRowsPerWork = 4;  // The loop is vectorised.
+  constexpr int64_t kRowsPerWork = 4;  // For TaskCount: the loop is vectorised, and so cheap.
   const int64_t rows = shape.rows();
   PreferHugePages(row_pointers, shape.tall_rows() * sizeof(int32_t));
   for (int64_t member = 0; member < shape.members(); ++member) {

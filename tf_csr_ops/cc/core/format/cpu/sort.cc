@@ -1,3 +1,4 @@
+// A comparison sort of each group, with whole groups divided between the threads.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -8,7 +9,7 @@
 namespace tf_csr_ops::cpu {
 
 SortedEntries SortByColumn(const Device& device, const Csr& m, RowGroups groups) {
-  constexpr int64_t kWorkPerEntry = 16;
+  constexpr int64_t kWorkPerEntry = 16;  // For TaskCount: an entry is compared several times.
   const SortedEntries sorted{Allocate<int32_t>(device.allocator(), m.nnz),
                              Allocate<int64_t>(device.allocator(), m.nnz)};
   const int32_t* cols = m.cols.get();

@@ -13,7 +13,8 @@ class Strips {
   Strips(const Device& device, const Csr& m) : device_(device), m_(m), width_(m.shape.cols()) {
     const int64_t members = std::max(m.shape.members(), 1);
     const int64_t wanted = std::min<int64_t>(device.threads(), device.TaskCount(m.nnz));
-    // The tables together stay no larger than the entries.
+    // More strips give more threads work, but each needs a count for every column. Their number is
+    // limited so that all the counts together do not outnumber the entries.
     const int64_t affordable = m.nnz / std::max<int64_t>(members * width_, 1);
     per_member_ = std::max<int64_t>(std::min(CeilDiv(wanted, members), affordable), 1);
     tables_ = Allocate<int32_t>(device.allocator(), m.shape.members() * per_member_ * width_);

@@ -11,8 +11,9 @@
 namespace tf_csr_ops::cpu {
 namespace {
 
-// Rows are checked this many at a time, so that stretches of empty ones are passed over quickly.
-constexpr int32_t kStep = 128;
+// Rows are checked this many at a time. A larger step makes longer vector loops, and a smaller one
+// passes over more of the empty rows without looking at each.
+constexpr int32_t kRowsPerStep = 128;
 
 // Checks the `count` rows that `pointers` bounds, which count from `member.begin`. Unless `joined`
 // is null, their running offsets go there.
@@ -26,7 +27,8 @@ void CheckRows(const Offset* pointers, int32_t count, EntryRange member, const i
   if (joined) {
     for (int32_t row = 0; row < count; ++row) joined[row + 1] = member.begin + pointers[row + 1];
   }
-  // Rows that start at the matrix's first entry, or at the end of these, need no look.
+  // CheckEntries counts a descent from one row to the next, which is no disorder, so it is taken
+  // off here. A row that starts at the matrix's first entry has no entry before it.
   int64_t descents = 0;
   const Offset last = pointers[count];
   int32_t row = 0;
@@ -42,8 +44,8 @@ template <typename Offset>
 void CheckMember(const Offset* pointers, int32_t rows, int32_t begin, int32_t end,
                  EntryRange member, const int32_t* cols, int64_t* joined, Findings& findings) {
   findings.faults += pointers[0] != 0 || pointers[rows] != member.size();
-  for (int64_t row = begin; row < end; row += kStep) {
-    CheckRows(pointers + row, std::min<int64_t>(end - row, kStep), member, cols,
+  for (int64_t row = begin; row < end; row += kRowsPerStep) {
+    CheckRows(pointers + row, std::min<int64_t>(end - row, kRowsPerStep), member, cols,
               joined ? joined + row : nullptr, findings);
   }
 }
@@ -105,7 +107,7 @@ class Check {
     disorder_ += findings.disorder;
   }
 
-  // For any input that it covers.
+  // Gives the outcome for any input that this check covers.
   ValidatedCsr Finish(const UncheckedCsr& input) const {
     if (faults_ > 0) RejectMalformed(input_);
     return {input.name, AsCsr(input, joined_), disorder_ == 0};

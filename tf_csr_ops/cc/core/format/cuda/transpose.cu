@@ -1,4 +1,4 @@
-// A stable sort of each member's entries by column is the transpose's order.
+// Sorting each member's entries stably by column puts them in the order of the transpose.
 #include "tf_csr_ops/cc/core/device/cuda/entries.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
@@ -41,7 +41,7 @@ Csr TransposeAs(const Device& device, const Csr& m, bool conjugate) {
   const int64_t* sources = sorted.sources.get();
   const int32_t* from_rows = rows.get();
   const T* from_values = m.values_as<T>();
-  int32_t* to_cols = sorted.cols.get();  // The row pointers have replaced them.
+  int32_t* to_cols = sorted.cols.get();  // Reused: only the row pointers needed its contents.
   T* to_values = values.get();
   ForEach(device, m.nnz, [=] __device__(int64_t i) {
     to_cols[i] = from_rows[sources[i]];

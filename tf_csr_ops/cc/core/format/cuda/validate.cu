@@ -1,3 +1,4 @@
+// One kernel checks the rows and the entries of all operands, and adds up its Findings for each.
 #include <algorithm>
 #include <cub/block/block_reduce.cuh>
 #include <utility>
@@ -10,10 +11,13 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
+// A thread's share of a tile. More keeps more loads in flight, but takes more registers and leaves
+// fewer blocks for a small matrix.
 constexpr int kEntriesPerThread = 8, kRowsPerThread = 2;
 
-// A *tile* has the same share of a matrix's rows as of its entries. The first column of each of its
-// rows is then mostly in the cache, and the columns come from memory only once.
+// A block checks one *tile* at a time, which has the same fraction of a matrix's rows as of its
+// entries. Checking a row reads its first column. That is then mostly among the entries that were
+// just checked, and still in the cache.
 struct Tiles {
   Tiles() = default;
   Tiles(int64_t all_rows, int64_t all_entries)
@@ -24,7 +28,7 @@ struct Tiles {
         entries(CeilDiv(all_entries, count)) {}
 
   int64_t count;
-  int32_t rows, entries;  // In each, at most.
+  int32_t rows, entries;  // The most that one tile has.
 };
 
 __device__ void AddOverBlock(int64_t* total, int64_t value) {
@@ -42,7 +46,7 @@ __device__ void ValidateEntries(const Validator& validator, int64_t begin, int64
   int faults = 0, descents = 0;
 #pragma unroll
   for (int i = 0; i < kEntriesPerThread; ++i) {
-    // A repeat in place of a branch lets all loads start together.
+    // A thread past the end reads the last entry again. Without a branch, all loads start together.
     const int place = threadIdx.x + i * kBlockSize;
     const int64_t entry = begin + min(place, size - 1);
     faults |= validator.IsOutOfRange(entry);
@@ -86,6 +90,7 @@ __global__ void __launch_bounds__(kBlockSize)
   AddOverBlock(&totals[GridLayer()].disorder, findings.disorder);
 }
 
+// Copies a malformed matrix's indices to the host, to name the fault there.
 [[noreturn]] void RejectOnHost(const Device& device, UncheckedCsr input) {
   const std::vector<int32_t> cols = ReadOnHost(device, input.cols, input.nnz);
   input.cols = cols.data();

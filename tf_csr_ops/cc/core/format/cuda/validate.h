@@ -1,3 +1,4 @@
+// Validate in two steps, for an operation that has work to enqueue in between.
 #pragma once
 
 #include <utility>
@@ -21,7 +22,7 @@ class Validation {
   CanonicalCsr provisional(int operand) const {
     return CanonicalCsr::WithoutProof(matrices_[operand]);
   }
-  // One for each operand, on the GPU.
+  // The findings of each operand, in the GPU's memory.
   const Findings* findings() const { return findings_.get(); }
 
   // Waits for the outcome, and rejects a malformed operand.

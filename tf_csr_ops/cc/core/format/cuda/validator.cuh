@@ -1,3 +1,4 @@
+// The checks of single rows and entries, which the kernel of validate.cu deals out to its threads.
 #pragma once
 
 #include <cstdint>
@@ -62,7 +63,7 @@ class Validator {
     return static_cast<uint32_t>(cols_[entry]) >= width_;
   }
 
-  // For entry > 0.
+  // Whether an entry, which must not be the first, fails to ascend from the one before it.
   __device__ bool Descends(int64_t entry) const { return cols_[entry] <= cols_[entry - 1]; }
 
  private:
