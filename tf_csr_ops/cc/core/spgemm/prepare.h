@@ -1,4 +1,5 @@
-// From validated operands and their flags to a Product, on either device.
+// Turns validated operands into a Product, on either device: it makes them canonical, and applies
+// the transposes that the options ask for.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +13,8 @@
 
 namespace tf_csr_ops {
 
-// One matrix with the transposes of all members of `m` laid over each other. No two members may
-// share a column.
+// Transposes each member of `m`, and lays all the transposes over each other in one matrix. No two
+// members may share a column, so each row of the result comes from a single member.
 template <typename Device>
 CanonicalCsr TransposeOverlaid(const Device& device, Csr m, bool conjugate) {
   const int32_t rows = m.shape.rows();
@@ -26,20 +27,22 @@ CanonicalCsr TransposeOverlaid(const Device& device, Csr m, bool conjugate) {
   return AssumeCanonical(device, result);
 }
 
-// A times the transpose of a hypersparse B. The transpose would need a row pointer per column, so
-// the inner dimension is first renumbered to the columns in use.
+// Prepares A times the transpose of a hypersparse B. The transpose would need a row pointer for
+// each column of B, so the columns in use are first given consecutive *labels*, in both operands.
+// That renumbers only the inner dimension, and leaves the product as it is.
 template <typename Device>
 Product TransposeHypersparse(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
                              bool conjugate) {
-  // Members that pair off each get their own labels; under broadcasting all share the smaller set.
+  // If each member of A meets just one of B, each such pair gets labels of its own. Otherwise all
+  // members share one set of labels, taken from the operand with fewer entries.
   const bool paired = b.shape.members() > 1 && a.shape.batch_dims() == b.shape.batch_dims();
   const auto groups = paired ? RowGroups::Members : RowGroups::Whole;
   const bool labels_from_b = paired || b.nnz <= a.nnz;
   const Csr& source = labels_from_b ? b : a;
   const CanonicalCsr dictionary = ColumnsInUse(device, source, groups(source));
 
-  // The operand that the dictionary does not come from may use columns that it lacks. Those all get
-  // one label, which breaks the order of its rows.
+  // The other operand may use columns that the dictionary lacks. Those all get one label, which
+  // breaks the order of its rows, so it must be made canonical again.
   const auto relabel = [&](const CanonicalCsr& m, bool is_source) {
     const Csr relabelled = Relabel(device, m, groups(m), dictionary);
     return is_source ? AssumeCanonical(device, relabelled) : Canonicalize(device, relabelled);

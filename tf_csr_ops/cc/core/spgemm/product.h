@@ -1,4 +1,6 @@
-// A product of two canonical matrices, seen one row of the result at a time.
+// A product of two canonical matrices as the kernels of both devices see it: one row of the result
+// at a time. Row i of A B is made from the rows k of B for which A stores an entry (i, k), each
+// scaled by that entry.
 #pragma once
 
 #include <cstdint>
@@ -10,24 +12,24 @@
 
 namespace tf_csr_ops {
 
-// Transposes are already applied.
+// The operands of A B. Any transposes have already been applied.
 struct Product {
   CanonicalCsr a, b;
 
   Shape shape() const { return ProductShape(a.shape, false, b.shape, false); }
 };
 
-// A row of the result is the sum of the rows of B that these entries of A select and scale.
+// What one row of the result is made from.
 struct RowFactors {
-  EntryRange a;
+  EntryRange a;         // The entries of A's row. Each selects a row of B by its column.
   int64_t b_first_row;  // The tall row at which B's member starts.
 };
 
-// Consecutive rows of one member of the result, numbered from 0.
+// Consecutive rows of one member of the result. Within the run they are numbered from 0.
 struct RowRun {
   int32_t first_tall_row, rows;
-  const int64_t* a_row_pointers;  // From the run's first row.
-  const int64_t* b_row_pointers;  // From the first row of B's member.
+  const int64_t* a_row_pointers;  // A's row pointers, from the run's first row on.
+  const int64_t* b_row_pointers;  // B's row pointers, from the first row of its member on.
 
   // A's entries in the rows [begin, end).
   EntryRange Entries(int32_t begin, int32_t end) const {
@@ -38,7 +40,7 @@ struct RowRun {
 // What is known of a row of the result without forming it.
 struct RowSummary {
   int64_t terms = 0;
-  ColumnRange span{kMaxDimension, 0};  // Meaningful if there are terms.
+  ColumnRange span{kMaxDimension, 0};  // It has a meaning only if there are terms.
 
   TF_CSR_HOST_DEVICE void Merge(const RowSummary& other) {
     terms += other.terms;
@@ -65,7 +67,8 @@ class ProductPattern {
   TF_CSR_HOST_DEVICE int32_t tall_rows() const { return tall_rows_; }
 
   TF_CSR_HOST_DEVICE RowFactors Factors(int32_t tall_row) const {
-    if (tall_row < rows_) return Factors({0, 0}, tall_row);  // Spares single matrices the division.
+    // The first member needs no division, so a product of single matrices never pays for one.
+    if (tall_row < rows_) return Factors({0, 0}, tall_row);
     return Factors(broadcast_(tall_row / rows_), tall_row % rows_);
   }
 
@@ -80,6 +83,7 @@ class ProductPattern {
     });
   }
 
+  // The tall row of B that an entry of A selects.
   TF_CSR_HOST_DEVICE int64_t BRowIndex(const RowFactors& row, int64_t a_entry) const {
     return row.b_first_row + a_cols[a_entry];
   }
@@ -93,11 +97,12 @@ class ProductPattern {
     return {pointers[0], pointers[1]};
   }
 
-  // The part of the row that one entry of A contributes.
+  // Summarizes the part of the row that one entry of A contributes.
   TF_CSR_HOST_DEVICE RowSummary Summarize(const RowFactors& row, int64_t a_entry) const {
     const EntryRange b = BRow(row, a_entry);
     if (b_nnz == 0) return {};
-    // An empty row reads entry 0 and discards it: a branch here would be unpredictable.
+    // A branch on whether B's row is empty would be unpredictable. So an empty row reads entry 0,
+    // and `keep`, which has all bits set for any other row, discards what was read.
     const int64_t keep = -int64_t{b.size() > 0};
     const int32_t begin = b_cols[b.begin & keep] | (kMaxDimension & ~keep);
     const int32_t end = (b_cols[(b.end - 1) & keep] + 1) & keep;
@@ -117,7 +122,9 @@ class ProductPattern {
 
   const int64_t* a_row_pointers_;
   Broadcast broadcast_;
-  int32_t rows_, inner_, tall_rows_;
+  int32_t rows_;       // Of one member of A, and of the result.
+  int32_t inner_;      // The rows of one member of B.
+  int32_t tall_rows_;  // Of the result.
 };
 
 // A ProductPattern with the operands' values, and the arithmetic in which they are multiplied.
@@ -143,7 +150,7 @@ struct RowOutput {
   int32_t size;
 };
 
-// A result whose rows are counted and whose entries are allocated.
+// A result after the symbolic phase: its row pointers are final, and its entries are allocated.
 template <typename T>
 struct ResultView {
   const int64_t* row_pointers;

@@ -1,10 +1,14 @@
-// Counting a product takes about as long as forming it, so one that plainly cannot be had is
-// refused first.
+// Refuses a product whose result plainly cannot be stored, before any of it is formed.
+//
+// Finding a result's exact size takes about as long as forming it, which can be hours for one that
+// is far too large. These checks use a lower bound on the size, which takes one cheap pass.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
 #include "tf_csr_ops/cc/core/select/select.h"
 #include "tf_csr_ops/cc/core/spgemm/product.h"
@@ -13,12 +17,13 @@
 
 namespace tf_csr_ops {
 
-// A lower bound on the entries of a product whose rows are cut to `max_row_size`. A row has at
-// least the entries of any of its terms, of which a few are tried.
+// A lower bound on the entries of a product whose rows are cut to `max_row_size`. A row of the
+// result has at least as many entries as each row of B that contributes to it.
 template <typename Device>
 int64_t LeastEntries(const Device& device, const Product& product,
                      int64_t max_row_size = kMaxDimension) {
-  constexpr int kTermsTried = 32;
+  // Trying more rows of B makes the bound tighter and this pass slower.
+  constexpr int kBRowsTried = 32;
   const ProductPattern pattern(product);
   if (pattern.tall_rows() == 0) return 0;
   const auto sizes =
@@ -26,7 +31,7 @@ int64_t LeastEntries(const Device& device, const Product& product,
         const RowFactors factors = pattern.Factors(row);
         int64_t longest = 0;
         for (int64_t e = factors.a.begin; e < factors.a.end;
-             e += 1 + factors.a.size() / kTermsTried) {
+             e += 1 + factors.a.size() / kBRowsTried) {
           if (const int64_t size = pattern.BRow(factors, e).size(); size > longest) longest = size;
         }
         return longest < max_row_size ? longest : max_row_size;
@@ -48,11 +53,13 @@ void CheckResultSize(const Device& device, const Product& product, const SpgemmO
   CheckRoomFor(device, entries, SizeOf(product.a.dtype));
 }
 
-// The index of the least of `count` values, of which there must be one or more. Each round keeps
-// the least of every group of candidates.
+// The index of the least of `count` values, of which there must be one or more. It is a tournament:
+// each round keeps the least of every group of candidates.
 template <typename T, typename Device>
 int64_t IndexOfLeast(const Device& device, const T* values, int64_t count) {
+  // Larger groups need fewer rounds, but leave fewer threads with work in each.
   constexpr int64_t kGroup = 64;
+  TF_CSR_ASSERT(count > 0);
   Array<int64_t> winners;
   do {
     const int64_t* candidates = winners.get();  // In the first round, every index is one.
@@ -71,9 +78,10 @@ int64_t IndexOfLeast(const Device& device, const T* values, int64_t count) {
 }
 
 // Whether the threshold is sure to drop nothing from a product that has entries. If no value is
-// negative, each entry is at least the least value of A times the least of B.
-template <typename T, typename Device>
+// negative, each entry is at least the least value of A times the least value of B.
+template <typename T, typename Semiring, typename Device>
 bool AllPassThreshold(const Device& device, const Product& product, const Selection& selection) {
+  static_assert(kIsPlusTimes<Semiring>, "The bound on the values holds for ordinary arithmetic.");
   const T *a = product.a.values_as<T>(), *b = product.b.values_as<T>();
   a += IndexOfLeast(device, a, product.a.nnz);
   b += IndexOfLeast(device, b, product.b.nnz);
@@ -85,11 +93,13 @@ bool AllPassThreshold(const Device& device, const Product& product, const Select
   return ReadOnHost(device, pass.get());
 }
 
-// Refuses a selection whose kept entries cannot fit. If a threshold may drop some, their number
-// shows only as they are formed.
+// Refuses a selected product whose kept entries cannot fit. If a threshold may drop some, nothing
+// is refused here, because their number shows only as they are formed.
 template <typename Device>
-void CheckSelectionSize(const Device& device, const Product& product, const Selection& selection) {
-  // Up to this many entries are formed in a moment, and the bound would show in that time.
+void CheckSelectionSize(const Device& device, const Product& product, const Selection& selection,
+                        SemiringName semiring_name = SemiringName::kPlusTimes) {
+  // A result of up to this many entries is not checked. With a smaller limit, the check would add
+  // noticeably to the time of quick products. With a larger one, more would be formed in vain.
   constexpr int64_t kKeptOnTrust = 1 << 24;
   const Shape shape = product.shape();
   const int64_t most = int64_t{shape.tall_rows()} * std::min(selection.top_k(), shape.cols());
@@ -98,9 +108,14 @@ void CheckSelectionSize(const Device& device, const Product& product, const Sele
   if (before_threshold <= kKeptOnTrust) return;
   VisitRealDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
-    if (!selection.has_threshold() || AllPassThreshold<T>(device, product, selection)) {
-      CheckRoomToKeep(device, before_threshold, sizeof(T));
-    }
+    VisitSemiring<T>(semiring_name, [&](auto semiring) {
+      using Semiring = decltype(semiring);
+      bool all_pass = !selection.has_threshold();
+      if constexpr (kIsPlusTimes<Semiring>) {
+        all_pass = all_pass || AllPassThreshold<T, Semiring>(device, product, selection);
+      }
+      if (all_pass) CheckRoomToKeep(device, before_threshold, sizeof(T));
+    });
   });
 }
 

@@ -1,3 +1,4 @@
+// The parts of spgemm.h that need no device: the result's shape, and the reading of options.
 #include "tf_csr_ops/cc/core/spgemm/spgemm.h"
 
 #include "tf_csr_ops/cc/core/base/error.h"

@@ -1,4 +1,5 @@
-// Eight 32-bit lanes, and the steps by which the sparse product moves entries between them.
+// Vectors of eight 32-bit lanes, and the shuffles by which the sparse product moves entries between
+// lanes. They are written with GCC's vector extensions, so they compile for other processors too.
 #pragma once
 
 #include <cstdint>
@@ -34,14 +35,16 @@ TF_CSR_AVX2 inline Vector Load(const void* from) {
   return vector;
 }
 
-// Through the element type, so that the compiler knows what the store cannot change.
+// Stores through a pointer to the element type, where memcpy would make the compiler assume that
+// any object may have changed. The address need only be aligned for one element.
 template <typename Element, typename Vector>
 TF_CSR_AVX2 inline void Store(Element* to, Vector vector) {
   typedef Element Unaligned __attribute__((vector_size(sizeof(Vector)), aligned(alignof(Element))));
   *reinterpret_cast<Unaligned*>(to) = Unaligned(vector);
 }
 
-// These two use built-ins, since <immintrin.h> would double the time to compile most files here.
+// The next two functions use built-ins, since <immintrin.h> would double the time to compile most
+// files here.
 
 // A bit for each lane in which a comparison holds.
 TF_CSR_AVX2 inline uint32_t TrueLanes(Ints comparison) {
@@ -67,14 +70,15 @@ TF_CSR_AVX2 inline uint32_t SignBits(Words bytes) {
 #endif
 }
 
-// A permutation of the lanes for each mask of eight bits.
+// Eight lane indices, to be used as a shuffle, for each mask of eight bits.
 struct LaneTable {
   TF_CSR_AVX2 Words operator[](uint32_t mask) const { return Load(lanes[mask]); }
 
   alignas(Words) uint32_t lanes[256][kLanes];
 };
 
-// The positions of the mask's set bits. As a shuffle, it packs those lanes to the front.
+// The positions of a mask's set bits, in ascending order. As a shuffle, it packs the lanes that the
+// mask selects to the front of a vector.
 inline constexpr LaneTable kSetBits = [] {
   LaneTable table{};
   for (int mask = 0; mask < 256; ++mask) {
@@ -85,8 +89,9 @@ inline constexpr LaneTable kSetBits = [] {
   return table;
 }();
 
-// The reverse, for elements of kWords lanes: it deals the first elements out to the mask's set
-// bits. The other lanes are negative.
+// The reverse of kSetBits: as a shuffle, it deals the first elements of a vector out to the
+// positions of the mask's set bits. An element takes kWords lanes. The lanes that get no element
+// have a negative index, by which a caller can tell them.
 template <int kWords>
 inline constexpr LaneTable kDealt = [] {
   LaneTable table{};

@@ -1,3 +1,4 @@
+// Working memory that a thread reuses from one row to the next.
 #pragma once
 
 #include <algorithm>
@@ -8,17 +9,21 @@
 
 namespace tf_csr_ops::cpu {
 
-// One thread's array, which grows to the largest row that the thread meets.
+// One thread's array, which grows to the largest size that the thread asks for. Copies share the
+// array, so copy one for another thread only before its first use.
 template <typename T>
 class Scratch {
  public:
   explicit Scratch(const Allocator& allocator) : allocator_(allocator) {}
 
-  // Growing replaces the contents with zeros.
+  // Gives at least `count` elements. They keep their contents from call to call, unless the array
+  // has to grow: then all its bytes are zero.
   T* Reserve(int64_t count) {
     if (count > capacity_) Grow(count);
     return data_.get();
   }
+
+  int64_t capacity() const { return capacity_; }
 
  private:
   [[gnu::noinline]] void Grow(int64_t count) {
