@@ -9,7 +9,7 @@ from oracle import Batch, random_batch
 from tensorflow.python.framework import op_def_registry
 from variants import to_variant
 
-from tf_csr_ops.python import loader
+from tf_csr_ops.python.runtime import loader
 
 _SIGNATURES = Path(__file__).parent / "package/op_signatures.txt"
 OPS = [line.partition("(")[0] for line in _SIGNATURES.read_text().splitlines()]

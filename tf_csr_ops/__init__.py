@@ -10,17 +10,17 @@ import pkgutil as _pkgutil
 __path__ = _pkgutil.extend_path(__path__, __name__)
 
 from tf_csr_ops import distribute, layers
-from tf_csr_ops.python import dispatch as _dispatch  # noqa: F401
 from tf_csr_ops.python import gradients as _gradients  # noqa: F401
-from tf_csr_ops.python import stock_gradient as _stock_gradient
-from tf_csr_ops.python.combine import block_diag, eye, stack
-from tf_csr_ops.python.files import load, save
-from tf_csr_ops.python.grouped import grouped_matmul, segment_matmul
-from tf_csr_ops.python.info import build_info
-from tf_csr_ops.python.loader import library_paths
-from tf_csr_ops.python.matmul import matmul, matvec
-from tf_csr_ops.python.matrix import CSRMatrix
-from tf_csr_ops.python.outer import kron, outer
+from tf_csr_ops.python.gradients import stock_product as _stock_gradient
+from tf_csr_ops.python.io.files import load, save
+from tf_csr_ops.python.matrix import dispatch as _dispatch  # noqa: F401
+from tf_csr_ops.python.matrix.combine import block_diag, eye, stack
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+from tf_csr_ops.python.matrix.grouped import grouped_matmul, segment_matmul
+from tf_csr_ops.python.matrix.matmul import matmul, matvec
+from tf_csr_ops.python.matrix.outer import kron, outer
+from tf_csr_ops.python.runtime.info import build_info
+from tf_csr_ops.python.runtime.loader import library_paths
 
 __all__ = [
     "CSRMatrix",

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from tf_csr_ops.bench import command as bench
-from tf_csr_ops.python import info
+from tf_csr_ops.python.runtime import info
 
 
 def _main() -> int:

@@ -1,6 +1,6 @@
 """A product whose rows are shared out among the replicas of a tf.distribute strategy."""
 
-from tf_csr_ops.python.replicas import gather_rows, local_rows, matmul
-from tf_csr_ops.python.row_splits import row_splits
+from tf_csr_ops.python.distribute.replicas import gather_rows, local_rows, matmul
+from tf_csr_ops.python.distribute.row_splits import row_splits
 
 __all__ = ["gather_rows", "local_rows", "matmul", "row_splits"]

@@ -7,7 +7,7 @@ from tensorflow.python.framework import op_def_registry
 from tensorflow.python.saved_model.nested_structure_coder import encode_structure
 
 import tf_csr_ops as csr
-from tf_csr_ops.python import loader
+from tf_csr_ops.python.runtime import loader
 
 
 def signature(op):

@@ -9,7 +9,7 @@ from raw_ops import OPS, Call, arrays_of, as_batch, sound_call
 from tensorflow.python.framework import op_def_registry
 from variants import forge_variant
 
-from tf_csr_ops.python import loader
+from tf_csr_ops.python.runtime import loader
 
 Invalid = tf.errors.InvalidArgumentError
 SHAPES = [(6, 6), (2, 6, 6)]

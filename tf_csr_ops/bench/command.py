@@ -16,7 +16,7 @@ from tf_csr_ops.bench.reports import plot, report
 from tf_csr_ops.bench.tables import PRODUCT, TABLES
 from tf_csr_ops.bench.workloads import files, generated
 from tf_csr_ops.bench.workloads.case import Workload
-from tf_csr_ops.python.loader import native
+from tf_csr_ops.python.runtime.loader import native
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from tf_csr_ops.bench.engines import OURS
 from tf_csr_ops.bench.reports import yardsticks
 from tf_csr_ops.bench.runner import Results, Row
 from tf_csr_ops.bench.tables import PRODUCT, TABLES, MemoryUnit, Table
-from tf_csr_ops.python import info
+from tf_csr_ops.python.runtime import info
 
 # Each one's title, unit and legend.
 _YARDSTICKS = {

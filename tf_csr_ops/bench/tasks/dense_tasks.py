@@ -12,7 +12,7 @@ from tf_csr_ops.bench.tasks.checks import find_value_mistake
 from tf_csr_ops.bench.tasks.task import CuPyTask, Task, TensorFlowTask, fastest
 from tf_csr_ops.bench.vendors import cusparse, mkl
 from tf_csr_ops.bench.workloads.case import Case, block_diagonal
-from tf_csr_ops.python.loader import native
+from tf_csr_ops.python.runtime.loader import native
 
 _CHECKED = 20_000  # Rows of a dense result, or entries of a sparse one, evenly spaced.
 _DISTINCT_ROWS = 4099  # Drawing all would take longer than timing them.

@@ -8,7 +8,7 @@ from tf_csr_ops import segment_matmul
 from tf_csr_ops.bench.tasks.task import CuPyTask, Task, TensorFlowTask
 from tf_csr_ops.bench.vendors import cublas
 from tf_csr_ops.bench.workloads.segments import Segments
-from tf_csr_ops.python.loader import native
+from tf_csr_ops.python.runtime.loader import native
 
 
 class _Checked(Task):

@@ -10,7 +10,8 @@ import tensorflow as tf
 from tf_csr_ops.bench.tasks.checks import find_gradient_mistake
 from tf_csr_ops.bench.tasks.task import ProductTask, TensorFlowTask
 from tf_csr_ops.bench.workloads.case import Case, block_diagonal
-from tf_csr_ops.python import scipy_arrays, tf_private
+from tf_csr_ops.python.matrix import scipy_arrays
+from tf_csr_ops.python.runtime import tf_private
 
 
 def _to_coo(members: list[sp.csr_array], batched: bool) -> tuple[tf.Tensor, tf.Tensor, list[int]]:

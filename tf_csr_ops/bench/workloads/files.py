@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from tf_csr_ops.bench.workloads.case import Case, Workload
 from tf_csr_ops.bench.workloads.segments import Segments
-from tf_csr_ops.python import scipy_files
+from tf_csr_ops.python.io import scipy_files
 
 _GRAPHS_PER_BATCH = 256
 

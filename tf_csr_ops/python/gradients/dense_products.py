@@ -4,7 +4,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops
 from tf_csr_ops.python.gradients.registry import (
     VALUES,
     Gradients,
@@ -15,6 +14,7 @@ from tf_csr_ops.python.gradients.registry import (
     register,
 )
 from tf_csr_ops.python.gradients.sparse_products import left_factors, right_factors
+from tf_csr_ops.python.runtime import ops
 
 
 def _spmm(op: Any, grad: tf.Tensor) -> Gradients:

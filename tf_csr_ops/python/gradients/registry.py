@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import tf_private
-from tf_csr_ops.python.ops import Arrays, Pattern
+from tf_csr_ops.python.runtime import tf_private
+from tf_csr_ops.python.runtime.ops import Arrays, Pattern
 
 # By the index of the input. Those that are missing have none.
 Gradients = dict[int, tf.Tensor | None]

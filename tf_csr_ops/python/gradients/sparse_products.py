@@ -5,7 +5,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops
 from tf_csr_ops.python.gradients.registry import (
     SECOND_VALUES,
     VALUES,
@@ -17,7 +16,8 @@ from tf_csr_ops.python.gradients.registry import (
     of_tensor_op,
     register,
 )
-from tf_csr_ops.python.ops import Arrays
+from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.runtime.ops import Arrays
 
 # Two operands, and whether each is transposed.
 Factors = tuple[Any, Any, bool, bool]

@@ -4,7 +4,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops
 from tf_csr_ops.python.gradients.registry import (
     VALUES,
     Gradients,
@@ -14,7 +13,8 @@ from tf_csr_ops.python.gradients.registry import (
     of_matrix_op,
     of_tensor_op,
 )
-from tf_csr_ops.python.ops import Arrays, Pattern
+from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.runtime.ops import Arrays, Pattern
 
 
 @of_matrix_op("TfCsrFromCsr")

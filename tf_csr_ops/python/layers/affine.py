@@ -7,8 +7,8 @@ import keras
 import tensorflow as tf
 
 from tf_csr_ops.python.layers.base import Layer, Shape, positive
-from tf_csr_ops.python.matmul import matmul
-from tf_csr_ops.python.matrix import CSRMatrix
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+from tf_csr_ops.python.matrix.matmul import matmul
 
 
 class AffineLayer(Layer):

@@ -8,7 +8,7 @@ import keras
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python.matrix import as_operand, is_sparse
+from tf_csr_ops.python.matrix.csr_matrix import as_operand, is_sparse
 
 Shape = Sequence[int | None]
 

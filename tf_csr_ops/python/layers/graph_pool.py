@@ -8,9 +8,9 @@ import tensorflow as tf
 from tf_csr_ops.python.layers import graphs
 from tf_csr_ops.python.layers.affine import times_kernel
 from tf_csr_ops.python.layers.base import Shape, is_sparse_input, positive, serializable
-from tf_csr_ops.python.matmul import matmul
-from tf_csr_ops.python.matrix import CSRMatrix
-from tf_csr_ops.python.selection import as_selection, select
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+from tf_csr_ops.python.matrix.matmul import matmul
+from tf_csr_ops.python.matrix.selection import as_selection, select
 
 
 @serializable

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import shapes
+from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.layers.affine import AffineLayer
 from tf_csr_ops.python.layers.base import Shape
 

@@ -10,8 +10,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_csr_ops.python import shapes
-from tf_csr_ops.python.matrix import CSRMatrix
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 
 # Puts stored values into the transposed kernel, which has a row for each unit.
 ToMatrix = Callable[[Any], CSRMatrix]

@@ -4,12 +4,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, ops
-from tf_csr_ops.python.grouped import segment_matmul
 from tf_csr_ops.python.layers.affine import AffineLayer
 from tf_csr_ops.python.layers.base import Shape, positive, serializable
-from tf_csr_ops.python.matmul import matmul
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.matrix import arguments
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.matrix.grouped import segment_matmul
+from tf_csr_ops.python.matrix.matmul import matmul
+from tf_csr_ops.python.runtime import ops
 
 
 @serializable

@@ -7,11 +7,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_csr_ops.python import ops
 from tf_csr_ops.python.layers import kernel_functions
 from tf_csr_ops.python.layers.affine import AffineLayer, affine_options, times_kernel
 from tf_csr_ops.python.layers.base import Shape, serializable
-from tf_csr_ops.python.matrix import CSRMatrix, assemble
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, assemble
+from tf_csr_ops.python.runtime import ops
 
 
 @serializable

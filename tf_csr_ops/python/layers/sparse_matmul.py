@@ -6,10 +6,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_csr_ops.python import shapes
+from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.layers.base import Layer, Shape, is_sparse_input, serializable
-from tf_csr_ops.python.matmul import matmul
-from tf_csr_ops.python.matrix import CSRMatrix, is_sparse
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, is_sparse
+from tf_csr_ops.python.matrix.matmul import matmul
 
 
 @serializable

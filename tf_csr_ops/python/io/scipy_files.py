@@ -12,7 +12,7 @@ from typing import Any
 import scipy.io
 import scipy.sparse as sp
 
-from tf_csr_ops.python import matrix_market
+from tf_csr_ops.python.io import matrix_market
 
 SUFFIXES = (".mtx", ".mtx.gz", ".npz")
 

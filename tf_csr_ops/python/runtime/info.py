@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 import tf_csr_ops
-from tf_csr_ops.python import tf_private
-from tf_csr_ops.python.loader import STOCK_PRODUCT, library_paths, native
+from tf_csr_ops.python.runtime import tf_private
+from tf_csr_ops.python.runtime.loader import STOCK_PRODUCT, library_paths, native
 
 _VENDORS = {"CPU": "eigen", "GPU": "cusparse"}
 

@@ -7,8 +7,8 @@ from typing import Any
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python import scipy_files
-from tf_csr_ops.python.matrix import CSRMatrix, as_operand, check_sparse
+from tf_csr_ops.python.io import scipy_files
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, as_operand, check_sparse
 
 
 def load(path: str | os.PathLike[str], dtype: Any = None) -> CSRMatrix:

@@ -10,9 +10,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, refusals, tf_private
-from tf_csr_ops.python.matmul import matmul
-from tf_csr_ops.python.matrix import CSRMatrix
+from tf_csr_ops.python.matrix import arguments, refusals
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+from tf_csr_ops.python.matrix.matmul import matmul
+from tf_csr_ops.python.runtime import tf_private
 
 
 def register() -> None:

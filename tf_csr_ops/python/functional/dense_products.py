@@ -4,9 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops, shapes, tf_private
-from tf_csr_ops.python.masks import fit_mask
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.functional.masks import fit_mask
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.runtime import ops, tf_private
 
 
 def whole(a: Any, b: Any, transpose_a: bool, transpose_b: bool) -> tf.Tensor:

@@ -4,10 +4,18 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, dense_products, ops, shapes, sparse_products
-from tf_csr_ops.python.masks import as_mask
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operands, assemble, is_sparse
-from tf_csr_ops.python.selection import as_selection, select
+from tf_csr_ops.python.functional import dense_products, shapes, sparse_products
+from tf_csr_ops.python.functional.masks import as_mask
+from tf_csr_ops.python.matrix import arguments
+from tf_csr_ops.python.matrix.csr_matrix import (
+    CSRMatrix,
+    arrays_of,
+    as_operands,
+    assemble,
+    is_sparse,
+)
+from tf_csr_ops.python.matrix.selection import as_selection, select
+from tf_csr_ops.python.runtime import ops
 
 _ALGORITHMS = ("auto", "eigen", "cusparse")
 

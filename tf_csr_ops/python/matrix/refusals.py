@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python import scipy_arrays
+from tf_csr_ops.python.matrix import scipy_arrays
 
 HOW_TO_COMPARE = (
     "Compare m.values or m.to_dense() instead. For example, "

@@ -5,8 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, ops
-from tf_csr_ops.python.matrix import as_operands
+from tf_csr_ops.python.matrix import arguments
+from tf_csr_ops.python.matrix.csr_matrix import as_operands
+from tf_csr_ops.python.runtime import ops
 
 
 def segment_matmul(x: Any, ptr: Any, weights: Any) -> tf.Tensor:

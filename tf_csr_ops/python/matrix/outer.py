@@ -5,9 +5,9 @@ from typing import Any
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, ops, scipy_arrays, shapes
-from tf_csr_ops.python.matmul import matmul
-from tf_csr_ops.python.matrix import (
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.matrix import arguments, scipy_arrays
+from tf_csr_ops.python.matrix.csr_matrix import (
     CSRMatrix,
     arrays_of,
     as_operands,
@@ -15,6 +15,8 @@ from tf_csr_ops.python.matrix import (
     check_sparse,
     is_sparse,
 )
+from tf_csr_ops.python.matrix.matmul import matmul
+from tf_csr_ops.python.runtime import ops
 
 
 def outer(x: Any, y: Any, *, mask: Any = None) -> Any:

@@ -5,8 +5,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops, shapes
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operand, check_sparse, is_sparse
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.matrix.csr_matrix import (
+    CSRMatrix,
+    arrays_of,
+    as_operand,
+    check_sparse,
+    is_sparse,
+)
+from tf_csr_ops.python.runtime import ops
 
 
 def row_splits(a: Any, parts: int, b: Any = None) -> tf.Tensor:

@@ -4,8 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, refusals, shapes
-from tf_csr_ops.python.ops import Arrays
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.matrix import arguments, refusals
+from tf_csr_ops.python.runtime.ops import Arrays
 
 
 def take(m: Arrays, shape: tf.TensorShape, key: Any) -> tuple[Arrays, tf.TensorShape]:

@@ -10,18 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python import (
-    arguments,
-    batching,
-    dtypes,
-    ops,
-    reductions,
-    refusals,
-    scipy_arrays,
-    shapes,
-    slicing,
-    tf_private,
-)
+from tf_csr_ops.python.functional import reductions, shapes, slicing
+from tf_csr_ops.python.matrix import arguments, batching, dtypes, refusals, scipy_arrays
+from tf_csr_ops.python.runtime import ops, tf_private
 
 
 def assemble(arrays: ops.Arrays, shape: tf.TensorShape) -> "CSRMatrix":
@@ -407,7 +398,7 @@ def _need_no_conversion(xs: Sequence[Any]) -> bool:
 
 
 def _matmul(a: Any, b: Any) -> Any:
-    from tf_csr_ops.python.matmul import matmul  # It imports this module.
+    from tf_csr_ops.python.matrix.matmul import matmul  # It imports this module.
 
     return matmul(a, b)
 

@@ -6,13 +6,13 @@ from types import ModuleType
 
 import tensorflow as tf
 
-from tf_csr_ops.python import tf_private
+from tf_csr_ops.python.runtime import tf_private
 
 try:
     import tf_csr_ops._native as native
 except ModuleNotFoundError as error:
     raise ImportError(
-        f"tf_csr_ops is not compiled for this Python: run `pip install {Path(__file__).parents[2]}`"
+        f"tf_csr_ops is not compiled for this Python: run `pip install {Path(__file__).parents[3]}`"
     ) from error
 
 __all__ = ["STOCK_PRODUCT", "library_paths", "load", "native"]

@@ -4,8 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, tensor_operators, tf_private
-from tf_csr_ops.python.matrix import CSRMatrix
+from tf_csr_ops.python.matrix import arguments, tensor_operators
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+from tf_csr_ops.python.runtime import tf_private
 
 tf_private.exempt_from_autograph("tf_csr_ops")
 tf_private.iterate_in_python(CSRMatrix)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_csr_ops.python import loader, tf_private
+from tf_csr_ops.python.runtime import loader, tf_private
 
 _ops = loader.load()
 

@@ -4,12 +4,19 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops, shapes
-from tf_csr_ops.python.all_reduce import sum_over_replicas
-from tf_csr_ops.python.masks import as_mask
-from tf_csr_ops.python.matmul import matmul as multiply
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operands, assemble, is_sparse
-from tf_csr_ops.python.row_splits import as_single_matrix, row_splits
+from tf_csr_ops.python.distribute.all_reduce import sum_over_replicas
+from tf_csr_ops.python.distribute.row_splits import as_single_matrix, row_splits
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.functional.masks import as_mask
+from tf_csr_ops.python.matrix.csr_matrix import (
+    CSRMatrix,
+    arrays_of,
+    as_operands,
+    assemble,
+    is_sparse,
+)
+from tf_csr_ops.python.matrix.matmul import matmul as multiply
+from tf_csr_ops.python.runtime import ops
 
 
 def matmul(a: Any, b: Any, *, mask: Any = None, top_k: Any = None, threshold: Any = None) -> Any:

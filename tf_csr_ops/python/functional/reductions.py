@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops, shapes
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.runtime import ops
 
 
 def total(

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, ops, shapes
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.matrix import arguments
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.runtime import ops
 
 
 def select(m: CSRMatrix, selection: ops.Selection) -> CSRMatrix:

@@ -4,9 +4,10 @@ import contextlib
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops, shapes
-from tf_csr_ops.python.masks import fit_mask
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.functional.masks import fit_mask
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.runtime import ops
 
 
 def whole(

@@ -4,8 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops, shapes
-from tf_csr_ops.python.matrix import CSRMatrix, arrays_of, as_operand, check_sparse
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, arrays_of, as_operand, check_sparse
+from tf_csr_ops.python.runtime import ops
 
 
 def as_mask(mask: Any) -> CSRMatrix:

@@ -7,7 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python import dtypes, scipy_arrays, shapes, tf_private
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.matrix import dtypes, scipy_arrays
+from tf_csr_ops.python.runtime import tf_private
 
 VALUE_DTYPES = (tf.float32, tf.float64, tf.complex64, tf.complex128, tf.float16, tf.bfloat16)
 VARIANT_DTYPES = VALUE_DTYPES[:4]

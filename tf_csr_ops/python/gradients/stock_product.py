@@ -6,10 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import ops, tf_private
 from tf_csr_ops.python.gradients.registry import is_needed
 from tf_csr_ops.python.gradients.sparse_products import product_gradients
-from tf_csr_ops.python.loader import STOCK_PRODUCT, native
+from tf_csr_ops.python.runtime import ops, tf_private
+from tf_csr_ops.python.runtime.loader import STOCK_PRODUCT, native
 
 
 @functools.cache

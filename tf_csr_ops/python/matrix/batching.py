@@ -5,8 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import shapes, tf_private
-from tf_csr_ops.python.ops import Arrays
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.runtime import tf_private
+from tf_csr_ops.python.runtime.ops import Arrays
 
 _Encoding = tuple[tf.Tensor, tf.RaggedTensor, tf.RaggedTensor]
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python import arguments, dtypes, ops, reductions, shapes
-from tf_csr_ops.python.matrix import CSRMatrix, as_operands, assemble, check_sparse
+from tf_csr_ops.python.functional import reductions, shapes
+from tf_csr_ops.python.matrix import arguments, dtypes
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, as_operands, assemble, check_sparse
+from tf_csr_ops.python.runtime import ops
 
 
 def eye(n: Any, columns: Any = None, dtype: Any = None) -> CSRMatrix:

@@ -1,0 +1,3 @@
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+
+__all__ = ["CSRMatrix"]
