@@ -6,12 +6,12 @@
 
 import pkgutil as _pkgutil
 
-# In a checkout, this folder hides the installed copy, which has the compiled libraries.
+# When Python starts in a checkout, this folder hides the installed copy of the package. Search that
+# copy too, since only it has the compiled libraries.
 __path__ = _pkgutil.extend_path(__path__, __name__)
 
 from tf_csr_ops import distribute, layers
-from tf_csr_ops.python import gradients as _gradients  # noqa: F401
-from tf_csr_ops.python.gradients import stock_product as _stock_gradient
+from tf_csr_ops.python.gradients import stock_product as _stock_product
 from tf_csr_ops.python.io.files import load, save
 from tf_csr_ops.python.matrix import dispatch as _dispatch  # noqa: F401
 from tf_csr_ops.python.matrix.combine import block_diag, eye, stack
@@ -19,6 +19,8 @@ from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.grouped import grouped_matmul, segment_matmul
 from tf_csr_ops.python.matrix.matmul import matmul, matvec
 from tf_csr_ops.python.matrix.outer import kron, outer
+from tf_csr_ops.python.runtime import public_names as _public_names
+from tf_csr_ops.python.runtime import version as _version
 from tf_csr_ops.python.runtime.info import build_info
 from tf_csr_ops.python.runtime.loader import library_paths
 
@@ -40,6 +42,8 @@ __all__ = [
     "segment_matmul",
     "stack",
 ]
-__version__ = "0.1.0"
+__version__ = _version.VERSION
 
-_stock_gradient.install()
+_public_names.publish(__name__)
+CSRMatrix.Spec.__module__ = __name__
+_stock_product.install()

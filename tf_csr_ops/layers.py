@@ -1,9 +1,12 @@
-"""Keras layers. Where one takes a matrix, that may be sparse, in any form, or dense."""
+"""Keras layers. Each matrix that they take may be dense, or sparse in any of the usual forms."""
 
 from tf_csr_ops.python.layers.graph_conv import GraphConv
 from tf_csr_ops.python.layers.graph_pool import GraphPool
 from tf_csr_ops.python.layers.segment_dense import SegmentDense
 from tf_csr_ops.python.layers.sparse_dense import SparseDense
 from tf_csr_ops.python.layers.sparse_matmul import SparseMatMul
+from tf_csr_ops.python.runtime import public_names as _public_names
 
 __all__ = ["GraphConv", "GraphPool", "SegmentDense", "SparseDense", "SparseMatMul"]
+
+_public_names.publish(__name__)

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import pickletools
+import zipfile
 
 import keras
 import models
@@ -93,6 +95,52 @@ def test_a_pattern_that_does_not_fit_is_refused_and_changes_nothing(tmp_path):
     with pytest.raises(ValueError, match="stored pattern does not fit"):
         narrow.load_weights(tmp_path / "wide.weights.h5")
     np.testing.assert_array_equal(narrow(tf.eye(8)), before)
+
+
+def test_new_files_name_only_public_modules(model, tmp_path):
+    model.save(tmp_path / "model.keras")
+    config = zipfile.ZipFile(tmp_path / "model.keras").read("config.json").decode()
+    assert '"module": "tf_csr_ops.layers"' in config and "tf_csr_ops.python" not in config
+
+    public = [
+        csr.eye(2),
+        csr.CSRMatrix.Spec,
+        csr.CSRMatrix.Spec([None, 2]),
+        csr.matmul,
+        csr.distribute.matmul,
+        csr.layers.GraphConv,
+    ]
+    data = pickle.dumps(public)
+    strings = {str(argument) for _, argument, _ in pickletools.genops(data)}
+    ours = {string for string in strings if string.startswith("tf_csr_ops")}
+    assert ours == {"tf_csr_ops", "tf_csr_ops.distribute", "tf_csr_ops.layers"}
+    assert pickle.loads(data) == public
+
+
+NAMES_IN_PICKLES_OF_0_1_0 = {
+    "combine.stack": csr.stack,
+    "files.load": csr.load,
+    "grouped.segment_matmul": csr.segment_matmul,
+    "info.build_info": csr.build_info,
+    "layers.graph_conv.GraphConv": csr.layers.GraphConv,
+    "layers.graph_pool.GraphPool": csr.layers.GraphPool,
+    "layers.segment_dense.SegmentDense": csr.layers.SegmentDense,
+    "layers.sparse_dense.SparseDense": csr.layers.SparseDense,
+    "layers.sparse_matmul.SparseMatMul": csr.layers.SparseMatMul,
+    "loader.library_paths": csr.library_paths,
+    "matmul.matvec": csr.matvec,
+    "matrix.CSRMatrix": csr.CSRMatrix,
+    "outer.kron": csr.kron,
+    "replicas.matmul": csr.distribute.matmul,
+    "row_splits.row_splits": csr.distribute.row_splits,
+}
+
+
+@pytest.mark.parametrize("old_name", NAMES_IN_PICKLES_OF_0_1_0)
+def test_classes_and_functions_are_found_by_their_old_names(old_name):
+    module, _, name = f"tf_csr_ops.python.{old_name}".rpartition(".")
+    reference = pickle.GLOBAL + f"{module}\n{name}\n".encode() + pickle.STOP
+    assert pickle.loads(reference) is NAMES_IN_PICKLES_OF_0_1_0[old_name]
 
 
 each_release = pytest.mark.parametrize(

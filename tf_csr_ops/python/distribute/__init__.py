@@ -1,0 +1,1 @@
+"""The functions that `tf_csr_ops.distribute` exports."""

@@ -11,8 +11,9 @@ from typing import Any
 
 import tensorflow as tf
 
-# In elements. Large chunks carry the bulk in few round trips. Small ones carry the rest, so that
-# little is wasted on padding the last.
+# The sizes of the chunks, in elements. Large chunks carry the bulk of a tensor, and a larger size
+# means fewer round trips. Small chunks carry the rest, and a smaller size means that less is wasted
+# on padding the last one.
 _LARGE_CHUNK = 2**20
 _SMALL_CHUNK = 2**15
 

@@ -1,4 +1,8 @@
-"""What is known of shapes at trace time. The kernels check the rest."""
+"""The static shapes of results: what is known of them while a function is traced.
+
+Each `of_...` function raises ValueError if the operands' shapes are known not to fit. Whatever is
+not known until the graph runs is checked by the kernels.
+"""
 
 import functools
 import operator
@@ -10,8 +14,13 @@ import tensorflow as tf
 MAX_DIMENSION = 2**31 - 1
 _UNKNOWN = tf.TensorShape(None)
 
+# Working out a shape can take as long as a small product, so the results of recent calls are kept.
+# A larger cache would serve programs with more distinct shapes, and hold more memory.
+cached = functools.lru_cache(maxsize=256)
+
 
 def of_matrix(shape: tf.TensorShape) -> tf.TensorShape:
+    """Returns `shape`, after checking that a matrix or a batch of matrices can have it."""
     if shape.rank is None:
         return shape
     if shape.rank < 2:
@@ -22,6 +31,7 @@ def of_matrix(shape: tf.TensorShape) -> tf.TensorShape:
 
 
 def known_rank(shape: tf.TensorShape, purpose: str) -> int:
+    """The rank, which must be known. `purpose` says what needs it, for the error message."""
     if shape.rank is None:
         raise ValueError(f"{purpose} needs a matrix whose rank is known while tracing")
     return int(shape.rank)
@@ -38,6 +48,7 @@ def _last_two(shape: tf.TensorShape) -> tf.TensorShape:
 def _with_common_batch(
     a: tf.TensorShape, b: tf.TensorShape, last_two: tf.TensorShape, problem: str
 ) -> tf.TensorShape:
+    """Broadcasts the batch axes of `a` and `b`, and appends `last_two`."""
     if a.rank is None or b.rank is None:
         return _UNKNOWN
     try:
@@ -46,7 +57,7 @@ def _with_common_batch(
         raise ValueError(f"{problem}: their batch dimensions do not broadcast") from None
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def of_product(
     a: tf.TensorShape, b: tf.TensorShape, transpose_a: bool, transpose_b: bool
 ) -> tf.TensorShape:
@@ -62,9 +73,9 @@ def of_product(
     return _with_common_batch(a, b, tf.TensorShape([rows, cols]), problem)
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def of_pair(a: tf.TensorShape, b: tf.TensorShape, verb: str) -> tf.TensorShape:
-    """For matrices that meet entry by entry. `verb` says how, for the message."""
+    """For two matrices that are combined entry by entry. `verb` says how, for the error message."""
     problem = f"cannot {verb} shapes {a} and {b}"
     if not _last_two(a).is_compatible_with(_last_two(b)):
         raise ValueError(f"{problem}: their last two dimensions differ")
@@ -75,7 +86,7 @@ def of_masked(product: tf.TensorShape, mask: tf.TensorShape) -> tf.TensorShape:
     return of_pair(product, mask, "mask a product: the two have")
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def of_matvec(a: tf.TensorShape, x: tf.TensorShape, transpose_a: bool) -> tf.TensorShape:
     if x.rank == 0:
         raise ValueError("a vector has rank 1 or more, not shape ()")
@@ -95,6 +106,7 @@ def of_kron(a: tf.TensorShape, b: tf.TensorShape) -> tf.TensorShape:
 
 
 def check_scale(matrix: tf.TensorShape, scale: tf.TensorShape) -> None:
+    """Checks that `scale` broadcasts to the matrix's shape, without making that larger."""
     if matrix.rank is None or scale.rank is None:
         return
     pairs = zip(reversed(matrix.as_list()), reversed(scale.as_list()), strict=False)
@@ -121,7 +133,7 @@ def chosen_axes(shape: tf.TensorShape, axis: int | Sequence[int] | None) -> list
 
 
 def merged(shapes: Sequence[tf.TensorShape], what: str) -> tf.TensorShape:
-    """For members that must agree. `what` names the part of their shapes, for the message."""
+    """The one shape that all of `shapes` must be. `what` names it, for the error message."""
     common = _UNKNOWN
     for index, shape in enumerate(shapes):
         if not common.is_compatible_with(shape):

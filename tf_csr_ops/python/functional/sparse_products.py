@@ -1,4 +1,4 @@
-"""The products of two sparse matrices. Operands have one dtype."""
+"""The products of two sparse matrices."""
 
 import contextlib
 
@@ -6,33 +6,38 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.functional.masks import fit_mask
-from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import ops
 
 
-def whole(
-    a: CSRMatrix, b: CSRMatrix, transpose_a: bool, transpose_b: bool, algorithm: str
-) -> CSRMatrix:
-    if algorithm != "auto" and a.dtype.size == 2:  # The vendors would not sum in float32.
+def whole(a: Sparse, b: Sparse, transpose_a: bool, transpose_b: bool, algorithm: str) -> Sparse:
+    """The product, with an entry wherever it has at least one term."""
+    if algorithm != "auto" and a.dtype.size == 2:
+        # Our kernels sum 16-bit floats in float32. The vendor libraries would not.
         wide = a.astype(tf.float32), b.astype(tf.float32)
         return whole(*wide, transpose_a, transpose_b, algorithm).astype(a.dtype)
     shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
     with tf.device("CPU") if algorithm == "eigen" else contextlib.nullcontext():
-        arrays = ops.matmul(arrays_of(a), arrays_of(b), transpose_a, transpose_b, algorithm)
-    return assemble(arrays, shape)
+        arrays = ops.matmul(a.arrays(), b.arrays(), transpose_a, transpose_b, algorithm)
+    return Sparse(*arrays, shape)
 
 
 def selected(
-    a: CSRMatrix, b: CSRMatrix, transpose_a: bool, transpose_b: bool, selection: ops.Selection
-) -> CSRMatrix:
+    a: Sparse, b: Sparse, transpose_a: bool, transpose_b: bool, selection: ops.Selection
+) -> Sparse:
+    """The entries of the product that `selection` keeps."""
     shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
-    arrays = ops.selected_matmul(arrays_of(a), arrays_of(b), transpose_a, transpose_b, selection)
-    return assemble(arrays, shape)
+    arrays = ops.selected_matmul(a.arrays(), b.arrays(), transpose_a, transpose_b, selection)
+    return Sparse(*arrays, shape)
 
 
-def masked(
-    a: CSRMatrix, b: CSRMatrix, mask: CSRMatrix, transpose_a: bool, transpose_b: bool
-) -> CSRMatrix:
+def masked(a: Sparse, b: Sparse, mask: Sparse, transpose_a: bool, transpose_b: bool) -> Sparse:
+    """The product at the entries of `mask`."""
     pattern, shape = fit_mask(mask, a, b, transpose_a, transpose_b)
-    values = ops.masked_matmul(arrays_of(a), arrays_of(b), pattern, transpose_a, transpose_b)
-    return assemble(pattern.with_values(values), shape)
+    values = ops.masked_matmul(a.arrays(), b.arrays(), pattern, transpose_a, transpose_b)
+    return Sparse(*pattern.with_values(values), shape)
+
+
+def kron(a: Sparse, b: Sparse) -> Sparse:
+    shape = shapes.of_kron(a.shape, b.shape)
+    return Sparse(*ops.kron(a.arrays(), b.arrays()), shape)

@@ -1,3 +1,7 @@
-"""The gradients of our ops. Each is made of those ops again, so all orders follow."""
+"""The gradient rule of each op. Importing this package registers them with TensorFlow.
+
+Each rule is written with our own ops, which have rules in turn, so derivatives of every order and
+forward mode follow. `registry` explains how to write one.
+"""
 
 from tf_csr_ops.python.gradients import dense_products, sparse_products, structure  # noqa: F401

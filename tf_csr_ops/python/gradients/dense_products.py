@@ -1,114 +1,102 @@
 """Gradients of the products with a dense operand."""
 
-from typing import Any
-
 import tensorflow as tf
 
-from tf_csr_ops.python.gradients.registry import (
-    VALUES,
-    Gradients,
-    is_needed,
-    last_pattern,
-    matrix_input,
-    of_tensor_op,
-    register,
-)
-from tf_csr_ops.python.gradients.sparse_products import left_factors, right_factors
+from tf_csr_ops.python.gradients.registry import Gradients, OpCall, of_tensor_op
+from tf_csr_ops.python.gradients.sparse_products import factors_for_a, factors_for_b, transposes_of
 from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.runtime.arrays import conj
 
 
-def _spmm(op: Any, grad: tf.Tensor) -> Gradients:
-    a, b = matrix_input(op), op.inputs[4]
-    transpose_a, vectors = op.get_attr("transpose_a"), op.get_attr("vectors")
+@of_tensor_op("TfCsrSpmm", "TfCsrSpmmToShape")
+def _spmm(op: OpCall, grad_product: tf.Tensor) -> Gradients:
+    a, b = op.matrix("a"), op.input("b")
+    transpose_a, vectors = op.attr("transpose_a"), op.attr("vectors")
     gradients = {}
-    if is_needed(op, VALUES):
-        x, y = (ops.conj(b), grad) if transpose_a else (grad, ops.conj(b))
-        gradients[VALUES] = ops.sddmm(x, y, a.pattern, vectors)
-    if is_needed(op, 4):
-        gradients[4] = ops.spmm_like(a.conj(), grad, not transpose_a, vectors, like=b)
+    if op.needs("a_values"):
+        x, y = (conj(b), grad_product) if transpose_a else (grad_product, conj(b))
+        gradients["a_values"] = ops.sddmm(x, y, a.pattern, vectors)
+    if op.needs("b"):
+        gradients["b"] = ops.spmm_like(a.conj(), grad_product, not transpose_a, vectors, like=b)
     return gradients
 
 
-of_tensor_op("TfCsrSpmm")(_spmm)
-of_tensor_op("TfCsrSpmmToShape")(_spmm)
-
-
 @of_tensor_op("TfCsrSddmm")
-def _sddmm(op: Any, grad: tf.Tensor) -> Gradients:
-    m, (x, y), vectors = last_pattern(op).with_values(grad), op.inputs[:2], op.get_attr("vectors")
+def _sddmm(op: OpCall, grad_values: tf.Tensor) -> Gradients:
+    x, y, vectors = op.input("x"), op.input("y"), op.attr("vectors")
+    grad = op.pattern("mask").with_values(grad_values)
     gradients = {}
-    if is_needed(op, 0):
-        gradients[0] = ops.spmm_like(m, ops.conj(y), False, vectors, like=x)
-    if is_needed(op, 1):
-        gradients[1] = ops.spmm_like(m, ops.conj(x), True, vectors, like=y)
+    if op.needs("x"):
+        gradients["x"] = ops.spmm_like(grad, conj(y), transpose_a=False, vectors=vectors, like=x)
+    if op.needs("y"):
+        gradients["y"] = ops.spmm_like(grad, conj(x), transpose_a=True, vectors=vectors, like=y)
     return gradients
 
 
 @of_tensor_op("TfCsrMixedMaskedMatMul")
-def _mixed_masked_matmul(op: Any, grad: tf.Tensor) -> Gradients:
-    sparse, dense, incoming = matrix_input(op), op.inputs[4], last_pattern(op).with_values(grad)
-    flags = op.get_attr("transpose_a"), op.get_attr("transpose_b")
-    by_sparse, by_dense = (left_factors, right_factors)[:: 1 if op.get_attr("sparse_is_a") else -1]
+def _mixed_masked_matmul(op: OpCall, grad_values: tf.Tensor) -> Gradients:
+    sparse, dense = op.matrix("m"), op.input("dense")
+    grad = op.pattern("mask").with_values(grad_values)
+    sparse_is_a = op.attr("sparse_is_a")
     gradients = {}
-    if is_needed(op, VALUES):
-        x, y, *transposes = by_sparse(ops.conj(dense), incoming, *flags)
-        gradients[VALUES] = ops.mixed_masked_matmul(x, y, sparse.pattern, *transposes)
-    if is_needed(op, 4):
-        product = ops.matmul(*by_dense(sparse.conj(), incoming, *flags), algorithm="auto")
-        gradients[4] = ops.reduce(product, tf.shape(dense, tf.int32))
+    if op.needs("m_values"):
+        factors = factors_for_a if sparse_is_a else factors_for_b
+        x, y, *transposes = factors(conj(dense), grad, *transposes_of(op))
+        gradients["m_values"] = ops.mixed_masked_matmul(x, y, sparse.pattern, *transposes)
+    if op.needs("dense"):
+        factors = factors_for_b if sparse_is_a else factors_for_a
+        product = ops.matmul(*factors(sparse.conj(), grad, *transposes_of(op)), algorithm="auto")
+        gradients["dense"] = ops.reduce(product, tf.shape(dense, tf.int32))
     return gradients
 
 
 @of_tensor_op("TfCsrSegmentMatMul")
-def _segment_matmul(op: Any, grad: tf.Tensor) -> Gradients:
-    x, ptr, weights = op.inputs
-    transposed = op.get_attr("transpose_weights")
+def _segment_matmul(op: OpCall, grad_product: tf.Tensor) -> Gradients:
+    x, ptr, weights = op.input("x"), op.input("ptr"), op.input("weights")
+    transposed = op.attr("transpose_weights")
     gradients = {}
-    if is_needed(op, 0):
-        gradients[0] = ops.segment_matmul(grad, ptr, ops.conj(weights), not transposed)
-    if is_needed(op, 2):
-        left, right = (grad, ops.conj(x)) if transposed else (ops.conj(x), grad)
-        gradients[2] = ops.segment_outer(left, ptr, right)
+    if op.needs("x"):
+        gradients["x"] = ops.segment_matmul(grad_product, ptr, conj(weights), not transposed)
+    if op.needs("weights"):
+        left, right = (grad_product, conj(x)) if transposed else (conj(x), grad_product)
+        gradients["weights"] = ops.segment_outer(left, ptr, right)
     return gradients
 
 
 @of_tensor_op("TfCsrSegmentOuter")
-def _segment_outer(op: Any, grad: tf.Tensor) -> Gradients:
-    x, ptr, y = op.inputs
+def _segment_outer(op: OpCall, grad_products: tf.Tensor) -> Gradients:
+    x, ptr, y = op.input("x"), op.input("ptr"), op.input("y")
     gradients = {}
-    if is_needed(op, 0):
-        gradients[0] = ops.segment_matmul(ops.conj(y), ptr, grad, transpose_weights=True)
-    if is_needed(op, 2):
-        gradients[2] = ops.segment_matmul(ops.conj(x), ptr, grad)
+    if op.needs("x"):
+        gradients["x"] = ops.segment_matmul(conj(y), ptr, grad_products, transpose_weights=True)
+    if op.needs("y"):
+        gradients["y"] = ops.segment_matmul(conj(x), ptr, grad_products)
     return gradients
 
 
-# For each `transpose` of the product, the grouped products that give the gradients by xs and by ys.
+# The gradient of a grouped product by either input is another grouped product. For each value of
+# the attribute `transpose` and each input, this gives that product's two operands and `transpose`.
 _GROUPED_GRADIENTS = {
-    "none": (("grads", "ys", "ys"), ("xs", "grads", "xs")),
-    "xs": (("ys", "grads", "ys"), ("xs", "grads", "none")),
-    "ys": (("grads", "ys", "none"), ("grads", "xs", "xs")),
+    "none": {"xs": ("grads", "ys", "ys"), "ys": ("xs", "grads", "xs")},
+    "xs": {"xs": ("ys", "grads", "ys"), "ys": ("xs", "grads", "none")},
+    "ys": {"xs": ("grads", "ys", "none"), "ys": ("grads", "xs", "xs")},
 }
 
 
-def _grouped_matmul(op: Any, *grads: tf.Tensor) -> Gradients:
-    starts = {"xs": 0, "ys": len(grads)}
-
+@of_tensor_op("TfCsrGroupedMatMul")
+def _grouped_matmul(op: OpCall, grad_products: list[tf.Tensor | None]) -> Gradients:
     def operands(name: str, members: list[int]) -> list[tf.Tensor]:
-        return [
-            grads[i] if name == "grads" else ops.conj(op.inputs[starts[name] + i]) for i in members
-        ]
+        if name == "grads":
+            return [grad_products[i] for i in members]
+        tensors = op.input(name)
+        return [conj(tensors[i]) for i in members]
 
-    gradients: Gradients = {}
-    rules = _GROUPED_GRADIENTS[tf.compat.as_str(op.get_attr("transpose"))]
-    for start, (left, right, transpose) in zip(starts.values(), rules, strict=True):
-        members = [i for i, g in enumerate(grads) if g is not None and is_needed(op, start + i)]
+    gradients = {}
+    recipes = _GROUPED_GRADIENTS[tf.compat.as_str(op.attr("transpose"))]
+    for name, (left, right, transpose) in recipes.items():
+        members = [i for i, g in enumerate(grad_products) if g is not None and op.needs(name, i)]
         if members:
-            products = ops.grouped_matmul(
-                operands(left, members), operands(right, members), transpose
-            )
-            gradients.update(zip((start + i for i in members), products, strict=True))
+            xs, ys = operands(left, members), operands(right, members)
+            by_member = dict(zip(members, ops.grouped_matmul(xs, ys, transpose), strict=True))
+            gradients[name] = [by_member.get(i) for i in range(len(grad_products))]
     return gradients
-
-
-register("TfCsrGroupedMatMul", _grouped_matmul)

@@ -1,53 +1,144 @@
-"""How a rule gets its arguments from TensorFlow, and hands its gradients back."""
+"""Lets a gradient rule use the names of an op's inputs and outputs, instead of their positions.
 
-from collections.abc import Callable
-from typing import Any
+The names are those of the op's definition in cc/ops. A rule reads the forward call through an
+`OpCall`, and returns a dict of gradients by the names of the inputs:
+
+    @of_matrix_op("TfCsrPrune")
+    def _prune(op: OpCall, grad: Arrays) -> Gradients:
+        return {"m_values": ops.sample(grad, op.pattern("m"))}
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
 from tf_csr_ops.python.runtime import tf_private
-from tf_csr_ops.python.runtime.ops import Arrays, Pattern
+from tf_csr_ops.python.runtime.arrays import Arrays, Pattern
 
-# By the index of the input. Those that are missing have none.
-Gradients = dict[int, tf.Tensor | None]
-VALUES, SECOND_VALUES = 2, 6  # Among the inputs of an op that starts with one or two matrices.
+# Maps the name of an input to its gradient, or to a list of gradients if the input is a list of
+# tensors. An input that is left out, or mapped to None, gets no gradient.
+Gradients = dict[str, Any]
 
+_Rule = TypeVar("_Rule", bound=Callable[..., Gradients])
+# Maps the name of each input, or of each output, to its place in TensorFlow's flat list of them.
+_Places = dict[str, int | slice]
 
-def is_needed(op: Any, index: int) -> bool:
-    """A tape says which inputs it can do without. A graph prunes them later."""
-    return index not in tf_private.skipped_inputs(op)
-
-
-def matrix_input(op: Any, start: int = 0) -> Arrays:
-    return Arrays(*op.inputs[start : start + 4])
+_VALUES_OUTPUT = Arrays._fields.index("values")
 
 
-def last_pattern(op: Any) -> Pattern:
-    return Pattern(*op.inputs[-3:])
+class _Arguments:
+    """The inputs, or the outputs, that an op's definition declares."""
+
+    def __init__(self, definitions: Sequence[Any]) -> None:
+        # A list of tensors names the attribute that holds its length. For one tensor that is "".
+        self._length_attrs = {each.name: each.number_attr for each in definitions}
+
+    def places(self, op: Any) -> _Places:
+        places: _Places = {}
+        start = 0
+        for name, length_attr in self._length_attrs.items():
+            length = op.get_attr(length_attr) if length_attr else 1
+            places[name] = slice(start, start + length) if length_attr else start
+            start += length
+        return places
 
 
-def register(name: str, rule: Callable[..., Gradients]) -> None:
-    def gradient(op: Any, *grads: tf.Tensor) -> list[tf.Tensor | None]:
-        # The gradient of tf.gather comes as IndexedSlices.
-        gradients = rule(op, *(g if g is None else tf.convert_to_tensor(g) for g in grads))
-        return [gradients.get(index) for index in range(len(op.inputs))]
+class OpCall:
+    """The call of an op that is being differentiated."""
 
-    tf.RegisterGradient(name)(gradient)
+    def __init__(self, op: Any, inputs: _Arguments) -> None:
+        self._op = op
+        self._inputs = list(op.inputs)
+        self._places = inputs.places(op)
+
+    def attr(self, name: str) -> Any:
+        return self._op.get_attr(name)
+
+    def input(self, name: str) -> Any:
+        """The input with this name: a tensor, or a list of tensors."""
+        return self._inputs[self._places[name]]
+
+    def matrix(self, name: str) -> Arrays:
+        """The four inputs `NAME_row_pointers`, `NAME_col_indices`, and so on."""
+        return Arrays(*[self.input(f"{name}_{field}") for field in Arrays._fields])
+
+    def pattern(self, name: str) -> Pattern:
+        """The three inputs that hold the pattern of the matrix or mask with this name."""
+        return Pattern(*[self.input(f"{name}_{field}") for field in Pattern._fields])
+
+    def needs(self, name: str, member: int = 0) -> bool:
+        """Whether the gradient by an input, or by one member of a list input, is wanted.
+
+        Only an eager tape ever says no. A graph asks for all, and later prunes the unused ones.
+        """
+        place = self._places[name]
+        position = place.start + member if isinstance(place, slice) else place
+        return position not in tf_private.skipped_inputs(self._op)
+
+    def by_position(self, gradients: Gradients) -> list[tf.Tensor | None]:
+        """Lists a rule's gradients in the order of the inputs, as TensorFlow takes them."""
+        listed: list[Any] = [None] * len(self._inputs)
+        for name, gradient in gradients.items():
+            listed[self._places[name]] = gradient
+        return listed
 
 
-def of_tensor_op(name: str) -> Callable[[Callable[[Any, tf.Tensor], Gradients]], None]:
-    return lambda rule: register(name, rule)
+def of_tensor_op(*op_names: str) -> Callable[[_Rule], _Rule]:
+    """Registers a rule for ops whose outputs are plain tensors.
+
+    The rule gets the `OpCall`, and for each output NAME its gradient as the argument `grad_NAME`.
+    """
+    return _registrar(op_names, tensor_op_gradient)
 
 
-def of_matrix_op(name: str) -> Callable[[Callable[[Any, Arrays], Gradients]], None]:
-    """The rule gets the incoming gradient as a matrix on the result's pattern."""
+def of_matrix_op(*op_names: str) -> Callable[[_Rule], _Rule]:
+    """Registers a rule for ops whose outputs are the four arrays of a matrix.
 
-    def decorate(rule: Callable[[Any, Arrays], Gradients]) -> None:
-        def on_outputs(op: Any, *grads: tf.Tensor) -> Gradients:
-            if len(grads) == 1:  # As ops._matrix_op records it.
-                return rule(op, last_pattern(op).with_values(grads[0]))
-            return rule(op, Arrays(*op.outputs).pattern.with_values(grads[VALUES]))
+    The rule gets the `OpCall`, and the gradient by the result as a matrix on the result's pattern.
+    """
+    return _registrar(op_names, _matrix_op_gradient)
 
-        register(name, on_outputs)
 
-    return decorate
+def tensor_op_gradient(op_name: str, rule: Callable[..., Gradients]) -> Callable[..., Any]:
+    """Adapts a rule, as `of_tensor_op` describes it, to the function that TensorFlow calls."""
+    definition = tf_private.op_definition(op_name)
+    inputs, outputs = _Arguments(definition.input_arg), _Arguments(definition.output_arg)
+
+    def gradient(op: Any, *grads: Any) -> list[tf.Tensor | None]:
+        tensors = [_as_tensor(grad) for grad in grads]
+        by_name = {f"grad_{name}": tensors[place] for name, place in outputs.places(op).items()}
+        call = OpCall(op, inputs)
+        return call.by_position(rule(call, **by_name))
+
+    return gradient
+
+
+def _matrix_op_gradient(op_name: str, rule: Callable[..., Gradients]) -> Callable[..., Any]:
+    inputs = _Arguments(tf_private.op_definition(op_name).input_arg)
+
+    def gradient(op: Any, *grads: Any) -> list[tf.Tensor | None]:
+        if len(grads) == 1:
+            # On an eager tape, runtime.ops records the values as the only output, and the result's
+            # pattern after the inputs.
+            pattern, values = Pattern(*op.inputs[-len(Pattern._fields) :]), grads[0]
+        else:
+            pattern, values = Arrays(*op.outputs).pattern, grads[_VALUES_OUTPUT]
+        call = OpCall(op, inputs)
+        return call.by_position(rule(call, pattern.with_values(_as_tensor(values))))
+
+    return gradient
+
+
+def _registrar(op_names: Sequence[str], adapt: Callable[..., Any]) -> Callable[[_Rule], _Rule]:
+    def register(rule: _Rule) -> _Rule:
+        for op_name in op_names:
+            tf.RegisterGradient(op_name)(adapt(op_name, rule))
+        return rule
+
+    return register
+
+
+def _as_tensor(grad: Any) -> tf.Tensor | None:
+    """Our ops cannot take IndexedSlices, which is how the gradient of a tf.gather arrives."""
+    return None if grad is None else tf.convert_to_tensor(grad)

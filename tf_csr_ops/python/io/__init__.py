@@ -1,0 +1,1 @@
+"""Reading and writing matrices as Matrix Market and .npz files."""

@@ -1,4 +1,4 @@
-"""Reads Matrix Market text. SciPy's own reader cuts bad numbers short, and can crash."""
+"""Reads Matrix Market text. SciPy's own reader silently truncates bad numbers, and can crash."""
 
 import io
 import re
@@ -36,7 +36,7 @@ class _Text:
                 yield number, words
 
     def first_entry(self) -> tuple[int, list[str]]:
-        """Its line number and its words, or 0 and none."""
+        """The line number and the words of the first entry, or 0 and no words if there is none."""
         return next(islice(self.records(), 1, None), (0, []))
 
     def error(self, number: int, cause: str) -> ValueError:
@@ -78,7 +78,7 @@ def _read_header(text: _Text) -> tuple[str, str, str, list[int]]:
 
 
 def _read_entries(text: _Text, columns: list[tuple[str, type]], expected: int) -> np.ndarray:
-    """Memory follows the entries that are there, since a damaged file may declare far more."""
+    """Allocates only for the entries that are there, since a damaged file may declare far more."""
     entries = np.empty(0, columns)
     first_line, _ = text.first_entry()
     if first_line:  # With no entries, NumPy would warn.
@@ -101,7 +101,11 @@ def _read_entries(text: _Text, columns: list[tuple[str, type]], expected: int) -
 
 
 def _integers(text: _Text, entries: np.ndarray, name: str, low: int, high: int) -> np.ndarray:
-    """Integers are parsed as floats, since files have 2.0 for 2, and NumPy 1.26 takes 2.7 for 2."""
+    """Checks that a column of the entries holds whole numbers in the given range.
+
+    Integers are parsed as floats, since some files write 2.0 for 2, and since NumPy 1.26 would read
+    2.7 as the integer 2.
+    """
     numbers = entries[name]
     valid = (low <= numbers) & (numbers <= high) & (numbers == np.trunc(numbers))
     text.require(valid, f"the {name} must be a whole number from {low} to {high}")
@@ -124,7 +128,7 @@ def _values(text: _Text, entries: np.ndarray, field: str, symmetry: str) -> np.n
 
 
 def _with_mirror_images(text: _Text, listed: sp.coo_array, symmetry: str) -> sp.coo_array:
-    """An entry may be listed on either side of the diagonal, but not on both."""
+    """Adds the entries that a symmetry implies. A file may list either of a pair, but not both."""
     rows, cols, values = listed.row, listed.col, listed.data
     below, above = rows > cols, rows < cols
     if below.any() and above.any():

@@ -38,7 +38,7 @@ def _read_npz(data: bytes) -> Any:
 
 
 def read(path: Path) -> sp.csr_array | sp.coo_array:
-    """Repeated entries and stored zeros are left as they are."""
+    """Reads a file. Repeated entries and stored zeros are left as they are."""
     suffix = _known_suffix(path, "read")
     data = path.read_bytes()
     try:
@@ -64,9 +64,9 @@ def _write_matrix_market(file: io.BufferedIOBase, matrix: sp.csr_array) -> None:
 
 
 def write(path: Path, matrix: sp.csr_array) -> None:
-    """A file that is there already is replaced only once the new one is whole."""
+    """Writes a file. One that exists already is replaced only once the new one is complete."""
     suffix = _known_suffix(path, "write")
-    path = path.resolve()  # A link stays a link.
+    path = path.resolve()  # If it is a symbolic link, replace its target and keep the link.
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
@@ -80,7 +80,8 @@ def write(path: Path, matrix: sp.csr_array) -> None:
             else:
                 _write_matrix_market(file, matrix)
             file.flush()
-            os.fsync(file.fileno())  # Or a power cut could keep the rename and lose the contents.
+            # Without this, a power cut could keep the rename below and lose the contents.
+            os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error

@@ -12,7 +12,7 @@ from tf_csr_ops.python.matrix.matmul import matmul
 
 
 class AffineLayer(Layer):
-    """With the options of keras.layers.Dense."""
+    """A layer with a kernel, a bias and an activation, and the options of keras.layers.Dense."""
 
     def __init__(
         self,
@@ -62,7 +62,10 @@ class AffineLayer(Layer):
     def _initializer_with_fans(
         self, assumed: tuple[float, float], actual: tuple[float, float]
     ) -> Any:
-        """For a kernel whose shape would mislead an initializer about its fan-in and fan-out."""
+        """The kernel's initializer, rescaled for a kernel whose shape does not show its true fans.
+
+        `assumed` is the fan-in and fan-out that Keras would infer from the shape.
+        """
         given = self.kernel_initializer
         if not isinstance(given, keras.initializers.VarianceScaling):
             return given
@@ -71,6 +74,7 @@ class AffineLayer(Layer):
         return keras.initializers.VarianceScaling(scale, given.mode, given.distribution, given.seed)
 
     def _finish(self, product: Any, bias: Any) -> tf.Tensor:
+        """Makes the product dense, adds the bias, and applies the activation."""
         product = product.to_dense() if isinstance(product, CSRMatrix) else product
         return self.activation(product if bias is None else product + self._as_operand(bias))
 
@@ -86,13 +90,13 @@ class AffineLayer(Layer):
 def affine_options(
     layer: Any, kinds: Sequence[str] = ("initializer", "regularizer", "constraint")
 ) -> dict[str, Any]:
-    """Those that an AffineLayer shares with keras.layers.Dense."""
+    """The values of the options that an AffineLayer shares with keras.layers.Dense."""
     names = (f"{weight}_{kind}" for weight in ("kernel", "bias") for kind in kinds)
     return {name: getattr(layer, name) for name in ("units", "activation", "use_bias", *names)}
 
 
 def times_kernel(x: Any, kernel: Any, transpose_kernel: bool = False) -> Any:
-    """A dense batch becomes one tall matrix, which multiplies much faster than its members."""
+    """`x @ kernel`. A dense batch is reshaped to one tall matrix, which multiplies much faster."""
     if isinstance(x, CSRMatrix) or x.shape.rank == 2:
         return matmul(x, kernel, transpose_b=transpose_kernel)
     dims, units = tf.shape(x), kernel.shape[0 if transpose_kernel else 1]

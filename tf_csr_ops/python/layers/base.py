@@ -8,7 +8,8 @@ import keras
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python.matrix.csr_matrix import as_operand, is_sparse
+from tf_csr_ops.python.matrix.csr_matrix import as_matrix_or_tensor
+from tf_csr_ops.python.matrix.operands import is_sparse
 
 Shape = Sequence[int | None]
 
@@ -16,35 +17,41 @@ serializable = keras.saving.register_keras_serializable("tf_csr_ops")
 
 
 class Layer(keras.layers.Layer):  # type: ignore[misc]
+    """The base of our layers. It takes sparse inputs, and keeps Keras from turning XLA on."""
+
     def __init__(self, **options: Any) -> None:
         if (backend := keras.backend.backend()) != "tensorflow":
             raise RuntimeError(
                 f"{type(self).__name__} runs TensorFlow ops, but Keras's backend is {backend!r}: "
                 "set KERAS_BACKEND=tensorflow before Keras is imported"
             )
-        # Keras would round a graph's weights to 16 bits before we could sum them.
+        # With autocast, Keras would round a graph's edge weights to 16 bits before we sum them.
         super().__init__(**options | {"autocast": False})
         self.supports_jit = False
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        """Keras would refuse a SciPy matrix."""
-        inputs = keras.tree.map_structure(lambda x: as_operand(x) if sp.issparse(x) else x, inputs)
+        """Converts any SciPy matrices among the inputs first, since Keras would refuse them."""
+        inputs = keras.tree.map_structure(
+            lambda x: as_matrix_or_tensor(x) if sp.issparse(x) else x, inputs
+        )
         return super().__call__(inputs, *args, **kwargs)
 
     def _as_operand(self, x: Any, dtype: Any = None) -> Any:
         """A CSRMatrix if `x` is sparse, or else a tensor, in the compute dtype by default."""
-        x = as_operand(x)
+        x = as_matrix_or_tensor(x)
         if x.dtype.is_complex and not tf.as_dtype(self.compute_dtype).is_complex:
             raise TypeError(f"{self.name} computes in {self.compute_dtype}, but got {x.dtype.name}")
         return tf.cast(x, dtype or self.compute_dtype)
 
     @property
     def _sum_dtype(self) -> tf.DType:
+        """The compute dtype, but at least float32."""
         dtype = tf.as_dtype(self.compute_dtype)
         return tf.float32 if dtype.size == 2 else dtype
 
     def _unpack(self, inputs: Any, *names: str) -> Sequence[Any]:
-        """Works on shapes too, which are tuples of numbers."""
+        """Checks that there is one input, or one input shape, for each name, and lists them."""
+        # A single shape is a tuple too, but one of numbers.
         is_list = isinstance(inputs, list | tuple) and not any(
             isinstance(x, int | None) for x in inputs
         )
@@ -67,5 +74,5 @@ def positive(name: str, count: Any) -> int:
 
 
 def is_sparse_input(x: Any) -> bool:
-    """Also for the symbolic inputs of a Functional model."""
+    """Like `is_sparse`, but also takes the symbolic inputs of a Functional model."""
     return bool(x.sparse) if isinstance(x, keras.KerasTensor) else is_sparse(x)

@@ -15,19 +15,37 @@ _NORMALIZATIONS = ("symmetric", "row", None)
 
 @serializable
 class GraphConv(graphs.GraphLayer):
-    """`activation(Â^hops @ features @ kernel + bias)`, called on `[features, adjacency]`.
+    """A graph convolution: `activation(Â^hops @ features @ kernel + bias)`.
 
-    `adjacency[..., i, j]` is the weight of node j's message to node i. Â is the adjacency plus the
-    identity, normalised by its row sums. It is never formed, and the edge weights get gradients.
-    In a padded batch, nodes that a Keras mask on the features leaves out get zeros.
+    Call it on `[features, adjacency]`, of shapes [..., nodes, width] and [..., nodes, nodes]. Each
+    may be sparse or dense. `adjacency[..., i, j]` is the weight of node j's message to node i, and
+    gets a gradient. Â is the adjacency plus the identity, normalised by its row sums D. It is never
+    formed, and messages are summed in at least float32.
 
     Args:
         units: the width of the result.
         hops: how often messages are passed.
-        normalization: "symmetric" for D^-½ A D^-½, "row" for D⁻¹ A, or None. Rows that sum to
-            zero send and get nothing, or for "row" get nothing.
+        normalization: "symmetric" for D^-½ A D^-½, "row" for D⁻¹ A, or None. A node whose row sums
+            to zero gets nothing. With "symmetric" it also sends nothing, and a negative sum gives
+            NaN.
         self_loops: whether to add the identity.
-        **options: those of keras.layers.Dense.
+        **options: those of `keras.layers.Dense`.
+
+    Returns:
+        When called, a dense tensor, [..., nodes, units]. In a padded batch, the nodes that a Keras
+        mask on the features leaves out get zeros.
+
+    Raises:
+        ValueError: if an option is invalid, or the adjacency's shape does not fit the features.
+
+    Example:
+        Each of two linked nodes gets the mean of both:
+
+        >>> layer = csr.layers.GraphConv(1, normalization="row", kernel_initializer="ones")
+        >>> adjacency = csr.CSRMatrix.from_dense([[0, 1], [1, 0]])
+        >>> print(layer([tf.constant([[2.0], [4.0]]), adjacency]).numpy())
+        [[3.]
+         [3.]]
     """
 
     def __init__(
@@ -53,7 +71,7 @@ class GraphConv(graphs.GraphLayer):
         features, adjacency = self._operands(inputs)
         kernel = self._as_operand(self.kernel)
         with graphs.checked_graph(features, adjacency):
-            # Messages are passed at the smaller width.
+            # The two products commute, so pass messages at whichever width is smaller.
             if isinstance(features, CSRMatrix) or self.units <= kernel.shape[0]:
                 product = self._propagate(adjacency, times_kernel(features, kernel))
             else:
@@ -71,6 +89,7 @@ class GraphConv(graphs.GraphLayer):
         return tf.cast(x, self.compute_dtype)
 
     def _scale(self, adjacency: Any) -> tf.Tensor:
+        """The diagonal of D^-½ or D⁻¹ as a column, with zero for a row that sums to zero."""
         ones = tf.ones(tf.shape(adjacency)[-1:], adjacency.dtype)
         degrees = matvec(adjacency, ones)[..., None] + float(self.self_loops)
         is_zero = tf.cast(degrees == 0, degrees.dtype)

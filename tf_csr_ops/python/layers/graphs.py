@@ -16,7 +16,7 @@ _NOT_A_GRAPH = (
 
 
 class GraphLayer(AffineLayer):
-    """Called on `[features, adjacency]`, with a kernel for the features."""
+    """A layer that is called on `[features, adjacency]`, and has a kernel for the features."""
 
     def build(self, input_shape: Any) -> None:
         features, _ = self._unpack(input_shape, "features", "adjacency")
@@ -37,13 +37,13 @@ def _check_graph_shapes(features: Shape, adjacency: Shape) -> None:
 
 
 def checked_graph(features: Any, adjacency: Any) -> Any:
-    """The checks that a graph must run before it multiplies, as a context manager."""
+    """A context whose ops run only after checking that the features and the adjacency fit."""
     _check_graph_shapes(tuple(features.shape), tuple(adjacency.shape))
     if None not in (features.shape[-2], *adjacency.shape[-2:]):
         return tf.control_dependencies([])
     nodes, sizes = tf.shape(features)[-2], tf.shape(adjacency)[-2:]
     problem = [_NOT_A_GRAPH, "Rows of the features, and the adjacency's shape:", nodes, sizes]
-    with tf.device("CPU"):  # Where the shapes are.
+    with tf.device("CPU"):  # TensorFlow keeps shapes on the host.
         check = tf.raw_ops.Assert(condition=tf.reduce_all(sizes == nodes), data=problem)
     return tf.control_dependencies([check])
 
@@ -56,6 +56,7 @@ def without_padding(x: tf.Tensor, mask: Any) -> tf.Tensor:
 
 
 def batch_and_nodes(features: Shape, adjacency: Shape) -> Shape:
+    """The static shape of `adjacency @ features`, without its last axis."""
     _check_graph_shapes(features, adjacency)
     product = shapes.of_product(tf.TensorShape(adjacency), tf.TensorShape(features), False, False)
     return tuple(product[:-1])

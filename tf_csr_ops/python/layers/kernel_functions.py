@@ -30,7 +30,11 @@ _ELEMENTWISE = (
 
 
 def constraint_on_values(constraint: Any, to_matrix: ToMatrix, was_dense: bool) -> Any:
-    """What Keras should call on the stored values. Only a kernel that `was_dense` is made dense."""
+    """Adapts a constraint to the vector of stored values.
+
+    One that we do not know sees a dense kernel if the layer was pruned from a Dense layer
+    (`was_dense`), and otherwise the vector itself.
+    """
     if _is_one_of(constraint, _NORM_CONSTRAINTS):
         return _NormConstraint(constraint, to_matrix)
     if was_dense and _needs_dense_kernel(constraint):
@@ -39,7 +43,7 @@ def constraint_on_values(constraint: Any, to_matrix: ToMatrix, was_dense: bool) 
 
 
 def regularizer_on_values(regularizer: Any, to_matrix: ToMatrix, was_dense: bool) -> Any:
-    """The same for a regularizer."""
+    """Adapts a regularizer to the vector of stored values, as `constraint_on_values` does."""
     if was_dense and _needs_dense_kernel(regularizer):
         return _DenseRegularizer(regularizer, to_matrix)
     return regularizer
@@ -60,7 +64,7 @@ def _needs_dense_kernel(function: Any) -> bool:
 
 
 def _is_one_of(function: Any, classes: tuple[type, ...]) -> bool:
-    """A subclass counts only if it computes the same."""
+    """Like `isinstance`, but a subclass does not count if it overrides `__call__`."""
     return any(type(function).__call__ is cls.__call__ for cls in classes)
 
 
@@ -69,7 +73,7 @@ def _dense_kernel(transposed_kernel: CSRMatrix) -> tf.Tensor:
 
 
 class _NormConstraint(keras.constraints.Constraint):  # type: ignore[misc]
-    """For the constraints that scale each row or column by a function of its norm."""
+    """Applies a constraint that scales each row or column by a function of its norm."""
 
     def __init__(self, constraint: Any, to_matrix: ToMatrix) -> None:
         self._constraint, self._to_matrix = constraint, to_matrix
@@ -85,6 +89,8 @@ class _NormConstraint(keras.constraints.Constraint):  # type: ignore[misc]
 
 
 class _DenseConstraint(keras.constraints.Constraint):  # type: ignore[misc]
+    """Applies any constraint to the dense kernel, and takes the stored entries back from it."""
+
     def __init__(self, constraint: Any, to_matrix: ToMatrix) -> None:
         self._constraint, self._to_matrix = constraint, to_matrix
 
@@ -94,6 +100,8 @@ class _DenseConstraint(keras.constraints.Constraint):  # type: ignore[misc]
 
 
 class _DenseRegularizer(keras.regularizers.Regularizer):  # type: ignore[misc]
+    """Applies any regularizer to the dense kernel."""
+
     def __init__(self, regularizer: Any, to_matrix: ToMatrix) -> None:
         self._regularizer, self._to_matrix = regularizer, to_matrix
 

@@ -4,26 +4,42 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.layers.affine import AffineLayer
 from tf_csr_ops.python.layers.base import Shape, positive, serializable
 from tf_csr_ops.python.matrix import arguments
-from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, arrays_of, assemble
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
+from tf_csr_ops.python.matrix.fields import unwrap
 from tf_csr_ops.python.matrix.grouped import segment_matmul
 from tf_csr_ops.python.matrix.matmul import matmul
-from tf_csr_ops.python.runtime import ops
 
 
 @serializable
 class SegmentDense(AffineLayer):
-    """`activation(x[ptr[i]:ptr[i + 1]] @ kernel[i] + bias[i])`, called on `[x, ptr]`.
+    """A Dense layer with its own kernel and bias for each segment of rows.
 
-    `x` is a dense or sparse matrix whose rows are sorted by segment, and `ptr` ascends from 0 to
-    their number. The result is dense.
+    Call it on `[x, ptr]`. `x` is a dense or sparse matrix whose rows are sorted by segment, such as
+    by relation or by expert, and `ptr` ascends from 0 to the number of rows. The kernel has shape
+    [segments, width, units], and the bias [segments, units].
 
     Args:
         units: the width of the result.
         segments: the number of kernels. By default, one less than the length of `ptr`.
-        **options: those of keras.layers.Dense.
+        **options: those of `keras.layers.Dense`.
+
+    Returns:
+        When called, each `activation(x[ptr[i]:ptr[i + 1]] @ kernel[i] + bias[i])`, one below the
+        other, as a dense tensor.
+
+    Raises:
+        ValueError: if an option is invalid, the inputs' shapes do not fit, or neither `segments`
+            nor the length of `ptr` is known.
+        tf.errors.InvalidArgumentError: if `ptr` does not ascend from 0 to the number of rows.
+
+    Example:
+        >>> layer = csr.layers.SegmentDense(4)
+        >>> print(layer([tf.ones([5, 3]), tf.constant([0, 2, 5])]).shape, layer.kernel.shape)
+        (5, 4) (2, 3, 4)
     """
 
     def __init__(self, units: int, segments: int | None = None, **options: Any) -> None:
@@ -56,7 +72,8 @@ class SegmentDense(AffineLayer):
             segments = self._segment_of_each_row(x, ptr) if self.use_bias else None
         if not self.use_bias:
             return self._finish(product, None)
-        # A product, because a gather's gradient would be sparse, and be summed in 16 bits.
+        # Each row's bias is picked by a product. The gradient of a tf.gather would be sparse, and
+        # under mixed precision would be summed in 16 bits.
         choice = _one_in_each_row(segments, kernel.shape[0], kernel.dtype)
         return self._finish(product, matmul(choice, self._as_operand(self.bias)))
 
@@ -64,7 +81,7 @@ class SegmentDense(AffineLayer):
         ptr, rows = arguments.as_indices(ptr, "ptr"), tf.shape(x, tf.int64)[0]
         segments = self.kernel.shape[0]
         checks = []
-        if isinstance(x, CSRMatrix):  # For a dense one, segment_matmul checks.
+        if isinstance(x, CSRMatrix):  # If x is dense, segment_matmul checks ptr.
             ends = tf.size(ptr) == segments + 1, ptr[0] == 0, ptr[-1] == rows
             is_sound = tf.reduce_all([*ends, tf.reduce_all(ptr[1:] >= ptr[:-1])])
             problem = [
@@ -79,17 +96,18 @@ class SegmentDense(AffineLayer):
         return tf.minimum(found, segments - 1)
 
     def _side_by_side(self, x: CSRMatrix, segments: tf.Tensor) -> CSRMatrix:
-        """Moves each segment to columns of its own, so that the stacked kernels multiply all."""
+        """Shifts each segment to its own columns, for one product with the stacked kernels."""
         count, width, _ = self.kernel.shape
         if x.shape[1] not in (width, None):
             raise ValueError(f"x must have width {width}, not shape {x.shape}")
         tf.debugging.assert_equal(x.dense_shape[1], width, "x has another width than the kernel")
         cols = tf.cast(x.col_indices, tf.int64) + width * tf.gather(segments, x.indices[:, 0])
-        arrays = arrays_of(x)._replace(
+        shifted = unwrap(x)._replace(
             col_indices=tf.cast(cols, tf.uint32),
             dense_shape=tf.stack([x.dense_shape[0], count * width]),
+            shape=tf.TensorShape([x.shape[0], count * width]),
         )
-        return assemble(arrays, tf.TensorShape([x.shape[0], count * width]))
+        return wrap(shifted)
 
     def compute_output_shape(self, input_shape: Any) -> Shape:
         x, _ = self._unpack(input_shape, "x", "ptr")
@@ -100,11 +118,13 @@ class SegmentDense(AffineLayer):
 
 
 def _one_in_each_row(cols: tf.Tensor, width: int, dtype: tf.DType) -> CSRMatrix:
+    """The matrix whose row i has a single one, in the column `cols[i]`."""
     rows = tf.size(cols)
-    arrays = ops.Arrays(
+    m = Sparse(
         tf.range(rows + 1, dtype=tf.int64),
         tf.cast(cols, tf.uint32),
         tf.ones([rows], dtype),
         tf.stack([rows, width]),
+        tf.TensorShape([None, width]),
     )
-    return assemble(arrays, tf.TensorShape([None, width]))
+    return wrap(m)

@@ -7,26 +7,41 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.layers import kernel_functions
 from tf_csr_ops.python.layers.affine import AffineLayer, affine_options, times_kernel
 from tf_csr_ops.python.layers.base import Shape, serializable
-from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, assemble
-from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 
 
 @serializable
 class SparseDense(AffineLayer):
-    """`activation(inputs @ kernel + bias)`, where the kernel has a fixed random pattern.
+    """A Dense layer whose kernel has a fixed sparse pattern, which is random unless it is pruned.
 
-    Only the stored entries are weights. The inputs may be dense or sparse; the result is dense.
+    Call it on dense or sparse inputs, [..., width]. Only the kernel's stored entries are weights.
 
     Args:
         units: the width of the result.
-        density: the share of the kernel's entries that are stored.
+        density: the share of the kernel's elements that are stored.
         seed: for the pattern. Without one it follows `keras.utils.set_random_seed`.
-        **options: those of keras.layers.Dense. Keras's norm constraints act along the axes of the
+        **options: those of `keras.layers.Dense`. Keras's norm constraints act along the axes of the
             kernel, as they do there. The kernel's initializer and regularizer, and any other
             constraint, get the vector of stored values.
+
+    Attributes:
+        kernel_values: the variable that holds the stored values, in the order of `kernel.T`.
+
+    Returns:
+        When called, `activation(inputs @ kernel + bias)`, as a dense tensor.
+
+    Raises:
+        ValueError: if `units` is not positive, `density` is not above 0 and at most 1, or the
+            inputs' width is unknown.
+
+    Example:
+        >>> layer = csr.layers.SparseDense(4, density=0.25)
+        >>> print(layer(tf.ones([3, 10])).shape, layer.kernel_values.shape)
+        (3, 4) (10,)
     """
 
     def __init__(
@@ -41,10 +56,31 @@ class SparseDense(AffineLayer):
 
     @classmethod
     def from_dense(cls, layer: Any, density: float) -> "SparseDense":
-        """A built layer with the largest of a keras.layers.Dense's weights, by magnitude.
+        """Prunes a trained Dense layer to its weights of the largest magnitude.
 
         Its constraint and regularizer keep their meaning: they see a kernel of the dense shape,
-        with zeros for the pruned weights. A constraint that would fill those in is refused.
+        with zeros for the pruned weights.
+
+        Args:
+            layer: a built `keras.layers.Dense`, which is left as it is.
+            density: the share of its kernel's weights to keep.
+
+        Returns:
+            A built layer with those weights, and with the same bias, name and options.
+
+        Raises:
+            TypeError: if `layer` is not a `keras.layers.Dense`.
+            ValueError: if it is not built or is quantized, or if its constraint would make a pruned
+                weight nonzero.
+
+        Example:
+            >>> import keras
+            >>> dense = keras.layers.Dense(2)
+            >>> dense.build((None, 2))
+            >>> dense.set_weights([tf.constant([[1.0, -4.0], [3.0, 2.0]]), tf.zeros(2)])
+            >>> print(csr.layers.SparseDense.from_dense(dense, 0.5).kernel.to_dense().numpy())
+            [[ 0. -4.]
+             [ 3.  0.]]
         """
         if not isinstance(layer, keras.layers.Dense):
             raise TypeError(f"expected a keras.layers.Dense, not {type(layer).__name__}")
@@ -96,7 +132,14 @@ class SparseDense(AffineLayer):
 
     @property
     def kernel(self) -> CSRMatrix:
-        """Of shape [width, units]. `kernel_values` is in the order of its transpose."""
+        """The kernel of a built layer, as a `CSRMatrix` of shape [width, units].
+
+        Example:
+            >>> layer = csr.layers.SparseDense(4, density=0.25)
+            >>> layer.build((None, 10))
+            >>> layer.kernel
+            <CSRMatrix shape=(10, 4) dtype=float32 nnz=10>
+        """
         return self._transposed_kernel(self._as_operand(self.kernel_values, self.variable_dtype)).T
 
     def call(self, inputs: Any) -> tf.Tensor:
@@ -112,7 +155,7 @@ class SparseDense(AffineLayer):
         return {**super().get_config(), "density": self.density, "seed": self.seed, **origin}
 
     def load_own_variables(self, store: Any) -> None:
-        """Checks the pattern first, since the GPU's product would not."""
+        """Validates the stored pattern before loading it, since a product on the GPU would not."""
         shapes = [store[name].shape for name in sorted(store.keys())]
         if shapes == [tuple(weight.shape) for weight in self.weights]:
             *_, row_pointers, col_indices = (store[str(i)][()] for i in range(len(shapes)))
@@ -138,10 +181,9 @@ class SparseDense(AffineLayer):
             )
 
     def _pattern(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From ascending positions in the transposed kernel."""
-        return np.searchsorted(
-            positions, np.arange(self.units + 1) * self._width
-        ), positions % self._width
+        """The row pointers and columns for ascending flat positions in the transposed kernel."""
+        row_starts = np.arange(self.units + 1) * self._width
+        return np.searchsorted(positions, row_starts), positions % self._width
 
     def _add_indices(self, name: str, indices: np.ndarray) -> Any:
         # int64, since the workers of a strategy cannot exchange uint32.
@@ -154,13 +196,11 @@ class SparseDense(AffineLayer):
         )
 
     def _transposed_kernel(self, values: Any) -> CSRMatrix:
-        """It is stored so, with a row for each unit, because the forward pass then only gathers."""
+        """The kernel as it is stored: with a row for each unit, the forward pass only gathers."""
         shape = self.units, self._width
         row_pointers, col_indices = map(
             tf.convert_to_tensor, (self._row_pointers, self._col_indices)
         )
         values = tf.convert_to_tensor(values)
-        arrays = ops.Arrays(
-            row_pointers, tf.cast(col_indices, tf.uint32), values, tf.constant(shape)
-        )
-        return assemble(arrays, tf.TensorShape(shape))
+        cols = tf.cast(col_indices, tf.uint32)
+        return wrap(Sparse(row_pointers, cols, values, tf.constant(shape), tf.TensorShape(shape)))

@@ -8,16 +8,40 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.layers.base import Layer, Shape, is_sparse_input, serializable
-from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, is_sparse
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.matmul import matmul
+from tf_csr_ops.python.matrix.operands import is_sparse
 
 
 @serializable
 class SparseMatMul(Layer):
-    """The product of two matrices, called on `[a, b]` or on `[a, b, mask]`.
+    """The product of two matrices, as a layer without weights.
 
-    The options and the result are those of `matmul`. Keras exports a sparse input as a dense one,
-    so here a dense input stands for its nonzeros wherever `matmul` would need a sparse one.
+    Call it on `[a, b]` or on `[a, b, mask]`. Keras exports a sparse input as a dense one, so here a
+    dense input stands for its nonzero elements wherever `tf_csr_ops.matmul` needs a sparse one.
+
+    Args:
+        transpose_a: whether to transpose the last two axes of `a` first.
+        transpose_b: the same for `b`.
+        adjoint_a: whether to conjugate and transpose `a` first.
+        adjoint_b: the same for `b`.
+        top_k: keeps this many of each row's largest entries.
+        threshold: keeps the entries that are greater.
+        algorithm: as for `tf_csr_ops.matmul`.
+        **options: those of `keras.layers.Layer`.
+
+    Returns:
+        When called, what `tf_csr_ops.matmul` gives with these options.
+
+    Raises:
+        ValueError: if it is not called on two or three matrices. The errors of `tf_csr_ops.matmul`
+            apply too.
+
+    Example:
+        >>> a = csr.CSRMatrix.from_dense([[1, 2], [0, 3]])
+        >>> print(csr.layers.SparseMatMul(top_k=1)([a, a]).to_dense().numpy())
+        [[0. 8.]
+         [0. 9.]]
     """
 
     def __init__(

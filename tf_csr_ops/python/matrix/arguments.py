@@ -1,4 +1,4 @@
-"""Values, indices and shapes as callers give them, to the tensors that the ops take."""
+"""Converts values, indices, flags and shapes, as callers give them, to what the ops take."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +12,11 @@ from tf_csr_ops.python.matrix import dtypes, scipy_arrays
 from tf_csr_ops.python.runtime import tf_private
 
 VALUE_DTYPES = (tf.float32, tf.float64, tf.complex64, tf.complex128, tf.float16, tf.bfloat16)
-VARIANT_DTYPES = VALUE_DTYPES[:4]
+VARIANT_DTYPES = VALUE_DTYPES[:4]  # TensorFlow's own CSRSparseMatrix has no 16-bit floats.
 
 
 def value_dtype(dtype: Any, allowed: tuple[tf.DType, ...] = VALUE_DTYPES) -> tf.DType:
+    """Converts a `dtype` argument, which must be one that the values of a matrix can have."""
     dtype = dtypes.as_dtype(dtype)
     if dtype not in allowed:
         names = ", ".join(each.name for each in allowed)
@@ -24,15 +25,21 @@ def value_dtype(dtype: Any, allowed: tuple[tf.DType, ...] = VALUE_DTYPES) -> tf.
 
 
 def common_dtype(operands: Sequence[Any], names: Sequence[str] = ()) -> tf.DType:
-    """That of TensorFlow's operands, which must agree. With none, the widest of the others."""
-    fixed: dict[tf.DType, int] = {}  # With the first operand that has each.
-    loose, plain = [], []  # NumPy's dtypes, and operands of Python's numbers.
+    """Chooses the dtype to which all operands are converted.
+
+    Tensors and matrices are never cast, so their dtypes must agree, and decide. If there are none,
+    the result is the widest floating-point dtype among the NumPy and SciPy operands, or float32.
+    `names` are those of the operands, for the error message.
+    """
+    fixed: dict[tf.DType, int] = {}  # Each tensor dtype, and the first operand that has it.
+    loose = []  # The dtypes of NumPy and SciPy operands.
+    plain = []  # The operands that are made of Python's numbers.
     for index, x in enumerate(map(scipy_arrays.first_leaf, operands)):
         if isinstance(x, np.ndarray | np.generic) or sp.issparse(x):
             loose += [] if x.dtype.kind in "biu" else [x.dtype]
         elif hasattr(x, "dtype"):
             dtype = tf.as_dtype(x.dtype)
-            # Like the constructors, for a graph whose edges are bool or integers.
+            # A SparseTensor of bools or integers, such as a graph's edges, is cast like an array.
             if not (isinstance(x, tf.SparseTensor) and (dtype.is_integer or dtype.is_bool)):
                 fixed.setdefault(dtype, index)
         else:
@@ -48,13 +55,17 @@ def common_dtype(operands: Sequence[Any], names: Sequence[str] = ()) -> tf.DType
 
 
 def _to_tensor(x: Any, hint: tf.DType | None) -> tf.Tensor:
-    # Under a hint, a graph would silently truncate a NumPy array to fit it.
+    # While tracing, TensorFlow would silently truncate a NumPy array to fit the dtype hint.
     is_numpy = isinstance(x, np.ndarray | np.generic)
     return tf.convert_to_tensor(x, dtype_hint=None if is_numpy else hint)
 
 
 def as_values(x: Any, dtype: Any = None, hint: tf.DType | None = None) -> tf.Tensor:
-    """Casts to `dtype` if it is given. Else Python numbers follow `hint`, or become float32."""
+    """Converts to a tensor of values, and casts it to `dtype` if that is given.
+
+    Otherwise, floating-point tensors and arrays keep their dtype. Bools, integers and Python's
+    floats take `hint`, or float32.
+    """
     asked_for, dtype = dtype, None if dtype is None else value_dtype(dtype)
     values = _to_tensor(x, dtype or hint)
     given = values.dtype
@@ -77,7 +88,7 @@ def is_bool(x: Any) -> bool:
 
 
 def as_flag(x: Any, name: str) -> bool:
-    """Refuses what is only true by accident, such as a mask or a dtype in the place of a flag."""
+    """Converts to a bool. A mask or a dtype that was passed in a flag's position is refused."""
     if x is False or x is True:
         return x
     is_zero_or_one = isinstance(x, int | np.integer) and x in (0, 1)
@@ -87,7 +98,10 @@ def as_flag(x: Any, name: str) -> bool:
 
 
 def as_indices(x: Any, name: str, narrow: tf.DType = tf.int64) -> tf.Tensor:
-    """As int64, or as `narrow` if they have at most 32 bits. No wrong index becomes a right one."""
+    """Converts integers to int64, or to `narrow` if their dtype has at most 32 bits.
+
+    Wider ones are never narrowed, since an index that is out of range could wrap into range.
+    """
     indices = _to_tensor(x, None if is_bool(x) else tf.int64)  # The hint would make True a 1.
     if not indices.dtype.is_integer and indices.shape.num_elements() != 0:
         raise TypeError(f"{name} must be integers, not {indices.dtype.name}")
@@ -95,7 +109,7 @@ def as_indices(x: Any, name: str, narrow: tf.DType = tf.int64) -> tf.Tensor:
 
 
 def on_host(x: Any, hint: tf.DType) -> tf.Tensor:
-    """For an argument that kernels read on the host, where it need not go by way of the GPU."""
+    """Converts an argument that the kernels read on the host, without copying it to a GPU."""
     if isinstance(x, tf.Tensor):
         return x
     with tf.device("CPU"):
@@ -103,7 +117,7 @@ def on_host(x: Any, hint: tf.DType) -> tf.Tensor:
 
 
 def as_shape(shape: Any) -> tuple[tf.Tensor, tf.TensorShape]:
-    """A shape as an int64 tensor, and what is known of it now."""
+    """Converts a shape to an int64 vector, and gives what is known of it while tracing."""
     dims = list(shape) if isinstance(shape, tf.TensorShape) else shape
     if isinstance(dims, list | tuple):
         if any(dim is None for dim in dims):

@@ -6,20 +6,24 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import tf_private
-from tf_csr_ops.python.runtime.ops import Arrays
 
 _Encoding = tuple[tf.Tensor, tf.RaggedTensor, tf.RaggedTensor]
 
-# How a matrix leaves the function that tf.vectorized_map maps.
+# A matrix that the mapped function returns goes through this op.
 tf_private.vectorize_by_loop("RaggedTensorToVariant")
 
 
 class BatchEncoder(tf.experimental.ExtensionTypeBatchEncoder):  # type: ignore[misc]
-    """Each member travels as its two dimensions, and ragged rows of columns and of values."""
+    """Encodes a matrix as three tensors that TensorFlow knows how to stack and unstack.
 
-    def __init__(self, assemble: Callable[[Arrays, tf.TensorShape], Any]) -> None:
-        self._assemble = assemble
+    They are the two dimensions of each member, the columns as a ragged tensor with one ragged row
+    for each tall row, and the values likewise. `wrap` makes a CSRMatrix of a decoded batch.
+    """
+
+    def __init__(self, wrap: Callable[[Sparse], Any]) -> None:
+        self._wrap = wrap
 
     def batch(self, spec: Any, batch_size: int | None) -> Any:
         return type(spec)(tf.TensorShape([batch_size]).concatenate(spec.shape), spec.dtype)
@@ -57,12 +61,13 @@ class BatchEncoder(tf.experimental.ExtensionTypeBatchEncoder):  # type: ignore[m
         size = _common_size(tf.reshape(sizes, [-1, 2]), spec.shape[-2:])
         dense_shape = tf.concat([tf.shape(sizes, tf.int32)[:-1], tf.cast(size, tf.int32)], 0)
         row_pointers = cols.nested_row_splits[-1]
-        arrays = Arrays(row_pointers, cols.flat_values, values.flat_values, dense_shape)
-        return self._assemble(arrays, spec.shape)
+        return self._wrap(
+            Sparse(row_pointers, cols.flat_values, values.flat_values, dense_shape, spec.shape)
+        )
 
 
 def _common_size(sizes: tf.Tensor, static_size: tf.TensorShape) -> tf.Tensor:
-    """The one row that all of `sizes` must equal. With no members, what tracing knows of it."""
+    """The two dimensions that all members must share. An empty batch takes the static ones."""
     first = tf.concat([sizes, [[dim or 0 for dim in static_size]]], 0)[0]
     problem = "members of a batch must have one shape, but have"
     check = tf.Assert(tf.reduce_all(sizes == first), [problem, sizes], summarize=64)

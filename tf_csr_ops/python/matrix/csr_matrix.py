@@ -1,83 +1,132 @@
 """CSRMatrix: a batch of sparse matrices that behaves like a tensor."""
 
-import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import reductions, shapes, slicing
-from tf_csr_ops.python.matrix import arguments, batching, dtypes, refusals, scipy_arrays
-from tf_csr_ops.python.runtime import ops, tf_private
+from tf_csr_ops.python.functional import (
+    elementwise,
+    formats,
+    products,
+    reductions,
+    shapes,
+    structure,
+)
+from tf_csr_ops.python.functional.sparse import Operand, Sparse, conjugate
+from tf_csr_ops.python.matrix import (
+    arguments,
+    batching,
+    conversions,
+    dtypes,
+    indexing,
+    operands,
+    refusals,
+    scipy_arrays,
+)
+from tf_csr_ops.python.matrix.fields import MatrixFields, tensors_of, unwrap
+from tf_csr_ops.python.runtime import tf_private
 
 
-def assemble(arrays: ops.Arrays, shape: tf.TensorShape) -> "CSRMatrix":
-    """Wraps arrays that are known to be canonical. `shape` is what tracing knows of them."""
-    if isinstance(arrays.dense_shape, tf_private.EagerTensor):
-        shape = _shape_of(tuple(arrays.dense_shape.numpy().tolist()))
-    elif isinstance(arrays.dense_shape, tf.Tensor):
-        arrays.dense_shape.set_shape([shape.rank])
+def wrap(m: Sparse) -> "CSRMatrix":
+    """Makes a CSRMatrix of a result of the functional layer, without validating it again."""
+    row_pointers, col_indices, values, dense_shape, shape = m
+    if isinstance(dense_shape, tf_private.EagerTensor):
+        shape = _shape_of(tuple(dense_shape.numpy().tolist()))
+    elif isinstance(dense_shape, tf.Tensor):  # tf.nest may pass other things, such as specs.
+        dense_shape.set_shape([shape.rank])
     matrix: CSRMatrix = object.__new__(CSRMatrix)
-    matrix.__dict__.update(arrays._asdict(), shape=shape)
+    matrix.__dict__.update(
+        row_pointers=row_pointers,
+        col_indices=col_indices,
+        values=values,
+        dense_shape=dense_shape,
+        shape=shape,
+    )
     return matrix
 
 
-def _fields_of(m: "CSRMatrix") -> ops.Arrays:
-    return ops.Arrays(m.row_pointers, m.col_indices, m.values, m.dense_shape)
+def wrap_if_sparse(x: Operand) -> Any:
+    return wrap(x) if isinstance(x, Sparse) else x
 
 
-def arrays_of(m: "CSRMatrix") -> ops.Arrays:
-    """For an op. A graph checks the static shape first: tf.while_loop would let it go stale."""
-    arrays = _fields_of(m)
-    if isinstance(m.dense_shape, tf_private.EagerTensor) or m.shape.rank is None:
-        return arrays
-    return arrays._replace(dense_shape=ops.check_shape(m.dense_shape, m.shape))
+def as_matrix_or_tensor(x: Any) -> Any:
+    """A CSRMatrix if `x` is sparse in any form, and otherwise a tensor."""
+    return x if isinstance(x, CSRMatrix) else wrap_if_sparse(operands.as_operand(x))
 
 
 class _GradientByValues:
-    """Makes the gradient by a matrix a matrix on the same pattern."""
+    """Tells a tape that the gradient by a matrix is a matrix on the same pattern."""
 
     def get_gradient_components(self, m: "CSRMatrix") -> tf.Tensor:
         return m.values
 
     def replace_gradient_components(self, m: "CSRMatrix", gradient: tf.Tensor) -> "CSRMatrix":
-        return m._with_checked_values(tf.convert_to_tensor(gradient))
+        return wrap(unwrap(m).with_values(tf.convert_to_tensor(gradient)))
 
 
-class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
-    """A sparse matrix, or a batch of them stored as one tall matrix.
+class CSRMatrix(tf.experimental.BatchableExtensionType, MatrixFields):  # type: ignore[misc]
+    """A sparse matrix, or a batch of them, that is differentiable in its values.
 
-    It is immutable, and differentiable in `values`. It takes a snapshot of a `tf.Variable`, so
-    trainable values are `m.with_values(variable)` inside each step.
+    A matrix is immutable, and takes a snapshot of a `tf.Variable`. To train its values, make it
+    from the variable inside each step, with `with_values` or `from_coo`.
+
+    Every constructor validates the indices, sorts the entries, and sums those that share a
+    position. Indices may have any integer type. Values may be float16, bfloat16, float32, float64,
+    complex64 or complex128. They keep their dtype unless the constructor is given one, except that
+    bool and integers become float32.
+
+    Calling the class is like `from_csr`, whose errors it shares.
+
+    Args:
+        row_pointers: as for `from_csr`.
+        col_indices: as for `from_csr`.
+        values: as for `from_csr`.
+        dense_shape: the shape, as integers or as a tensor.
+        shape: what is known of `dense_shape` while tracing, beyond what can be inferred.
 
     Attributes:
-        row_pointers: int64 [batch * rows + 1], one running offset over the whole batch.
-        col_indices: uint32 [nnz], strictly ascending within each row.
-        values: [nnz]. Stored zeros stay until `prune`.
-        dense_shape: int32 [rank].
-        shape: what is known of `dense_shape` while tracing.
+        row_pointers: int64 [members * rows + 1]. A batch is stored as one tall matrix, and the
+            entries of its row i are those from `row_pointers[i]` up to `row_pointers[i + 1]`.
+        col_indices: uint32 [nnz]. The column of each entry, strictly ascending within each row.
+        values: [nnz]. The value of each entry. Stored zeros stay until `prune` drops them.
+        dense_shape: int32 [rank]. The shape, as a tensor.
+        shape: a `tf.TensorShape`. Inside a `tf.function`, parts of it may be unknown.
 
-    Constructors sort the entries, sum those at one position, and check all indices. Without a
-    `dtype` they keep that of the values, except that bool and integers become float32.
+    Example:
+        >>> m = csr.CSRMatrix([0, 2, 3], [0, 2, 1], [1.0, 2.0, 3.0], [2, 3])
+        >>> m
+        <CSRMatrix shape=(2, 3) dtype=float32 nnz=3>
+        >>> print(m.to_dense().numpy())
+        [[1. 0. 2.]
+         [0. 3. 0.]]
     """
 
-    __name__ = "tf_csr_ops.CSRMatrix"
-    __batch_encoder__ = batching.BatchEncoder(assemble)
+    __name__ = "tf_csr_ops.CSRMatrix"  # SavedModels store this name, so it must not change.
+    __batch_encoder__ = batching.BatchEncoder(wrap)
     __composite_gradient__ = _GradientByValues()
-    __array_ufunc__ = None  # So that NumPy leaves `array @ m` to us.
-
-    row_pointers: tf.Tensor
-    col_indices: tf.Tensor
-    values: tf.Tensor
-    dense_shape: tf.Tensor
-    shape: tf.TensorShape
+    __array_ufunc__ = None  # This makes NumPy leave `array @ m` to `__rmatmul__`.
 
     class Spec:
-        """The type of a CSRMatrix with any nnz, as for an `input_signature`."""
+        """The type of a CSRMatrix with any number of entries, as an `input_signature` needs it.
+
+        Args:
+            shape: the shape, in which any dimension may be None. None leaves the rank unknown.
+            dtype: the dtype of the values.
+
+        Raises:
+            ValueError: if the rank is below 2.
+            TypeError: if a matrix cannot have this dtype.
+
+        Example:
+            >>> spec = csr.CSRMatrix.Spec([None, None], tf.float32)
+            >>> kron = tf.function(csr.kron, input_signature=[spec, spec])
+            >>> kron(csr.eye(2), csr.eye(3))
+            <CSRMatrix shape=(6, 6) dtype=float32 nnz=6>
+        """
 
         def __init__(self, shape: Any = None, dtype: Any = tf.float32) -> None:
             shape = shapes.of_matrix(tf.TensorShape(shape))
@@ -95,17 +144,18 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
         def from_value(cls, value: "CSRMatrix") -> "CSRMatrix.Spec":
             return _spec_of(value.shape, value.dtype)
 
-        # Each call of a tf.function uses these two. The inherited ones double its overhead, and
-        # would not notice a wrong shape.
+        # Each call of a tf.function uses the next two methods. The inherited ones would double its
+        # overhead, and would not notice a wrong shape.
 
         def to_tensors(self, value: "CSRMatrix") -> list[tf.Tensor]:
             fits = isinstance(value, CSRMatrix) and value.dtype == self.dtype
             if not fits or not self.shape.is_compatible_with(value.shape):
                 raise TypeError(f"{value!r} does not fit {self}")
-            return list(_fields_of(value))
+            return list(tensors_of(value))
 
         def from_tensors(self, tensors: Iterator[tf.Tensor]) -> "CSRMatrix":
-            return assemble(ops.Arrays(*itertools.islice(tensors, 4)), self.shape)
+            row_pointers, col_indices, values, dense_shape = itertools.islice(tensors, 4)
+            return wrap(Sparse(row_pointers, col_indices, values, dense_shape, self.shape))
 
         def __repr__(self) -> str:
             return f"CSRMatrix.Spec(shape={self.shape}, dtype={self.dtype.name})"
@@ -113,9 +163,8 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
     def __init__(
         self, row_pointers: Any, col_indices: Any, values: Any, dense_shape: Any, shape: Any = None
     ) -> None:
-        """Like `from_csr`. `shape` adds to what is known of `dense_shape`."""
         checked = self.from_csr(row_pointers, col_indices, values, dense_shape)
-        self.row_pointers, self.col_indices, self.values, self.dense_shape = _fields_of(checked)
+        self.row_pointers, self.col_indices, self.values, self.dense_shape = tensors_of(checked)
         self.shape = checked.shape.merge_with(shape)
 
     # Constructors
@@ -124,71 +173,199 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
     def from_csr(
         cls, row_pointers: Any, col_indices: Any, values: Any, shape: Any, dtype: Any = None
     ) -> "CSRMatrix":
-        """`row_pointers` run on over all members of a batch."""
-        dims, static_shape = arguments.as_shape(shape)
-        arrays = ops.from_csr(
-            arguments.as_indices(row_pointers, "row_pointers"),
-            arguments.as_indices(col_indices, "col_indices", narrow=tf.uint32),
-            arguments.as_values(values, dtype),
-            dims,
-        )
-        return assemble(arrays, static_shape)
+        """Makes a matrix from the arrays of the compressed sparse row format.
+
+        Args:
+            row_pointers: integers, [members * rows + 1]: where each row's entries start, and where
+                the last row's end. In a batch they run on from one member to the next.
+            col_indices: integers, [nnz]. Within a row they may repeat, and be in any order.
+            values: [nnz].
+            shape: the dimensions, as integers or as a tensor. Any batch axes come first.
+            dtype: the dtype to cast the values to.
+
+        Returns:
+            A matrix with sorted rows, in which values that share a position are summed.
+
+        Raises:
+            TypeError: if the indices are not integers, or the dtype is not supported.
+            ValueError: if `shape` has a rank below 2, or a negative or unknown dimension.
+            tf.errors.InvalidArgumentError: if a column is outside the shape, or the row pointers
+                and the lengths of the arrays do not fit each other.
+
+        Example:
+            >>> m = csr.CSRMatrix.from_csr([0, 2, 3], [2, 0, 1], [5.0, 4.0, 6.0], shape=[2, 3])
+            >>> print(m.to_dense().numpy())
+            [[4. 0. 5.]
+             [0. 6. 0.]]
+        """
+        return wrap(conversions.from_csr(row_pointers, col_indices, values, shape, dtype))
 
     @classmethod
     def from_coo(cls, indices: Any, values: Any, shape: Any, dtype: Any = None) -> "CSRMatrix":
-        """`indices` is [n, rank], as in a SparseTensor, in any order."""
-        dims, static_shape = arguments.as_shape(shape)
-        indices = arguments.as_indices(indices, "indices")
-        if indices.shape == [0]:
-            indices = tf.reshape(indices, [0, tf.size(dims)])
-        return assemble(
-            ops.from_coo(indices, arguments.as_values(values, dtype), dims), static_shape
-        )
+        """Makes a matrix from a list of positions and their values.
+
+        Args:
+            indices: integers, [n, rank], as in a `tf.SparseTensor`. They may repeat, and be in any
+                order.
+            values: [n]. Each gets a gradient, in this order.
+            shape: the dimensions, as integers or as a tensor. Any batch axes come first.
+            dtype: the dtype to cast the values to.
+
+        Returns:
+            A matrix with sorted entries, in which values that share a position are summed.
+
+        Raises:
+            TypeError: if the indices are not integers, or the dtype is not supported.
+            ValueError: if `shape` has a rank below 2, or a negative or unknown dimension.
+            tf.errors.InvalidArgumentError: if an index is outside the shape, or there is not one
+                value for each index.
+
+        Example:
+            >>> m = csr.CSRMatrix.from_coo([[1, 0], [0, 1], [1, 0]], [1.0, 2.0, 3.0], shape=[2, 2])
+            >>> print(m.to_dense().numpy())
+            [[0. 2.]
+             [4. 0.]]
+        """
+        return wrap(conversions.from_coo(indices, values, shape, dtype))
 
     @classmethod
     def from_sparse_tensor(cls, st: tf.SparseTensor, dtype: Any = None) -> "CSRMatrix":
+        """Converts a `tf.SparseTensor`.
+
+        Args:
+            st: a sparse tensor of rank 2 or more. Its indices may repeat, and be in any order.
+            dtype: the dtype to cast the values to.
+
+        Returns:
+            A matrix with sorted entries, in which values that share a position are summed.
+
+        Raises:
+            TypeError: if `st` is not a `tf.SparseTensor`, or the dtype is not supported.
+            ValueError: if its rank is below 2.
+            tf.errors.InvalidArgumentError: if an index is outside its shape.
+
+        Example:
+            >>> st = tf.SparseTensor([[1, 0], [0, 1]], [1.0, 2.0], [2, 2])
+            >>> print(csr.CSRMatrix.from_sparse_tensor(st).values.numpy())
+            [2. 1.]
+        """
         if not isinstance(st, tf.SparseTensor):
             raise TypeError(f"expected a tf.SparseTensor, not {type(st).__name__}")
-        m = cls.from_coo(st.indices, st.values, st.dense_shape, dtype)
-        return assemble(_fields_of(m), shapes.of_matrix(m.shape.merge_with(st.shape)))
+        return wrap(conversions.from_sparse_tensor(st, dtype))
 
     @classmethod
     def from_scipy(cls, m: Any, dtype: Any = None) -> "CSRMatrix":
-        """From any SciPy format, or from a list of matrices of one shape, which become a batch."""
-        if sp.issparse(m) and m.format == "csr":
-            return cls.from_csr(m.indptr, m.indices[: m.nnz], m.data[: m.nnz], m.shape, dtype)
-        return cls.from_coo(*scipy_arrays.to_coo(m), dtype)
+        """Converts a SciPy sparse array or matrix.
+
+        Args:
+            m: a matrix in any of SciPy's formats, or a list of matrices of one shape, which become
+                a batch.
+            dtype: the dtype to cast the values to.
+
+        Returns:
+            A matrix with sorted entries, in which values that share a position are summed.
+
+        Raises:
+            TypeError: if `m` is not one of SciPy's sparse types, or the dtype is not supported.
+            ValueError: if a list is empty, or its members differ in shape.
+
+        Example:
+            >>> import scipy.sparse
+            >>> csr.CSRMatrix.from_scipy([scipy.sparse.eye(3), scipy.sparse.eye(3, k=1)])
+            <CSRMatrix shape=(2, 3, 3) dtype=float64 nnz=5>
+        """
+        return wrap(conversions.from_scipy(m, dtype))
 
     @classmethod
     def from_dense(cls, x: Any, dtype: Any = None) -> "CSRMatrix":
-        """Stores the elements that are not zero. Only they get a gradient."""
-        if is_sparse(x):
+        """Stores the elements of a dense tensor that are not zero. Only they get a gradient.
+
+        Args:
+            x: a tensor, an array or nested lists, of rank 2 or more.
+            dtype: the dtype to cast the values to.
+
+        Returns:
+            A matrix with the shape of `x`.
+
+        Raises:
+            TypeError: if `x` is sparse already, or the dtype is not supported.
+            ValueError: if its rank is below 2.
+
+        Example:
+            >>> csr.CSRMatrix.from_dense([[1, 0, 2], [0, 0, 3]])
+            <CSRMatrix shape=(2, 3) dtype=float32 nnz=3>
+        """
+        if operands.is_sparse(x):
             raise TypeError(f"expected a dense tensor or array, not {type(x).__name__}")
-        dense = arguments.as_values(x, dtype)
-        shape = shapes.of_matrix(dense.shape)
-        return assemble(ops.from_dense(dense), shape)
+        return wrap(formats.from_dense(arguments.as_values(x, dtype)))
 
     @classmethod
     def from_variant(cls, v: tf.Tensor, dtype: Any) -> "CSRMatrix":
-        """From TensorFlow's CSRSparseMatrix, sharing its columns and values if they are sorted."""
+        """Converts TensorFlow's own CSRSparseMatrix.
+
+        Args:
+            v: a scalar variant tensor that holds a CSRSparseMatrix.
+            dtype: the dtype of its values: float32, float64, complex64 or complex128.
+
+        Returns:
+            A matrix that shares the variant's columns and values, unless its rows had to be sorted.
+
+        Raises:
+            TypeError: if `v` is not a variant tensor, or `dtype` is not one of the four.
+            tf.errors.InvalidArgumentError: if `v` holds something else, has another dtype, or has
+                indices outside its shape.
+
+        Example:
+            >>> v = tf.raw_ops.DenseToCSRSparseMatrix(dense_input=[[0.0, 5.0]], indices=[[0, 1]])
+            >>> csr.CSRMatrix.from_variant(v, tf.float32)
+            <CSRMatrix shape=(1, 2) dtype=float32 nnz=1>
+        """
         if not tf.is_tensor(v) or v.dtype != tf.variant:
             raise TypeError(f"expected a variant tensor that holds a CSRSparseMatrix, not {v!r}")
-        arrays = ops.from_variant(v, arguments.value_dtype(dtype, arguments.VARIANT_DTYPES))
-        return assemble(arrays, tf_private.variant_shape(v))
+        return wrap(formats.from_variant(v, arguments.value_dtype(dtype, arguments.VARIANT_DTYPES)))
 
     # Conversions
 
     def to_dense(self) -> tf.Tensor:
-        return reductions.to_dense(arrays_of(self), self.shape)
+        """Converts to a dense tensor.
+
+        Returns:
+            A tensor of the same shape and dtype, with zeros where no entry is stored.
+
+        Example:
+            >>> print(csr.eye(2, 3).to_dense().numpy())
+            [[1. 0. 0.]
+             [0. 1. 0.]]
+        """
+        return formats.to_dense(unwrap(self))
 
     def to_sparse_tensor(self) -> tf.SparseTensor:
-        st = tf.SparseTensor(self.indices, self.values, tf.shape(self, tf.int64))
-        st.set_shape(self.shape)
-        return st
+        """Converts to a `tf.SparseTensor`.
+
+        Returns:
+            A sparse tensor with the same entries, in row-major order.
+
+        Example:
+            >>> csr.eye(2).to_sparse_tensor().indices.numpy().tolist()
+            [[0, 0], [1, 1]]
+        """
+        return formats.to_sparse_tensor(unwrap(self))
 
     def to_scipy(self) -> Any:
-        """A `csr_array`, or nested lists of them. 16-bit floats become float32."""
-        if not all(isinstance(array, tf_private.EagerTensor) for array in _fields_of(self)):
+        """Converts to SciPy's format. SciPy has no 16-bit floats, so those become float32.
+
+        Returns:
+            A `scipy.sparse.csr_array`, or for a batch nested lists of them.
+
+        Raises:
+            TypeError: inside a `tf.function`, where the matrix has no contents yet.
+
+        Example:
+            >>> print(csr.eye(2).to_scipy().toarray())
+            [[1. 0.]
+             [0. 1.]]
+        """
+        if not all(isinstance(array, tf_private.EagerTensor) for array in tensors_of(self)):
             raise TypeError("to_scipy needs the matrix's contents, so it cannot run in a graph")
         values = self.values.numpy()
         if self.dtype.size == 2:
@@ -198,82 +375,384 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
         )
 
     def to_variant(self) -> tf.Tensor:
-        """As TensorFlow's CSRSparseMatrix, sharing the columns and values."""
-        arguments.value_dtype(self.dtype, arguments.VARIANT_DTYPES)
-        if (self.shape.rank or 0) > 3:
-            raise ValueError(f"a CSRSparseMatrix has rank 2 or 3, not shape {self.shape}")
-        variant = ops.to_variant(arrays_of(self), self.shape)
-        if isinstance(variant, tf_private.EagerTensor):  # For a tf.function that captures it.
-            tf_private.set_variant_shape(variant, self.shape, self.dtype)
-        return variant
+        """Converts to TensorFlow's own CSRSparseMatrix, which its `tf.raw_ops` take.
 
-    # Properties and methods
+        Returns:
+            A scalar variant tensor, which shares this matrix's columns and values.
+
+        Raises:
+            TypeError: if the values are 16-bit floats.
+            ValueError: if the rank is above 3.
+
+        Example:
+            >>> variant = csr.eye(3).to_variant()
+            >>> int(tf.raw_ops.SparseMatrixNNZ(sparse_matrix=variant))
+            3
+        """
+        arguments.value_dtype(self.dtype, arguments.VARIANT_DTYPES)
+        return formats.to_variant(unwrap(self))
+
+    # Properties
 
     @property
     def dtype(self) -> tf.DType:
+        """The dtype of the values.
+
+        Example:
+            >>> csr.eye(2).dtype
+            tf.float32
+        """
         return self.values.dtype
 
     @property
     def is_tensor_like(self) -> bool:
-        """Makes `tf.is_tensor` true, so that Keras takes a matrix as a layer's input."""
+        """Always true. TensorFlow reads it, and Keras then takes a matrix as a layer's input.
+
+        Example:
+            >>> tf.is_tensor(csr.eye(2))
+            True
+        """
         return True
 
     @property
     def nnz(self) -> tf.Tensor:
-        """The number of stored entries in all members, as an int64 scalar."""
+        """The number of entries in all members, stored zeros included, as an int64 scalar.
+
+        Example:
+            >>> int(csr.stack([csr.eye(3), csr.eye(3)]).nnz)
+            6
+        """
         return tf.size(self.col_indices, tf.int64)
 
     @property
     def indices(self) -> tf.Tensor:
-        """The position of each stored entry, as int64 [nnz, rank]."""
-        return ops.indices(arrays_of(self).pattern)
+        """The position of each entry, as int64 [nnz, rank], in the order of `values`.
+
+        Example:
+            >>> csr.CSRMatrix.from_dense([[0, 5], [7, 0]]).indices.numpy().tolist()
+            [[0, 1], [1, 0]]
+        """
+        return structure.indices(unwrap(self))
 
     @property
     def T(self) -> "CSRMatrix":
-        """The transpose of the last two axes."""
-        return assemble(ops.transpose(arrays_of(self)), shapes.transposed(self.shape))
+        """The transpose of the last two axes.
+
+        It takes memory for each column. To multiply by a transpose, prefer the flags of `matmul`.
+
+        Example:
+            >>> print(csr.CSRMatrix.from_dense([[1, 2]]).T.to_dense().numpy())
+            [[1.]
+             [2.]]
+        """
+        return wrap(structure.transpose(unwrap(self)))
 
     @property
     def H(self) -> "CSRMatrix":
-        """The conjugate transpose of the last two axes."""
-        return assemble(ops.transpose(arrays_of(self).conj()), shapes.transposed(self.shape))
+        """The conjugate transpose of the last two axes.
+
+        Example:
+            >>> print(csr.CSRMatrix.from_dense([[1 + 2j, 3 - 4j]]).H.to_dense().numpy())
+            [[1.-2.j]
+             [3.+4.j]]
+        """
+        return wrap(structure.transpose(conjugate(unwrap(self))))
+
+    # Methods
 
     def with_values(self, v: Any) -> "CSRMatrix":
-        """The same pattern with other values, and with their dtype.
+        """Puts other values on the same pattern, which is not sorted or validated again.
 
-        They follow `indices`, which is sorted, whatever order the constructor was given.
+        Args:
+            v: [nnz], in the order of `indices`: by row, then by column. That need not be the order
+                in which the constructor was given the entries.
+
+        Returns:
+            A matrix with the dtype of `v`. Python numbers and integers take this matrix's dtype.
+
+        Raises:
+            ValueError: if there is not one value for each entry. Where that shows only when a graph
+                runs, the error is a `tf.errors.InvalidArgumentError`.
+            TypeError: if the dtype is not supported.
+
+        Example:
+            >>> print(csr.eye(2).with_values([5, 7]).to_dense().numpy())
+            [[5. 0.]
+             [0. 7.]]
         """
         values = arguments.as_values(v, hint=self.dtype)
-        if not values.shape.is_compatible_with(self.col_indices.shape):
-            raise ValueError(
-                f"values of shape {values.shape} do not fit entries of shape "
-                f"{self.col_indices.shape}"
-            )
-        if None in (values.shape.num_elements(), self.col_indices.shape[0]):
-            values = ops.check_values(values, self.col_indices)
-        return self._with_checked_values(values)
-
-    def _with_checked_values(self, values: tf.Tensor) -> "CSRMatrix":
-        return assemble(_fields_of(self).pattern.with_values(values), self.shape)
+        return wrap(elementwise.with_checked_values(unwrap(self), values))
 
     def astype(self, dtype: Any) -> "CSRMatrix":
-        """As `tf.cast`, which drops the imaginary part for a real dtype."""
-        values = tf.cast(self.values, arguments.value_dtype(dtype))
+        """Casts the values as `tf.cast` does, so a real dtype drops any imaginary part.
+
+        Args:
+            dtype: TensorFlow's or NumPy's dtype, or its name. Python's `complex` means complex128.
+                Python's `float` means float32, with a warning if that loses precision.
+
+        Returns:
+            A matrix with the same pattern.
+
+        Raises:
+            TypeError: if a matrix cannot have this dtype.
+
+        Example:
+            >>> csr.eye(2).astype(tf.float64)
+            <CSRMatrix shape=(2, 2) dtype=float64 nnz=2>
+        """
+        cast = unwrap(self).astype(arguments.value_dtype(dtype))
         dtypes.warn_if_float_rounds(self.values, dtype)
-        return self._with_checked_values(values)
+        return wrap(cast)
 
     def prune(self) -> "CSRMatrix":
-        """Drops the stored entries that are zero."""
-        return assemble(ops.prune(arrays_of(self)), self.shape)
+        """Drops the entries whose value is zero.
+
+        Returns:
+            A matrix of the same shape, without stored zeros.
+
+        Example:
+            >>> m = csr.eye(3).with_values([1, 0, 2])
+            >>> int(m.nnz), int(m.prune().nnz)
+            (3, 2)
+        """
+        return wrap(structure.prune(unwrap(self)))
 
     def sum(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> tf.Tensor:
-        """A dense sum over the given axes, or over all."""
-        keepdims = arguments.as_flag(keepdims, "keepdims")
-        return reductions.total(arrays_of(self), self.shape, axis, keepdims)
+        """Sums over some or all of the axes.
+
+        Args:
+            axis: the axis or axes to sum over, or None for all of them.
+            keepdims: whether the summed axes stay, with size 1.
+
+        Returns:
+            A dense tensor.
+
+        Raises:
+            ValueError: if an axis is repeated or out of range, or the rank is unknown.
+            TypeError: if an axis is not an integer, or `keepdims` is not a bool.
+
+        Example:
+            >>> m = csr.CSRMatrix.from_dense([[1, 0, 2], [0, 0, 3]])
+            >>> print(m.sum().numpy(), m.sum(axis=-1).numpy())
+            6.0 [3. 3.]
+        """
+        return reductions.total(unwrap(self), axis, arguments.as_flag(keepdims, "keepdims"))
 
     def diagonal(self) -> tf.Tensor:
-        """The main diagonal of each member, dense."""
-        return reductions.diagonal(arrays_of(self), self.shape)
+        """Takes the main diagonal of each member.
+
+        Returns:
+            A dense tensor of shape [..., min(rows, columns)].
+
+        Example:
+            >>> print(csr.CSRMatrix.from_dense([[1, 2, 0], [3, 0, 4]]).diagonal().numpy())
+            [1. 0.]
+        """
+        return reductions.diagonal(unwrap(self))
+
+    # Operators
+
+    def __getitem__(self, key: Any) -> "CSRMatrix":
+        """`m[i]` and `m[i:j]`: takes members of a batch, or rows of a single matrix.
+
+        Args:
+            key: an integer, or a slice with a step of 1, for the first axis. The numbers may be
+                negative, and may be scalar tensors.
+
+        Returns:
+            A matrix. There are no sparse vectors, so at rank 2 `m[i]` has shape [1, columns].
+
+        Raises:
+            IndexError: if an index is outside the axis. Where that shows only when a graph runs,
+                the error is a `tf.errors.InvalidArgumentError`.
+            TypeError: for any other key, such as a bool, a tuple or a list.
+            ValueError: for another step, or if the rank is unknown.
+
+        Example:
+            >>> print(csr.eye(3)[1:].to_dense().numpy())
+            [[0. 1. 0.]
+             [0. 0. 1.]]
+        """
+        return wrap(indexing.take(unwrap(self), key))
+
+    def __iter__(self) -> Iterator["CSRMatrix"]:
+        """`for each in m`: goes through the members of a batch, or the rows of a single matrix.
+
+        Returns:
+            An iterator over `m[0]`, `m[1]` and so on.
+
+        Raises:
+            TypeError: if the size of the first axis is unknown while tracing.
+
+        Example:
+            >>> [int(row.nnz) for row in csr.CSRMatrix.from_dense([[1, 2], [0, 3]])]
+            [2, 1]
+        """
+        if self.shape.rank is None or self.shape[0] is None:
+            raise TypeError(f"cannot iterate over a CSRMatrix of shape {self.shape}")
+        return (self[i] for i in range(self.shape[0]))
+
+    def __matmul__(self, other: Any) -> Any:
+        """`m @ other` and `other @ m`: the matrix product, as `matmul` gives it.
+
+        Args:
+            other: a sparse or dense matrix, or a dense vector.
+
+        Returns:
+            A CSRMatrix if `other` is sparse, and otherwise a dense tensor.
+
+        Raises:
+            ValueError: if the shapes do not fit.
+            TypeError: if the dtypes differ.
+
+        Example:
+            >>> m = csr.CSRMatrix.from_dense([[1, 2], [0, 3]])
+            >>> print((m @ m).values.numpy(), (m @ [1, 10]).numpy())
+            [1. 8. 9.] [21. 30.]
+        """
+        a, b = operands.as_operands(self, other)
+        return wrap_if_sparse(products.matmul(a, b))
+
+    def __rmatmul__(self, other: Any) -> Any:
+        a, b = operands.as_operands(other, self)
+        return wrap_if_sparse(products.matmul(a, b))
+
+    def __add__(self, other: Any) -> "CSRMatrix":
+        """`m + other` and `other + m`: the sum of two sparse matrices.
+
+        Args:
+            other: a sparse matrix with as many rows and columns. Batch axes broadcast.
+
+        Returns:
+            A matrix on the union of the two patterns. Entries that cancel stay, as zeros.
+
+        Raises:
+            TypeError: if `other` is dense or a number, or the dtypes differ.
+            ValueError: if the shapes do not fit.
+
+        Example:
+            >>> m = csr.CSRMatrix.from_dense([[1, 2], [0, 0]])
+            >>> print((m + csr.eye(2)).to_dense().numpy())
+            [[2. 2.]
+             [0. 1.]]
+        """
+        return wrap(elementwise.add(*operands.as_summands(self, other)))
+
+    def __radd__(self, other: Any) -> "CSRMatrix":
+        starts_a_sum = isinstance(other, int) and other == 0  # The built-in `sum` starts from 0.
+        return self if starts_a_sum else self + other
+
+    def __sub__(self, other: Any) -> "CSRMatrix":
+        """`m - other` and `other - m`: the difference of two sparse matrices.
+
+        Args:
+            other: a sparse matrix with as many rows and columns. Batch axes broadcast.
+
+        Returns:
+            A matrix on the union of the two patterns. Entries that cancel stay, as zeros.
+
+        Raises:
+            TypeError: if `other` is dense or a number, or the dtypes differ.
+            ValueError: if the shapes do not fit.
+
+        Example:
+            >>> m = csr.CSRMatrix.from_dense([[1, 2], [0, 0]])
+            >>> print((m - csr.eye(2)).values.numpy())
+            [ 0.  2. -1.]
+        """
+        m, other = operands.as_summands(self, other)
+        return wrap(elementwise.add(m, elementwise.negative(other)))
+
+    def __rsub__(self, other: Any) -> "CSRMatrix":
+        m, other = operands.as_summands(self, other)
+        return wrap(elementwise.add(elementwise.negative(m), other))
+
+    def __neg__(self) -> "CSRMatrix":
+        """`-m`: negates the values.
+
+        Returns:
+            A matrix with the same pattern.
+
+        Example:
+            >>> print((-csr.eye(2)).values.numpy())
+            [-1. -1.]
+        """
+        return wrap(elementwise.negative(unwrap(self)))
+
+    def __mul__(self, scale: Any) -> "CSRMatrix":
+        """`m * scale` and `scale * m`: multiplies the stored values.
+
+        Args:
+            scale: a scalar, or a dense tensor that broadcasts to the matrix's shape.
+
+        Returns:
+            A matrix with the same pattern.
+
+        Raises:
+            TypeError: if `scale` is sparse or a bool tensor, or the dtypes differ.
+            ValueError: if `scale` does not broadcast to the matrix's shape.
+
+        Example:
+            >>> m = csr.CSRMatrix.from_dense([[1, 2], [0, 3]])
+            >>> print((m * [1, 10]).to_dense().numpy())
+            [[ 1. 20.]
+             [ 0. 30.]]
+        """
+        m, scale = operands.as_matrix_and_scale(self, scale)
+        return wrap(elementwise.scaled(m, operator.mul, scale))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, scale: Any) -> "CSRMatrix":
+        """`m / scale`: divides the stored values.
+
+        Args:
+            scale: a scalar, or a dense tensor that broadcasts to the matrix's shape.
+
+        Returns:
+            A matrix with the same pattern. Where no entry is stored, nothing is divided.
+
+        Raises:
+            TypeError: if `scale` is sparse or a bool tensor, or the dtypes differ.
+            ValueError: if `scale` does not broadcast to the matrix's shape.
+
+        Example:
+            >>> m = csr.CSRMatrix.from_dense([[1, 3], [0, 2]])
+            >>> print((m / m.sum(-1, keepdims=True)).values.numpy())
+            [0.25 0.75 1.  ]
+        """
+        m, scale = operands.as_matrix_and_scale(self, scale)
+        return wrap(elementwise.scaled(m, operator.truediv, scale))
+
+    def __eq__(self, other: Any) -> Any:
+        """`m == other` and `m != other`: compares two whole matrices.
+
+        Args:
+            other: another CSRMatrix. An unrelated object, such as None, is simply unequal.
+
+        Returns:
+            A scalar bool tensor: whether the shapes, dtypes, patterns and values are all the same.
+
+        Raises:
+            TypeError: if `other` is a number, an array or a tensor. There is no comparison element
+                by element, so `<`, `<=`, `>` and `>=` always raise it.
+
+        Example:
+            >>> bool(csr.eye(2) == csr.eye(2).T), bool(csr.eye(2) == csr.eye(3))
+            (True, False)
+        """
+        refusals.check_equality_operand(other)
+        equal = super().__eq__(other)
+        # For another shape or dtype, that is Python's False. As a tensor it is refused as a scale,
+        # so that `m * (m == n)` cannot silently give zeros.
+        return tf.convert_to_tensor(equal) if isinstance(other, CSRMatrix) else equal
+
+    def __lt__(self, other: Any) -> NoReturn:
+        refusals.refuse_comparison()
+
+    __le__ = __gt__ = __ge__ = __lt__
+
+    # What Python and NumPy call
 
     def __repr__(self) -> str:
         nnz = self.col_indices.shape[0]
@@ -285,129 +764,13 @@ class CSRMatrix(tf.experimental.BatchableExtensionType):  # type: ignore[misc]
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return refusals.call_numpy_function(function, args, kwargs)
 
-    # Operators
 
-    def __eq__(self, other: Any) -> Any:
-        """Whether two matrices store the same. The inherited `!=` calls this too."""
-        refusals.check_equality_operand(other, CSRMatrix)
-        equal = super().__eq__(other)
-        # For another shape or dtype that is Python's False, by which `m * (m == n)` would scale.
-        return tf.convert_to_tensor(equal) if isinstance(other, CSRMatrix) else equal
+# Every eager result needs a shape, and every argument of a tf.function needs a spec.
+_shape_of = shapes.cached(lambda dims: shapes.of_matrix(tf.TensorShape(dims)))
+_spec_of = shapes.cached(CSRMatrix.Spec)
 
-    def __lt__(self, other: Any) -> NoReturn:
-        refusals.refuse_comparison()
-
-    __le__ = __gt__ = __ge__ = __lt__
-
-    def __getitem__(self, key: Any) -> "CSRMatrix":
-        """An index or a slice of the first axis. At rank 2, `m[i]` is a 1 x n matrix."""
-        return assemble(*slicing.take(arrays_of(self), self.shape, key))
-
-    def __iter__(self) -> Iterator["CSRMatrix"]:
-        if self.shape.rank is None or self.shape[0] is None:
-            raise TypeError(f"cannot iterate over a CSRMatrix of shape {self.shape}")
-        return (self[i] for i in range(self.shape[0]))
-
-    def __matmul__(self, other: Any) -> Any:
-        return _matmul(self, other)
-
-    def __rmatmul__(self, other: Any) -> Any:
-        return _matmul(other, self)
-
-    def __add__(self, other: Any) -> "CSRMatrix":
-        """On the union of the patterns. Batch axes broadcast."""
-        other = self._as_term(other)
-        shape = shapes.of_pair(self.shape, other.shape, "add")
-        return assemble(ops.add(arrays_of(self), arrays_of(other)), shape)
-
-    def __radd__(self, other: Any) -> "CSRMatrix":
-        starts_a_sum = isinstance(other, int) and other == 0  # As the built-in sum does.
-        return self if starts_a_sum else self + other
-
-    def __sub__(self, other: Any) -> "CSRMatrix":
-        return self + -self._as_term(other)
-
-    def __rsub__(self, other: Any) -> "CSRMatrix":
-        return -self + self._as_term(other)
-
-    def __neg__(self) -> "CSRMatrix":
-        return self._with_checked_values(-self.values)
-
-    def __mul__(self, scale: Any) -> "CSRMatrix":
-        """By a scalar, or by a dense tensor that broadcasts to the shape. The pattern stays."""
-        return self._scaled(operator.mul, scale)
-
-    __rmul__ = __mul__
-
-    def __truediv__(self, scale: Any) -> "CSRMatrix":
-        return self._scaled(operator.truediv, scale)
-
-    def _as_term(self, other: Any) -> "CSRMatrix":
-        if not is_sparse(other):
-            raise TypeError(
-                f"cannot add {type(other).__name__} to a CSRMatrix: the sum would be dense. "
-                "Use to_dense() for that, or with_values() to change the stored entries."
-            )
-        term: CSRMatrix = as_operands(self, other)[1]
-        return term
-
-    def _scaled(self, apply: Callable[[Any, Any], tf.Tensor], scale: Any) -> "CSRMatrix":
-        if is_sparse(scale):
-            raise TypeError("a CSRMatrix is scaled by a scalar or a dense tensor; @ multiplies two")
-        refusals.check_scale(scale)
-        scale = as_operands(self, scale)[1]
-        if scale.shape.rank != 0:
-            shapes.check_scale(self.shape, scale.shape)
-            scale = ops.spread(scale, arrays_of(self).pattern)
-        return self._with_checked_values(apply(self.values, scale))
-
-
-def is_sparse(x: Any) -> bool:
-    return isinstance(x, CSRMatrix | tf.SparseTensor) or scipy_arrays.is_scipy(x)
-
-
-def check_sparse(x: Any, name: str) -> None:
-    if not is_sparse(x):
-        raise TypeError(
-            f"{name} must be sparse, not {type(x).__name__}: CSRMatrix.from_dense converts it"
-        )
-
-
-def as_operand(x: Any, dtype: tf.DType | None = None) -> Any:
-    """A CSRMatrix if `x` is sparse, or else a tensor."""
-    if isinstance(x, CSRMatrix):
-        return x
-    if isinstance(x, tf.SparseTensor):
-        return CSRMatrix.from_sparse_tensor(x, dtype)
-    if scipy_arrays.is_scipy(x):
-        return CSRMatrix.from_scipy(x, dtype)
-    return arguments.as_values(x, dtype)
-
-
-def as_operands(*xs: Any, names: Sequence[str] = ()) -> list[Any]:
-    """Converts to one dtype: NumPy, SciPy and Python operands take that of the others."""
-    if _need_no_conversion(xs):  # To find that out below would take as long as a small product.
-        return list(xs)
-    dtype = arguments.common_dtype(xs, names)
-    return [as_operand(x, dtype) for x in xs]
-
-
-def _need_no_conversion(xs: Sequence[Any]) -> bool:
-    found = [x.dtype for x in xs if type(x) in (CSRMatrix, tf_private.EagerTensor)]
-    return bool(found) and found.count(found[0]) == len(xs) and found[0] in arguments.VALUE_DTYPES
-
-
-def _matmul(a: Any, b: Any) -> Any:
-    from tf_csr_ops.python.matrix.matmul import matmul  # It imports this module.
-
-    return matmul(a, b)
-
-
-# Each result needs a shape, and each argument of a tf.function a spec.
-_shape_of = functools.lru_cache(maxsize=256)(lambda dims: shapes.of_matrix(tf.TensorShape(dims)))
-_spec_of = functools.lru_cache(maxsize=256)(CSRMatrix.Spec)
 tf_private.customize_composite(
     CSRMatrix,
-    to_components=lambda m: tuple(_fields_of(m)),
-    from_components=lambda spec, components: assemble(ops.Arrays(*components), spec.shape),
+    to_components=tensors_of,
+    from_components=lambda spec, tensors: wrap(Sparse._make((*tensors, spec.shape))),
 )

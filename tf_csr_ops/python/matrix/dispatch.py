@@ -14,7 +14,7 @@ tensor_operators.register()
 
 
 def _refuse_conversion(m: CSRMatrix, *_: Any, **__: Any) -> tf.Tensor:
-    # `variable == m` and `bools * m` end here too, since TensorFlow does not dispatch them.
+    # `variable == m` and `bools * m` end here too, since TensorFlow has no dispatch for them.
     raise TypeError(
         f"{m} does not become a dense tensor unasked: call to_dense(), or, to differentiate, "
         "pass its values. Keras takes a matrix through a tf.data.Dataset, such as from_tensors. "

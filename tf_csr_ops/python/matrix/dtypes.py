@@ -10,12 +10,12 @@ import tensorflow as tf
 
 
 def names_a_dtype(x: Any) -> bool:
-    """For an argument that may be either a dtype or a size."""
+    """Tells a dtype from a size, for an argument that may be either."""
     return isinstance(x, tf.DType | np.dtype | str | type)
 
 
 def as_dtype(dtype: Any) -> tf.DType:
-    """Like `tf.as_dtype`, which would read a number as the code of a dtype, and lacks `complex`."""
+    """Like `tf.as_dtype`, but takes `complex`, and does not read a number as a dtype's code."""
     is_scalar = isinstance(dtype, numbers.Number) or getattr(dtype, "shape", None) == ()
     if is_scalar and not names_a_dtype(dtype):
         raise TypeError(f"expected a dtype such as tf.float32, not the number {dtype!r}")
@@ -38,7 +38,7 @@ def _is_builtin(dtype: Any, builtin: type) -> bool:
 
 
 def _is_rounded_by_float32(values: Any) -> bool:
-    """Floating-point arrays and tensors go by their dtype, and other numbers by their values."""
+    """Floating-point arrays are judged by their dtype, and other numbers by their values."""
     if hasattr(values, "dtype") and not (given := tf.as_dtype(values.dtype)).is_integer:
         return bool(given.real_dtype == tf.float64)
     wide = tf.convert_to_tensor(values, dtype_hint=tf.float64)

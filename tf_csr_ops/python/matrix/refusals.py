@@ -1,4 +1,4 @@
-"""The uses of a matrix that Python or NumPy would accept, but answer with something useless."""
+"""Errors for the uses of a matrix that would otherwise give a misleading answer."""
 
 import numbers
 import sys
@@ -9,6 +9,7 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from tf_csr_ops.python.matrix import scipy_arrays
+from tf_csr_ops.python.matrix.fields import MatrixFields
 
 HOW_TO_COMPARE = (
     "Compare m.values or m.to_dense() instead. For example, "
@@ -20,10 +21,19 @@ def refuse_comparison() -> NoReturn:
     raise TypeError(f"a CSRMatrix cannot be compared element by element. {HOW_TO_COMPARE}")
 
 
-def check_equality_operand(other: Any, matrix_type: type) -> None:
-    """`m == 1` would be False, and `m * (m == 1)` zeros. Objects such as None are just unequal."""
+def refuse_dense(x: Any, name: str) -> NoReturn:
+    raise TypeError(
+        f"{name} must be sparse, not {type(x).__name__}: CSRMatrix.from_dense converts it"
+    )
+
+
+def check_equality_operand(other: Any) -> None:
+    """Refuses numbers and arrays, where the caller expects a comparison element by element.
+
+    Otherwise `m == 1` would be False, and `m * (m == 1)` would silently be zeros.
+    """
     leaf = scipy_arrays.first_leaf(other)
-    if isinstance(leaf, matrix_type):
+    if isinstance(leaf, MatrixFields):
         return
     is_array = hasattr(type(leaf), "__array__") or tf.is_tensor(leaf) or sp.issparse(leaf)
     if is_array or isinstance(leaf, numbers.Number):
@@ -39,7 +49,11 @@ def check_scale(scale: Any) -> None:
 
 
 def call_numpy_function(function: Any, args: Any, kwargs: Any) -> Any:
-    """Implements `m.__array_function__`. Two functions would answer False if a conversion fails."""
+    """Implements `m.__array_function__`, by running NumPy's own implementation.
+
+    The exceptions are `array_equal` and `array_equiv`. They would catch the error from converting a
+    matrix to an array, and answer False even for equal matrices.
+    """
     if function in (np.array_equal, np.array_equiv):
         first, second = (*args, *(kwargs[name] for name in ("a1", "a2") if name in kwargs))[:2]
         return bool(first == second)
@@ -49,11 +63,13 @@ def call_numpy_function(function: Any, args: Any, kwargs: Any) -> Any:
 
 
 def as_object_array(m: Any, dtype: Any) -> np.ndarray:
-    """Implements `m.__array__`. Without it, NumPy would wrap any matrix as one opaque object.
+    """Implements `m.__array__`, which raises an error for all but two callers.
 
-    That is kept for two callers. One asks for objects, to hold matrices in an array. The other is
+    Without that method, NumPy would wrap any matrix in an array as one opaque object. Two callers
+    need just that. One asks for the dtype `object`, to hold matrices in an array. The other is
     SciPy's `@`, which leaves `scipy_matrix @ m` to us only if it gets such an array.
     """
+    # Frame 1 is CSRMatrix.__array__, which must call this function directly.
     caller = sys._getframe(2).f_code.co_name
     if caller != "_matmul_dispatch" and (dtype is None or np.dtype(dtype).kind != "O"):
         raise TypeError(

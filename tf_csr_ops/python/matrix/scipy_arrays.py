@@ -1,4 +1,4 @@
-"""SciPy's sparse arrays, to and from NumPy arrays in our layout."""
+"""Converts between SciPy's sparse arrays and NumPy arrays in our layout."""
 
 from typing import Any
 
@@ -7,14 +7,14 @@ import scipy.sparse as sp
 
 
 def first_leaf(x: Any) -> Any:
-    """What nested lists start with."""
+    """The first element of nested lists, or `x` itself if it is not a list."""
     while isinstance(x, list | tuple) and x:
         x = x[0]
     return x
 
 
 def is_scipy(x: Any) -> bool:
-    """A SciPy sparse array or matrix, or nested lists that start with one."""
+    """Whether `x` is a SciPy sparse array or matrix, or nested lists that start with one."""
     return bool(sp.issparse(first_leaf(x)))
 
 
@@ -39,7 +39,7 @@ def to_coo(m: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
 def from_csr(
     row_pointers: np.ndarray, cols: np.ndarray, values: np.ndarray, shape: tuple[int, ...]
 ) -> Any:
-    """A csr_array, or nested lists of them."""
+    """Makes a csr_array, or for a batch nested lists of them."""
     if len(shape) == 2:
         begin, end = row_pointers[[0, -1]]
         index = sp.get_index_dtype(maxval=max(*shape, end - begin))

@@ -1,4 +1,4 @@
-"""Keeping a matrix's entries by `top_k` and `threshold`."""
+"""Checks and converts the arguments `top_k` and `threshold`."""
 
 from typing import Any
 
@@ -7,16 +7,11 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.matrix import arguments
-from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, arrays_of, assemble
 from tf_csr_ops.python.runtime import ops
 
 
-def select(m: CSRMatrix, selection: ops.Selection) -> CSRMatrix:
-    return assemble(ops.select(arrays_of(m), selection), m.shape)
-
-
 def as_selection(top_k: Any, threshold: Any, dtype: tf.DType) -> ops.Selection:
-    """Each may be None, a number or a scalar tensor."""
+    """Each limit may be None, a number or a scalar tensor. `dtype` is that of the matrix."""
     if dtype.is_complex:
         raise TypeError(f"top_k and threshold need a real dtype, not {dtype.name}")
     is_unlimited = top_k is None or (isinstance(top_k, int) and top_k > shapes.MAX_DIMENSION)
@@ -30,7 +25,7 @@ def as_selection(top_k: Any, threshold: Any, dtype: tf.DType) -> ops.Selection:
 
 
 def _scalar(name: str, x: Any, dtype: tf.DType) -> tf.Tensor:
-    # NumPy, unlike TensorFlow under a hint, does not take True or 2.0 for an integer.
+    # Go by way of NumPy, since TensorFlow's dtype hint would turn True or 2.0 into an integer.
     tensor = arguments.on_host(x if tf.is_tensor(x) else np.asarray(x), dtype)
     if not (tensor.dtype.is_integer or (dtype.is_floating and tensor.dtype.is_floating)):
         raise TypeError(

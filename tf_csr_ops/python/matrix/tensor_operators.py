@@ -1,8 +1,8 @@
 """The operators of a tensor or variable whose other operand is a CSRMatrix.
 
 For `tensor @ m`, TensorFlow first calls `tf.matmul`. If that fails it tries `m.__rmatmul__`, but if
-that fails too it reports the first error. For ours to be seen, the functions behind the operators
-must therefore take a matrix themselves.
+that fails too it reports the first error. For our error messages to be seen, `tf.matmul` and the
+functions behind the other operators must therefore accept a matrix themselves.
 """
 
 from collections.abc import Callable

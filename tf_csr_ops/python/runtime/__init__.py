@@ -1,0 +1,1 @@
+"""The compiled libraries, their ops, and what we need of TensorFlow's internals."""

@@ -6,17 +6,36 @@ from typing import Any
 
 import tensorflow as tf
 
-import tf_csr_ops
 from tf_csr_ops.python.runtime import tf_private
 from tf_csr_ops.python.runtime.loader import STOCK_PRODUCT, library_paths, native
+from tf_csr_ops.python.runtime.version import VERSION
 
+# The library that each type of device can use instead of our kernels.
 _VENDORS = {"CPU": "eigen", "GPU": "cusparse"}
 
 
 def build_info() -> dict[str, Any]:
-    """How this copy was built. `cuda_version` is None if it has no GPU kernels."""
+    """Tells how this copy of the package was built.
+
+    Returns:
+        A dict with these keys.
+
+        - "version": that of this package.
+        - "tensorflow_version": the minor version of TensorFlow that it needs, such as "2.22".
+        - "compiler_version": that of the C++ compiler.
+        - "cuda_version": that of nvcc, or None if there are no GPU kernels.
+        - "cuda_archs": the GPU architectures that have kernels, such as [80, 90].
+        - "algorithms": the values of `matmul`'s `algorithm` that this build has.
+
+    Example:
+        >>> built = csr.build_info()
+        >>> tf.__version__.startswith(built["tensorflow_version"])
+        True
+        >>> built["algorithms"][:2]
+        ['auto', 'eigen']
+    """
     return {
-        "version": tf_csr_ops.__version__,
+        "version": VERSION,
         "tensorflow_version": native.TENSORFLOW_SERIES,
         "compiler_version": native.COMPILER_VERSION,
         "cuda_version": native.CUDA_VERSION or None,
@@ -33,6 +52,7 @@ def _why_stock(device_type: str, ordinal: int) -> str:
 
 
 def describe_device(device_type: str, ordinal: int = 0) -> str:
+    """The name of a GPU, or the architecture and the number of usable cores of the CPU."""
     if device_type == "GPU":
         gpu = tf.config.list_physical_devices("GPU")[ordinal]
         return str(tf.config.experimental.get_device_details(gpu).get("device_name", "GPU"))
@@ -50,6 +70,7 @@ def _describe_kernel(device_type: str, ordinal: int) -> str:
 
 
 def report() -> str:
+    """The text that `python -m tf_csr_ops info` prints."""
     built = build_info()
     archs = ", ".join(f"sm_{arch}" for arch in built["cuda_archs"])
     rows = {

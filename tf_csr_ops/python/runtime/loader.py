@@ -17,11 +17,24 @@ except ModuleNotFoundError as error:
 
 __all__ = ["STOCK_PRODUCT", "library_paths", "load", "native"]
 
+# TensorFlow's own sparse product, whose kernels and gradient we replace.
 STOCK_PRODUCT = "SparseMatrixSparseMatMul"
 
 
 def library_paths() -> list[str]:
-    """The files to give `tf.load_op_library`, in order, in a program that does not import us."""
+    """Lists the compiled libraries, for a program that loads them without importing this package.
+
+    Such a program, a model server for example, gets our ops and kernels. It does not get the
+    gradients, which are written in Python.
+
+    Returns:
+        The paths to give to `tf.load_op_library`, in the order in which to load them.
+
+    Example:
+        >>> from pathlib import Path
+        >>> [Path(path).name for path in csr.library_paths()]
+        ['_cpu_ops.so', '_gpu_ops.so']
+    """
     # An editable install keeps compiled files apart from the Python source.
     folder = Path(native.__file__).parent
     return [str(folder / name) for name in ("_cpu_ops.so", "_gpu_ops.so")]
@@ -29,8 +42,8 @@ def library_paths() -> list[str]:
 
 @functools.cache
 def load() -> ModuleType:
-    """Returns the module that TensorFlow generates for our ops."""
-    # Checked first: a library built for another version may crash as it loads.
+    """Loads the libraries once, and returns the module that TensorFlow generates for our ops."""
+    # This check comes first, since a library built for another version may crash as it loads.
     if not tf.__version__.startswith(f"{native.TENSORFLOW_SERIES}."):
         raise ImportError(
             f"tf_csr_ops was built for TensorFlow {native.TENSORFLOW_SERIES}, but this is "

@@ -1,4 +1,9 @@
-"""The ops of cc/ops, on tuples of tensors. Arguments are neither converted nor checked here."""
+"""One function for each op that cc/ops defines. Arguments are neither converted nor checked here.
+
+Several ops sum "over the batch axes that a pattern lacks". That is the adjoint of broadcasting: if
+the operands have batch axes that the given pattern or shape does not have, or has with size 1, the
+result is summed along them. Gradients need it, since an operand may have been broadcast.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -6,46 +11,29 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_csr_ops.python.runtime import loader, tf_private
+from tf_csr_ops.python.runtime.arrays import Arrays, Pattern, new_tuple
 
 _ops = loader.load()
 
 
-class Pattern(NamedTuple):
-    row_pointers: tf.Tensor
-    col_indices: tf.Tensor
-    dense_shape: tf.Tensor
+class Selection(NamedTuple):
+    """Which entries of each row to keep. The two tensors are scalars that are read on the host."""
 
-    def with_values(self, values: tf.Tensor) -> "Arrays":
-        return Arrays(self.row_pointers, self.col_indices, values, self.dense_shape)
-
-
-class Arrays(NamedTuple):
-    row_pointers: tf.Tensor
-    col_indices: tf.Tensor
-    values: tf.Tensor
-    dense_shape: tf.Tensor
-
-    @property
-    def pattern(self) -> Pattern:
-        return Pattern(self.row_pointers, self.col_indices, self.dense_shape)
-
-    def conj(self) -> "Arrays":
-        return self.pattern.with_values(conj(self.values))
-
-
-def conj(x: tf.Tensor) -> tf.Tensor:
-    return tf.math.conj(x) if x.dtype.is_complex else x
+    top_k: tf.Tensor
+    threshold: tf.Tensor
+    use_threshold: bool
 
 
 def _matrix_op(name: str, run: Callable[..., Any], *inputs: tf.Tensor, **attrs: Any) -> Arrays:
-    """Runs an op that gives a matrix.
+    """Runs an op whose four outputs are a matrix.
 
-    An eager tape fills in zeros for each output that has no gradient, and for the columns that can
-    cost more than the op. So it is told that the op takes the result's pattern as further inputs,
-    and gives only the values.
+    An eager tape makes a tensor of zeros for each output that gets no gradient, and for the column
+    indices that can cost more than the op itself. So we record the op on the tape ourselves, as if
+    its only output were the values. The gradient rule also needs the result's pattern, which is
+    recorded as three further inputs.
     """
     if not (tf_private.could_possibly_record() and tf.executing_eagerly()):
-        return Arrays(*run(*inputs, **attrs))
+        return new_tuple(Arrays, run(*inputs, **attrs))
     with tf_private.stop_recording():
         result = Arrays(*run(*inputs, **attrs))
     tf_private.record_op(name, [*inputs, *result.pattern], attrs, result.values)
@@ -53,6 +41,7 @@ def _matrix_op(name: str, run: Callable[..., Any], *inputs: tf.Tensor, **attrs: 
 
 
 def matmul(a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, algorithm: str) -> Arrays:
+    """The whole product of two sparse matrices."""
     attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "algorithm": algorithm}
     return _matrix_op("TfCsrMatMul", _ops.tf_csr_mat_mul, *a, *b, **attrs)
 
@@ -60,7 +49,7 @@ def matmul(a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, algorithm
 def masked_matmul(
     a: Arrays, b: Arrays, mask: Pattern, transpose_a: bool, transpose_b: bool
 ) -> tf.Tensor:
-    """The product's values on `mask`, summed over the batch axes that it lacks."""
+    """The product's values at the entries of `mask`, summed over the batch axes that it lacks."""
     return _ops.tf_csr_masked_mat_mul(
         *a, *b, *mask, transpose_a=transpose_a, transpose_b=transpose_b
     )
@@ -69,50 +58,51 @@ def masked_matmul(
 def matmul_gradients(
     a: Arrays, b: Arrays, grad: Arrays, transpose_a: bool, transpose_b: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Those of a real product by the values of `a` and of `b`, from one walk where that pays."""
+    """The gradients of a product by the values of `a` and of `b`, without conjugating either.
+
+    It gives what two calls of `masked_matmul` would, but shares their work where that is faster.
+    """
     by_a, by_b = _ops.tf_csr_mat_mul_gradients(*a, *b, *grad, transpose_a, transpose_b)
     return by_a, by_b
 
 
 def repeat_mask(mask: Pattern, a_dense_shape: tf.Tensor, b_dense_shape: tf.Tensor) -> Pattern:
-    """Repeats `mask` over the batch axes of two other shapes."""
+    """Broadcasts `mask` over the batch axes of two operands with the given shapes."""
     return Pattern(*_ops.tf_csr_repeat_mask(*mask, a_dense_shape, b_dense_shape))
-
-
-class Selection(NamedTuple):
-    """Scalars on the host."""
-
-    top_k: tf.Tensor
-    threshold: tf.Tensor
-    use_threshold: bool
 
 
 def selected_matmul(
     a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, selection: Selection
 ) -> Arrays:
+    """`select` of `matmul`, without ever holding the whole product."""
     *limits, use_threshold = selection
     attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "use_threshold": use_threshold}
     return _matrix_op("TfCsrSelectedMatMul", _ops.tf_csr_selected_mat_mul, *a, *b, *limits, **attrs)
 
 
 def select(m: Arrays, selection: Selection) -> Arrays:
+    """Keeps the entries of each row that pass the threshold and are among the `top_k` largest."""
     *limits, use_threshold = selection
     return _matrix_op("TfCsrSelect", _ops.tf_csr_select, *m, *limits, use_threshold=use_threshold)
 
 
 def kron(a: Arrays, b: Arrays) -> Arrays:
+    """The Kronecker product."""
     return _matrix_op("TfCsrKron", _ops.tf_csr_kron, *a, *b)
 
 
 def kron_adjoint(
     weights: tf.Tensor, other: Arrays, target: Pattern, target_is_left: bool
 ) -> tf.Tensor:
-    """The gradient of a real `kron` by one factor, where `weights` is that by its values."""
+    """The gradient of `kron` by the values of one factor, `target`, without conjugating `other`.
+
+    `weights` is the gradient by the values of the Kronecker product.
+    """
     return _ops.tf_csr_kron_adjoint(weights, *other, *target, target_is_left=target_is_left)
 
 
 def spmm(a: Arrays, b: tf.Tensor, transpose_a: bool, vectors: bool) -> tf.Tensor:
-    """With `vectors`, `b` and the result lack their last axis."""
+    """Sparse times dense. With `vectors`, `b` and the result hold vectors instead of matrices."""
     return _ops.tf_csr_spmm(*a, b, transpose_a, vectors)
 
 
@@ -124,7 +114,7 @@ def spmm_like(
 
 
 def sddmm(x: tf.Tensor, y: tf.Tensor, mask: Pattern, vectors: bool) -> tf.Tensor:
-    """The values of x yᵀ on `mask`, summed over the batch axes that it lacks."""
+    """The dense product x yᵀ at the entries of `mask`, summed over the batch axes that it lacks."""
     return _ops.tf_csr_sddmm(x, y, *mask, vectors)
 
 
@@ -142,64 +132,72 @@ def mixed_masked_matmul(
 def segment_matmul(
     x: tf.Tensor, ptr: tf.Tensor, weights: tf.Tensor, transpose_weights: bool = False
 ) -> tf.Tensor:
+    """Multiplies each segment of the rows of `x` by its own matrix of weights."""
     return _ops.tf_csr_segment_mat_mul(x, ptr, weights, transpose_weights)
 
 
 def segment_outer(x: tf.Tensor, ptr: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
-    """xᵀ y over each segment of their rows."""
+    """For each segment of rows, the product xᵀ y of those rows of `x` and `y`."""
     return _ops.tf_csr_segment_outer(x, ptr, y)
 
 
 def grouped_matmul(
     xs: Sequence[tf.Tensor], ys: Sequence[tf.Tensor], transpose: str = "none"
 ) -> list[tf.Tensor]:
-    """`transpose` may be "xs" or "ys"."""
+    """Multiplies dense matrices pair by pair. `transpose` is "none", "xs" or "ys"."""
     return list(_ops.tf_csr_grouped_mat_mul(xs, ys, transpose))
 
 
 def from_csr(
     row_pointers: tf.Tensor, col_indices: tf.Tensor, values: tf.Tensor, shape: tf.Tensor
 ) -> Arrays:
+    """Validates the arrays, sorts each row, and sums the values that share a position."""
     inputs = (row_pointers, col_indices, values, shape)
     return _matrix_op("TfCsrFromCsr", _ops.tf_csr_from_csr, *inputs)
 
 
 def from_coo(indices: tf.Tensor, values: tf.Tensor, shape: tf.Tensor) -> Arrays:
+    """Validates [n, rank] indices, sorts them, and sums the values that share a position."""
     return _matrix_op("TfCsrFromCoo", _ops.tf_csr_from_coo, indices, values, shape)
 
 
 def from_dense(dense: tf.Tensor) -> Arrays:
+    """Stores the elements that are not zero."""
     return _matrix_op("TfCsrFromDense", _ops.tf_csr_from_dense, dense)
 
 
 def add(a: Arrays, b: Arrays) -> Arrays:
+    """The sum, on the union of the two patterns."""
     return _matrix_op("TfCsrAdd", _ops.tf_csr_add, *a, *b)
 
 
 def prune(m: Arrays) -> Arrays:
+    """Drops the entries whose value is zero."""
     return _matrix_op("TfCsrPrune", _ops.tf_csr_prune, *m)
 
 
 def transpose(m: Arrays) -> Arrays:
+    """Swaps the last two axes."""
     return _matrix_op("TfCsrTranspose", _ops.tf_csr_transpose, *m)
 
 
 def indices(pattern: Pattern) -> tf.Tensor:
+    """The position of each entry, as int64 [nnz, rank]."""
     return _ops.tf_csr_indices(*pattern)
 
 
 def gather(m: Arrays, indices: tf.Tensor) -> tf.Tensor:
-    """The value at each of the [n, rank] indices, or zero."""
+    """The value of `m` at each of the [n, rank] indices, or zero where it stores none."""
     return _ops.tf_csr_gather(*m, indices)
 
 
 def sample(m: Arrays, pattern: Pattern) -> tf.Tensor:
-    """The value at each entry of `pattern`, or zero, summed over the batch axes that it lacks."""
+    """`m` at each entry of `pattern`, or zero, summed over the batch axes that `pattern` lacks."""
     return _ops.tf_csr_sample(*m, *pattern)
 
 
 def spread(dense: tf.Tensor, pattern: Pattern) -> tf.Tensor:
-    """The element of `dense`, broadcast, at each entry of `pattern`."""
+    """Broadcasts `dense` to the shape of `pattern`, and gives its element at each entry."""
     return _ops.tf_csr_spread(dense, *pattern)
 
 
@@ -209,24 +207,26 @@ def reduce(m: Arrays, shape: tf.Tensor) -> tf.Tensor:
 
 
 def check_shape(dense_shape: tf.Tensor, shape: tf.TensorShape) -> tf.Tensor:
-    """`dense_shape`, once it has turned out to fit `shape`, whose rank is known."""
+    """Returns `dense_shape`, but fails at run time unless it fits `shape`, whose rank is known."""
     dims = [-1 if dim is None else dim for dim in shape]
     return _ops.tf_csr_check_shape(dense_shape, static_shape=dims)
 
 
 def check_values(values: tf.Tensor, col_indices: tf.Tensor) -> tf.Tensor:
-    """`values`, once there has turned out to be one for each entry."""
+    """Returns `values`, but fails at run time unless there is one value for each entry."""
     return _ops.tf_csr_check_values(values, col_indices)
 
 
 def from_variant(variant: tf.Tensor, dtype: tf.DType) -> Arrays:
+    """Unpacks TensorFlow's own CSRSparseMatrix, and sorts its rows if they need it."""
     return _matrix_op("TfCsrFromVariant", _ops.tf_csr_from_variant, variant, T=dtype)
 
 
 def to_variant(m: Arrays, static_shape: tf.TensorShape) -> tf.Tensor:
+    """Packs `m` as TensorFlow's own CSRSparseMatrix."""
     return _ops.tf_csr_to_variant(*m, static_shape=static_shape)
 
 
 def sample_to_variant(m: Arrays, like: tf.Tensor) -> tf.Tensor:
-    """A variant with the values of `m` at the entries of `like`, in its stored order."""
+    """A variant with the entries of the variant `like`, in their order, and values from `m`."""
     return _ops.tf_csr_sample_to_variant(like, *m)

@@ -8,12 +8,13 @@ from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.autograph.operators import control_flow as autograph_control_flow
 from tensorflow.python.eager import backprop, context
 from tensorflow.python.eager.record import could_possibly_record, stop_recording
-from tensorflow.python.framework import cpp_shape_inference_pb2, kernels, ops
+from tensorflow.python.framework import cpp_shape_inference_pb2, kernels, op_def_registry, ops
 from tensorflow.python.framework.ops import EagerTensor
 from tensorflow.python.framework.tensor_util import constant_value_as_shape
 from tensorflow.python.ops import handle_data_util
 
-# Registers the stock gradients now: it would fail if ours were there first.
+# This import registers the stock gradients. Were it to happen after we have registered ours for the
+# same op, it would fail.
 from tensorflow.python.ops.linalg.sparse import sparse_csr_matrix_grad  # noqa: F401
 from tensorflow.python.ops.parallel_for import pfor
 from tensorflow.python.util import dispatch
@@ -26,38 +27,51 @@ TENSOR_EQUALITY = tf.__operators__.eq, tf.__operators__.ne
 
 
 def exempt_from_autograph(package: str) -> None:
-    """As TensorFlow's own modules are. Tracing is faster, and does not warn about newer syntax."""
+    """Stops AutoGraph from rewriting a package's functions, as it does for TensorFlow's own.
+
+    Tracing is then faster, and does not warn about syntax that AutoGraph cannot parse.
+    """
     autograph_config.CONVERSION_RULES += (autograph_config.DoNotConvert(package),)
 
 
+def op_definition(name: str) -> Any:
+    """The OpDef that C++ has registered, which names the op's inputs and outputs."""
+    return op_def_registry.get(name)
+
+
 def skipped_inputs(op: Any) -> Sequence[int]:
-    """Those whose gradients the tape that calls a rule does not want."""
+    """The positions of the inputs whose gradients an eager tape does not need."""
     return getattr(op, "skip_input_indices", None) or ()
 
 
 def iterate_in_python(cls: type) -> None:
-    """AutoGraph would make a tf.while_loop of a loop over anything that is like a tensor."""
+    """Keeps a `for` loop over an instance of `cls` a Python loop inside a tf.function.
+
+    AutoGraph would turn a loop over anything for which `tf.is_tensor` is true into a tf.while_loop.
+    """
     autograph_control_flow.for_loop_registry.register(cls, autograph_control_flow._py_for_stmt)
 
 
 def set_fallback(api: Callable[..., Any], cls: type, function: Callable[..., Any]) -> None:
-    """For when `api` raises on an argument of type `cls`. It must have the same signature."""
+    """Calls `function`, of the same signature, when `api` fails on an argument of type `cls`."""
     dispatch.dispatch_for_types(api, cls)(function)
 
 
 def clear_kernel_cache() -> None:
+    """Makes eager execution look up each op's kernel afresh."""
     eager_context = context.context_safe()
     if eager_context is not None:
         eager_context.clear_kernel_cache()
 
 
 def overridden_device_types(op: str) -> set[str]:
-    """The device types on which `op` has a kernel of raised priority."""
+    """The device types on which `op` has a kernel of raised priority, as ours are."""
     registered = kernels.get_registered_kernels_for_op(op).kernel
     return {kernel.device_type for kernel in registered if kernel.priority > 0}
 
 
 def replace_gradient(op: str, gradient: Callable[..., Any]) -> None:
+    """Registers a gradient function for an op that has one already."""
     ops._gradient_registry._registry.pop(op)
     tf.RegisterGradient(op)(gradient)
 
@@ -65,7 +79,7 @@ def replace_gradient(op: str, gradient: Callable[..., Any]) -> None:
 def record_op(
     name: str, inputs: Sequence[tf.Tensor], attrs: dict[str, Any], output: tf.Tensor
 ) -> None:
-    """Tells the tapes of a step whose gradient is registered under `name`."""
+    """Records a call on the active tapes, to be differentiated by the gradient of the op `name`."""
     flat_attrs = tuple(part for item in attrs.items() for part in item)
     backprop.record_gradient(name, list(inputs), flat_attrs, [output])
 
@@ -82,6 +96,7 @@ def variant_shape(variant: tf.Tensor) -> tf.TensorShape:
 
 
 def set_variant_shape(variant: tf.Tensor, shape: tf.TensorShape, dtype: tf.DType) -> None:
+    """Attaches a static shape and a dtype to a CSR variant, for shape inference to read."""
     data = cpp_shape_inference_pb2.CppShapeInferenceResult.HandleData(is_set=True)
     data.shape_and_type.add(shape=shape.as_proto(), dtype=dtype.as_datatype_enum)
     handle_data_util.set_handle_data(variant, data)
@@ -92,12 +107,12 @@ def customize_composite(
     to_components: Callable[[Any], Any],
     from_components: Callable[[Any, Any], Any],
 ) -> None:
-    """Sets the methods that an ExtensionType may not define in its own body."""
+    """Sets how an ExtensionType is taken apart and rebuilt, which its own body may not define."""
     cls.Spec._to_components = staticmethod(to_components)
     cls.Spec._from_components = from_components
 
     def relaxed_spec(value: Any, shape: tf.TensorShape) -> Any:
-        # tf.map_fn asks for an unknown rank, which could not be batched.
+        # tf.map_fn asks for an unknown rank, but batching needs the rank, so we keep it.
         return cls.Spec(
             [None] * value.shape.rank if shape.rank is None and value.shape.rank else shape,
             value.dtype,
@@ -107,6 +122,6 @@ def customize_composite(
 
 
 def vectorize_by_loop(op: str) -> None:
-    """For an op that gives a variant: tf.vectorized_map does not fall back to a loop for those."""
+    """Lets tf.vectorized_map run `op` in a loop, which it refuses to do if `op` gives a variant."""
     if op not in pfor._pfor_converter_registry:
         pfor.RegisterPFor(op)(pfor._fallback_converter)

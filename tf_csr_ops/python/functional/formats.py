@@ -1,0 +1,58 @@
+"""Conversions from and to the other formats of a matrix: CSR arrays, COO, dense and the variant.
+
+`dims` is a shape as an int64 vector, and `shape` is what is known of it while tracing.
+"""
+
+import tensorflow as tf
+
+from tf_csr_ops.python.functional import shapes, structure
+from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.runtime import ops, tf_private
+
+
+def from_csr(
+    row_pointers: tf.Tensor,
+    col_indices: tf.Tensor,
+    values: tf.Tensor,
+    dims: tf.Tensor,
+    shape: tf.TensorShape,
+) -> Sparse:
+    return Sparse(*ops.from_csr(row_pointers, col_indices, values, dims), shape)
+
+
+def from_coo(
+    indices: tf.Tensor, values: tf.Tensor, dims: tf.Tensor, shape: tf.TensorShape
+) -> Sparse:
+    return Sparse(*ops.from_coo(indices, values, dims), shape)
+
+
+def from_dense(dense: tf.Tensor) -> Sparse:
+    shape = shapes.of_matrix(dense.shape)
+    return Sparse(*ops.from_dense(dense), shape)
+
+
+def from_variant(variant: tf.Tensor, dtype: tf.DType) -> Sparse:
+    return Sparse(*ops.from_variant(variant, dtype), tf_private.variant_shape(variant))
+
+
+def to_dense(m: Sparse) -> tf.Tensor:
+    arrays = m.arrays()
+    dense = ops.reduce(arrays, arrays.dense_shape)  # A sum over no axes.
+    dense.set_shape(m.shape)
+    return dense
+
+
+def to_sparse_tensor(m: Sparse) -> tf.SparseTensor:
+    st = tf.SparseTensor(structure.indices(m), m.values, tf.cast(m.dense_shape, tf.int64))
+    st.set_shape(m.shape)
+    return st
+
+
+def to_variant(m: Sparse) -> tf.Tensor:
+    if (m.shape.rank or 0) > 3:
+        raise ValueError(f"a CSRSparseMatrix has rank 2 or 3, not shape {m.shape}")
+    variant = ops.to_variant(m.arrays(), m.shape)
+    if isinstance(variant, tf_private.EagerTensor):
+        # Shape inference has not run, but a tf.function that captures the variant needs its shape.
+        tf_private.set_variant_shape(variant, m.shape, m.dtype)
+    return variant

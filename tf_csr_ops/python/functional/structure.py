@@ -1,0 +1,24 @@
+"""Operations that rearrange or drop the entries of one matrix."""
+
+import tensorflow as tf
+
+from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.runtime import ops
+
+
+def transpose(m: Sparse) -> Sparse:
+    return Sparse(*ops.transpose(m.arrays()), shapes.transposed(m.shape))
+
+
+def prune(m: Sparse) -> Sparse:
+    return Sparse(*ops.prune(m.arrays()), m.shape)
+
+
+def select(m: Sparse, selection: ops.Selection) -> Sparse:
+    return Sparse(*ops.select(m.arrays(), selection), m.shape)
+
+
+def indices(m: Sparse) -> tf.Tensor:
+    """The position of each entry, as int64 [nnz, rank]."""
+    return ops.indices(m.pattern())

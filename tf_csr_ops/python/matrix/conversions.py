@@ -1,0 +1,40 @@
+"""Converts the formats in which callers hold a sparse matrix to a `Sparse`."""
+
+from typing import Any
+
+import scipy.sparse as sp
+import tensorflow as tf
+
+from tf_csr_ops.python.functional import formats, shapes
+from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.matrix import arguments, scipy_arrays
+
+
+def from_csr(row_pointers: Any, col_indices: Any, values: Any, shape: Any, dtype: Any) -> Sparse:
+    dims, static_shape = arguments.as_shape(shape)
+    return formats.from_csr(
+        arguments.as_indices(row_pointers, "row_pointers"),
+        arguments.as_indices(col_indices, "col_indices", narrow=tf.uint32),
+        arguments.as_values(values, dtype),
+        dims,
+        static_shape,
+    )
+
+
+def from_coo(indices: Any, values: Any, shape: Any, dtype: Any) -> Sparse:
+    dims, static_shape = arguments.as_shape(shape)
+    indices = arguments.as_indices(indices, "indices")
+    if indices.shape == [0]:  # An empty list does not show how long each index is.
+        indices = tf.reshape(indices, [0, tf.size(dims)])
+    return formats.from_coo(indices, arguments.as_values(values, dtype), dims, static_shape)
+
+
+def from_sparse_tensor(st: tf.SparseTensor, dtype: Any) -> Sparse:
+    m = from_coo(st.indices, st.values, st.dense_shape, dtype)
+    return m._replace(shape=shapes.of_matrix(m.shape.merge_with(st.shape)))
+
+
+def from_scipy(m: Any, dtype: Any) -> Sparse:
+    if sp.issparse(m) and m.format == "csr":  # SciPy's arrays may have spare room at their end.
+        return from_csr(m.indptr, m.indices[: m.nnz], m.data[: m.nnz], m.shape, dtype)
+    return from_coo(*scipy_arrays.to_coo(m), dtype)

@@ -1,0 +1,31 @@
+"""The fields of a CSRMatrix, and the way from them down to the functional layer."""
+
+import tensorflow as tf
+
+from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.runtime.arrays import new_tuple
+
+
+class MatrixFields:
+    """The base class that gives CSRMatrix its fields.
+
+    The methods of CSRMatrix convert their arguments, and an argument may be another CSRMatrix. With
+    this class, the modules that convert can recognise one without importing CSRMatrix itself.
+
+    SavedModels and saved datasets store the names and order of the fields, so neither may change.
+    """
+
+    row_pointers: tf.Tensor
+    col_indices: tf.Tensor
+    values: tf.Tensor
+    dense_shape: tf.Tensor
+    shape: tf.TensorShape
+
+
+def tensors_of(m: MatrixFields) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
+    return m.row_pointers, m.col_indices, m.values, m.dense_shape
+
+
+def unwrap(m: MatrixFields) -> Sparse:
+    """The matrix as the functional layer takes it. `csr_matrix.wrap` is the inverse."""
+    return new_tuple(Sparse, (m.row_pointers, m.col_indices, m.values, m.dense_shape, m.shape))
