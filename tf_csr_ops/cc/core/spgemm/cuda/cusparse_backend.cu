@@ -157,7 +157,7 @@ class Multiplier {
   // Each needs less memory than the one before, and more time.
   static constexpr cusparseSpGEMMAlg_t kAlgorithms[] = {CUSPARSE_SPGEMM_ALG1, CUSPARSE_SPGEMM_ALG2,
                                                         CUSPARSE_SPGEMM_ALG3};
-  // The share of the products that ALG3 forms at a time.
+  // The share of the terms that ALG3 forms at a time.
   static constexpr float kChunkFraction = 0.05f;
 
   void MultiplyBy(cusparseSpGEMMAlg_t algorithm, const Allocator& allocator, int32_t member) {
@@ -210,8 +210,8 @@ class Multiplier {
 
 }  // namespace
 
-void FillWithCusparse(const Device& device, const Product& product, const int64_t* row_pointers,
-                      ResultEntries entries) {
+void RunNumericPhaseByCusparse(const Device& device, const Product& product,
+                               const int64_t* row_pointers, ResultEntries entries) {
   const Shape shape = product.shape();
   const int64_t nnz = ReadOnHost(device, row_pointers + shape.tall_rows());
   if (nnz == 0) return;
@@ -226,8 +226,8 @@ void FillWithCusparse(const Device& device, const Product& product, const int64_
 
 #else
 
-void tf_csr_ops::cuda::FillWithCusparse(const Device&, const Product&, const int64_t*,
-                                        ResultEntries) {
+void tf_csr_ops::cuda::RunNumericPhaseByCusparse(const Device&, const Product&, const int64_t*,
+                                                 ResultEntries) {
   Fail(ErrorCode::kUnavailable, "this build has no cuSPARSE back end: cusparse.h was not found");
 }
 

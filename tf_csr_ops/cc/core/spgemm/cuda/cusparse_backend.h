@@ -10,7 +10,7 @@ namespace tf_csr_ops::cuda {
 
 // Fills a counted result by one cusparseSpGEMM per member, each written straight into its place.
 // cuSPARSE is loaded on first use, so its absence costs only this back end.
-void FillWithCusparse(const Device& device, const Product& product, const int64_t* row_pointers,
-                      ResultEntries entries);
+void RunNumericPhaseByCusparse(const Device& device, const Product& product,
+                               const int64_t* row_pointers, ResultEntries entries);
 
 }  // namespace tf_csr_ops::cuda

@@ -17,28 +17,28 @@ using Bitmaps = HubRows::Bitmaps;
 // visit(walk, team) on each of this block's pieces.
 template <typename View, typename Visit>
 __device__ void ForEachPiece(const View& view, const Hub& hub, bool one_owner, Visit visit) {
-  constexpr int kProductsPerPiece = 4096;
+  constexpr int kTermsPerPiece = 4096;
   constexpr int kMaxWindow = INT_MAX / kBlockSize / 2;  // For the walk's 32-bit numbers.
   constexpr int kSumBytes = sizeof(typename RowWalk<View>::S);
-  constexpr int kBytesPerWarp = kWarpSize * TeamMemory::StageBytesPerThread(kSumBytes);
-  __shared__ __align__(16) std::byte stage[kBlockSize / kWarpSize * kBytesPerWarp];
+  constexpr int kBytesPerWarp = kWarpSize * TeamMemory::DirectoryBytesPerThread(kSumBytes);
+  __shared__ __align__(16) std::byte directory[kBlockSize / kWarpSize * kBytesPerWarp];
   const Team team(kBlockSize / kWarpSize);
-  RowTask task{hub.factors, hub.profile, team, stage, {team.warps(), kBytesPerWarp, kSumBytes}};
+  RowTask task{hub.factors, hub.profile, team, directory, {team.warps(), kBytesPerWarp, kSumBytes}};
 
   const EntryRange a = hub.factors.a;
   const ColumnRange span = hub.profile.span;
-  const int64_t slice_size = one_owner ? a.size() : kBlockSize,
-                slices = CeilDiv(a.size(), slice_size);
+  const int64_t entries_per_piece = one_owner ? a.size() : kBlockSize,
+                entry_ranges = CeilDiv(a.size(), entries_per_piece);
   // Each window searches every row of B in its slice, so there are no more than can run at once.
   const int64_t wanted =
-      min(hub.profile.products / kProductsPerPiece / slices, int64_t{gridDim.x} / 2);
+      min(hub.profile.terms / kTermsPerPiece / entry_ranges, int64_t{gridDim.x} / 2);
   const int64_t windows = max(wanted, CeilDiv<int64_t>(span.size(), kMaxWindow));
   const auto window_start = [&](int64_t window) -> int32_t {
     return span.begin + span.size() * window / windows;
   };
-  for (int64_t piece = blockIdx.x; piece < slices * windows; piece += gridDim.x) {
-    const int64_t first = a.begin + piece / windows * slice_size, window = piece % windows;
-    task.factors.a = {first, min(first + slice_size, a.end)};
+  for (int64_t piece = blockIdx.x; piece < entry_ranges * windows; piece += gridDim.x) {
+    const int64_t first = a.begin + piece / windows * entries_per_piece, window = piece % windows;
+    task.factors.a = {first, min(first + entries_per_piece, a.end)};
     RowWalk walk(view, task, {window_start(window), window_start(window + 1)}, false);
     visit(walk, team);
   }
@@ -66,14 +66,14 @@ __global__ void __launch_bounds__(kBlockSize)
               bool deterministic, Sum<T>* sums) {
   const Hub hub = bitmaps.hubs[GridLayer()];
   const unsigned* bits = bitmaps.bits + bitmaps.first_words[GridLayer()];
-  const int64_t* ranks = bitmaps.ranks + bitmaps.first_words[GridLayer()];
+  const int64_t* marks_before = bitmaps.marks_before + bitmaps.first_words[GridLayer()];
   ForEachPiece(view, hub, deterministic, [&](auto& walk, const Team& team) {
-    SumProducts(walk, team, deterministic, [&](const auto& batch, Sum<T>** targets) {
+    ReduceTerms(walk, team, deterministic, [&](const auto& burst, Sum<T>** targets) {
 #pragma unroll
-      for (int i = 0; i < kStepsPerBatch; ++i) {
-        const unsigned offset = max(batch.cols[i], hub.profile.span.begin) - hub.profile.span.begin;
+      for (int i = 0; i < kStepsPerBurst; ++i) {
+        const unsigned offset = max(burst.cols[i], hub.profile.span.begin) - hub.profile.span.begin;
         const int marks_through = __popc(BitsThrough(__ldg(bits + offset / 32), offset));
-        targets[i] = sums + __ldg(ranks + offset / 32) + marks_through - 1;
+        targets[i] = sums + __ldg(marks_before + offset / 32) + marks_through - 1;
       }
     });
   });
@@ -86,14 +86,14 @@ __global__ void __launch_bounds__(kBlockSize)
                 const ResultView<T> result) {
   const Hub hub = bitmaps.hubs[GridLayer()];
   const unsigned* bits = bitmaps.bits + bitmaps.first_words[GridLayer()];
-  const int64_t* ranks = bitmaps.ranks + bitmaps.first_words[GridLayer()];
+  const int64_t* marks_before = bitmaps.marks_before + bitmaps.first_words[GridLayer()];
   const RowOutput<T> out = result.Row(hub.row);
   for (int64_t offset = GridThread(); offset < hub.profile.span.size(); offset += GridSize()) {
     const unsigned word = bits[offset / 32];
     if (!(word >> Lane() & 1)) continue;
-    const int64_t rank = ranks[offset / 32] + __popc(word & LanesBelow());
-    out.cols[rank - ranks[0]] = hub.profile.span.begin + offset;
-    out.values[rank - ranks[0]] = T(sums[rank]);
+    const int64_t place = marks_before[offset / 32] + __popc(word & LanesBelow());
+    out.cols[place - marks_before[0]] = hub.profile.span.begin + offset;
+    out.values[place - marks_before[0]] = T(sums[place]);
   }
 }
 
@@ -101,12 +101,12 @@ Grid GridFor(const Device& device, const Bitmaps& bitmaps) {
   return {CeilDiv<int64_t>(BlocksToFill(device), bitmaps.count), kBlockSize, 0, bitmaps.count};
 }
 
-Array<int64_t> RankWords(const Device& device, const unsigned* bits, int64_t words) {
-  const auto ranks = Tabulate<int64_t>(device, words + 1, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+Array<int64_t> CountMarksBefore(const Device& device, const unsigned* bits, int64_t words) {
+  const auto marks_before = Tabulate<int64_t>(device, words + 1, [=] TF_CSR_HOST_DEVICE(int64_t i) {
     return i > 0 ? PopCount(bits[i - 1]) : 0;
   });
-  PrefixSum(device, ranks.get(), words + 1);
-  return ranks;
+  PrefixSum(device, marks_before.get(), words + 1);
+  return marks_before;
 }
 
 __global__ void MakeRoomKernel(const __grid_constant__ Bitmaps bitmaps, int64_t* row_pointers,
@@ -115,7 +115,8 @@ __global__ void MakeRoomKernel(const __grid_constant__ Bitmaps bitmaps, int64_t*
     int64_t room = 0;
     for (int i = 0; i < bitmaps.count; ++i) {
       if (bitmaps.hubs[i].row > row) continue;
-      room += bitmaps.ranks[bitmaps.first_words[i + 1]] - bitmaps.ranks[bitmaps.first_words[i]];
+      room += bitmaps.marks_before[bitmaps.first_words[i + 1]] -
+              bitmaps.marks_before[bitmaps.first_words[i]];
     }
     row_pointers[row + 1] += room;
   }
@@ -138,15 +139,15 @@ HubRows::HubRows(const Device& device, const Product& product, const Hub* hubs, 
   const ProductPattern pattern(product);
   device.Zero(bits_.get(), words * sizeof(unsigned));
   Launch(device, MarkKernel, GridFor(device, bitmaps_), pattern, bitmaps_);
-  ranks_ = RankWords(device, bits_.get(), words);
-  bitmaps_.ranks = ranks_.get();
+  marks_before_ = CountMarksBefore(device, bits_.get(), words);
+  bitmaps_.marks_before = marks_before_.get();
   Launch(device, MakeRoomKernel, StridedGrid(device, pattern.tall_rows()), bitmaps_, row_pointers,
          pattern.tall_rows());
-  nnz_ = ReadOnHost(device, ranks_.get() + words);
+  nnz_ = ReadOnHost(device, marks_before_.get() + words);
 }
 
-void HubRows::Fill(const Device& device, const Product& product, bool deterministic,
-                   const int64_t* row_pointers, ResultEntries entries) const {
+void HubRows::Numeric(const Device& device, const Product& product, bool deterministic,
+                      const int64_t* row_pointers, ResultEntries entries) const {
   VisitDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const auto sums = Allocate<Sum<T>>(device.allocator(), nnz_);

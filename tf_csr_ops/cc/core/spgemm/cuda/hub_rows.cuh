@@ -18,31 +18,31 @@ struct Hub {
   int32_t row;
 };
 
-// Finds the few rows that have a large share of all heavy rows' products. It starts as zeros.
+// Finds the few rows that have a large share of all heavy rows' terms. It starts as zeros.
 struct HubSearch {
   static constexpr int kMaxHubs = 32;
   // A block forms fewer in the time of the further launches and the further wait.
-  static constexpr int kMinProducts = 1 << 17;
+  static constexpr int kMinTerms = 1 << 17;
   // Keeps the bitmap small beside the work.
-  static constexpr int kMinProductsPerWord = 4;
+  static constexpr int kMinTermsPerWord = 4;
 
-  __device__ static bool IsHeavy(const RowProfile& row) { return row.products >= kMinProducts / 8; }
+  __device__ static bool IsHeavy(const RowProfile& row) { return row.terms >= kMinTerms / 8; }
 
   // All rows are weighed before any is tested.
   __device__ void Weigh(const RowProfile& row) {
-    if (IsHeavy(row)) atomicAdd(&heavy_products, row.products);
+    if (IsHeavy(row)) atomicAdd(&heavy_terms, row.terms);
   }
 
   __device__ bool IsHub(const RowProfile& row) const {
-    return row.products >= kMinProducts && row.products / kMinProductsPerWord >= row.words() &&
-           int64_t{row.products} * kMaxHubs >= heavy_products;
+    return row.terms >= kMinTerms && row.terms / kMinTermsPerWord >= row.words() &&
+           int64_t{row.terms} * kMaxHubs >= heavy_terms;
   }
 
   __device__ void Add(int32_t row, const RowTask& task, int32_t* count) {
     hubs[atomicAdd(count, 1)] = {task.profile, task.factors, row};
   }
 
-  unsigned long long heavy_products;
+  unsigned long long heavy_terms;
   Hub hubs[kMaxHubs];
 };
 
@@ -56,8 +56,8 @@ class HubRows {
   int count() const { return bitmaps_.count; }
   int64_t nnz() const { return nnz_; }
 
-  void Fill(const Device& device, const Product& product, bool deterministic,
-            const int64_t* row_pointers, ResultEntries entries) const;
+  void Numeric(const Device& device, const Product& product, bool deterministic,
+               const int64_t* row_pointers, ResultEntries entries) const;
 
   // The hubs' bitmaps, one after another.
   struct Bitmaps {
@@ -65,12 +65,12 @@ class HubRows {
     int count;
     int64_t first_words[HubSearch::kMaxHubs + 1];
     unsigned* bits;
-    int64_t* ranks;  // The number of marks before each word, and of all.
+    int64_t* marks_before;  // The number of marks before each word, and of all.
   };
 
  private:
   Array<unsigned> bits_;
-  Array<int64_t> ranks_;
+  Array<int64_t> marks_before_;
   Bitmaps bitmaps_;
   int64_t nnz_;
 };

@@ -23,25 +23,25 @@ __device__ void CopyScaled(const ProductView<T>& view, const RowTask& task, RowO
 }
 
 template <typename T>
-struct FillPass {
+struct NumericPass {
   static constexpr int kSumBytes = sizeof(Sum<T>);
 
   __device__ void RunLong(const RowTask& task, int32_t row) const {
     const RowOutput<T> out = result.Row(row);
-    switch (task.profile.method) {
-      case Method::kCopy:
+    switch (task.profile.accumulator) {
+      case AccumulatorKind::kCopy:
         return CopyScaled(view, task, out);
-      case Method::kDense:
-        return DenseAccumulator<T>::Fill(view, task, out);
-      case Method::kBitmap:
-        return BitmapAccumulator::Fill(view, task, out);
-      case Method::kHash:
-        return HashAccumulator::Fill(view, task, out);
+      case AccumulatorKind::kDense:
+        return DenseAccumulator<T>::Numeric(view, task, out);
+      case AccumulatorKind::kBitmap:
+        return BitmapAccumulator::Numeric(view, task, out);
+      case AccumulatorKind::kHash:
+        return HashAccumulator::Numeric(view, task, out);
     }
   }
 
   __device__ void RunShort(const ShortRows& rows, int32_t row) const {
-    rows.Fill(view, result, width, result.row_pointers[row]);
+    rows.Numeric(view, result, width, result.row_pointers[row]);
   }
 
   ProductView<T> view;
@@ -52,17 +52,17 @@ struct FillPass {
 
 }  // namespace
 
-void FillRows(const Device& device, const Product& product, const CountedRows& counted,
-              bool deterministic, const int64_t* row_pointers, ResultEntries entries) {
-  if (counted.nnz == 0) return;
+void RunNumericPhase(const Device& device, const Product& product, const SymbolicResult& symbolic,
+                     bool deterministic, const int64_t* row_pointers, ResultEntries entries) {
+  if (symbolic.nnz == 0) return;
   VisitDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const ResultView<T> result{row_pointers, entries.cols, static_cast<T*>(entries.values)};
     RunPass(device,
-            FillPass<T>{ProductView<T>(product), result, product.b.shape.cols(), deterministic},
-            counted.lists);
+            NumericPass<T>{ProductView<T>(product), result, product.b.shape.cols(), deterministic},
+            symbolic.bins);
   });
-  if (counted.hubs) counted.hubs->Fill(device, product, deterministic, row_pointers, entries);
+  if (symbolic.hubs) symbolic.hubs->Numeric(device, product, deterministic, row_pointers, entries);
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -7,7 +7,7 @@
 
 namespace tf_csr_ops::cuda {
 
-void FillRows(const Device& device, const Product& product, const CountedRows& counted,
-              bool deterministic, const int64_t* row_pointers, ResultEntries entries);
+void RunNumericPhase(const Device& device, const Product& product, const SymbolicResult& symbolic,
+                     bool deterministic, const int64_t* row_pointers, ResultEntries entries);
 
 }  // namespace tf_csr_ops::cuda

@@ -1,4 +1,4 @@
-// The first look at each row of a product: its number of products, and for a long row its span.
+// The first look at each row of a product: its number of terms, and for a long row its span.
 #pragma once
 
 #include <algorithm>
@@ -12,18 +12,19 @@
 namespace tf_csr_ops::cuda {
 
 // A block's rows have `lanes` threads each, and whole warps take those that are too long.
-class Survey {
+class RowAnalysis {
  public:
-  Survey(const Device& device, const Product& product)
+  RowAnalysis(const Device& device, const Product& product)
       : pattern_(product), width_(product.b.shape.cols()), mean_b_row_(MeanRowSize(product.b)) {
     constexpr int kEntriesPerLane = 6, kThreadsPerMultiprocessor = 1024;
     const double a_row = MeanRowSize(product.a);
     // Each lane takes a few entries of an average row, or fewer if that fills the GPU.
-    const double filling =
+    const double lanes_to_fill_gpu =
         1.0 * device.multiprocessors() * kThreadsPerMultiprocessor / pattern_.tall_rows();
-    const double lanes = std::min<double>(std::max(a_row / kEntriesPerLane, filling), kWarpSize);
+    const double lanes =
+        std::min<double>(std::max(a_row / kEntriesPerLane, lanes_to_fill_gpu), kWarpSize);
     log_lanes_ = CeilLog2(lanes);
-    expects_short_rows_ = a_row * mean_b_row_ < kWarpSize * ShortRows::kProductsPerLane / 2;
+    expects_short_rows_ = a_row * mean_b_row_ < kWarpSize * ShortRows::kTermsPerLane / 2;
   }
 
   Grid grid() const { return {CeilDiv<int64_t>(pattern_.tall_rows(), kBlockSize >> log_lanes_)}; }
@@ -37,28 +38,29 @@ class Survey {
 
   // The whole block calls it, each thread on its own row.
   __device__ RowSummary Summarize(const RowFactors& own) const {
-    __shared__ int left_count;
-    __shared__ int32_t left_rows[kBlockSize];
-    __shared__ int64_t products[kBlockSize];
+    __shared__ int deferred_count;
+    __shared__ int32_t deferred_rows[kBlockSize];
+    __shared__ int64_t terms[kBlockSize];
     __shared__ ColumnRange spans[kBlockSize];
-    if (threadIdx.x == 0) left_count = 0;
+    if (threadIdx.x == 0) deferred_count = 0;
     __syncthreads();
-    const bool is_left = own.a.size() > kMaxEntriesPerLane << log_lanes_;
-    if (is_left && leads_row()) left_rows[atomicAdd(&left_count, 1)] = threadIdx.x >> log_lanes_;
-    RowSummary summary = SummarizeByLanes(is_left ? RowFactors{} : own);
+    const bool is_deferred = own.a.size() > kMaxEntriesPerLane << log_lanes_;
+    if (is_deferred && leads_row())
+      deferred_rows[atomicAdd(&deferred_count, 1)] = threadIdx.x >> log_lanes_;
+    RowSummary summary = SummarizeByLanes(is_deferred ? RowFactors{} : own);
     __syncthreads();
-    if (left_count == 0) return summary;
-    for (int i = WarpInBlock(); i < left_count; i += kBlockSize / kWarpSize) {
-      const int slot = left_rows[i];
-      const RowSummary whole = SummarizeByWarp(pattern_.Factors(first_row() + slot));
+    if (deferred_count == 0) return summary;
+    for (int i = WarpInBlock(); i < deferred_count; i += kBlockSize / kWarpSize) {
+      const int row_in_block = deferred_rows[i];
+      const RowSummary whole = SummarizeByWarp(pattern_.Factors(first_row() + row_in_block));
       if (Lane() == 0) {
-        products[slot] = whole.terms;
-        spans[slot] = whole.span;
+        terms[row_in_block] = whole.terms;
+        spans[row_in_block] = whole.span;
       }
     }
     __syncthreads();
-    const int slot = threadIdx.x >> log_lanes_;
-    if (is_left) summary = {products[slot], spans[slot]};
+    const int row_in_block = threadIdx.x >> log_lanes_;
+    if (is_deferred) summary = {terms[row_in_block], spans[row_in_block]};
     return summary;
   }
 
@@ -71,13 +73,13 @@ class Survey {
   __device__ int lanes() const { return 1 << log_lanes_; }
   __device__ int lane() const { return threadIdx.x & (lanes() - 1); }
 
-  template <bool kWithSpan, int kBatch = 4>
+  template <bool kWithSpan, int kEntriesAtOnce = 4>
   __device__ RowSummary SummarizeStrided(const RowFactors& row, int first, int stride) const {
     RowSummary summary;
-    for (int64_t e = row.a.begin + first; e < row.a.end; e += kBatch * stride) {
-      RowSummary parts[kBatch];
+    for (int64_t e = row.a.begin + first; e < row.a.end; e += kEntriesAtOnce * stride) {
+      RowSummary parts[kEntriesAtOnce];
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
+      for (int i = 0; i < kEntriesAtOnce; ++i) {
         // A repeat of the first entry, in place of a branch, lets all loads start together.
         const bool is_own = e + i * stride < row.a.end;
         const int64_t entry = is_own ? e + i * stride : e;
@@ -99,7 +101,7 @@ class Survey {
   __device__ RowSummary SummarizeByLanes(const RowFactors& row) const {
     if (expects_short_rows_) {
       const RowSummary summary = SummarizeStrided<false>(row, lane(), lanes());
-      if (!__any_sync(kAllLanes, IsLong(TierForWork(summary.terms, row.a.size())))) {
+      if (!__any_sync(kAllLanes, IsLong(BinForWork(summary.terms, row.a.size())))) {
         return summary;
       }
     }
@@ -107,7 +109,7 @@ class Survey {
   }
 
   // A very long row is not read, if it can afford a bitmap of the whole width. That is then its
-  // span, and its products are a guess that bounds its entries.
+  // span, and its terms are a guess that bounds its entries.
   __device__ RowSummary SummarizeByWarp(const RowFactors& row) const {
     if (row.a.size() > kMaxEntriesRead && row.a.size() > width_ / kColumnsPerEntry) {
       return {max(static_cast<int64_t>(row.a.size() * mean_b_row_), int64_t{width_}), {0, width_}};

@@ -6,79 +6,82 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-// In the order of Method.
-constexpr const char* kMethodNames[] = {"copy", "dense", "bitmap", "hash"};
-constexpr int kMethodCount = std::size(kMethodNames);
+// In the order of AccumulatorKind.
+constexpr const char* kKindNames[] = {"copy", "dense", "bitmap", "hash"};
+constexpr int kKindCount = std::size(kKindNames);
 
-// The long rows of one pass, by their method. It starts as zeros.
-struct MethodCounts {
-  __device__ void Add(Method method, bool fits) {
-    atomicAdd((fits ? whole : in_windows) + static_cast<int>(method), 1);
+// The long rows of one phase, by their accumulator. It starts as zeros.
+struct KindCounts {
+  __device__ void Add(AccumulatorKind accumulator, bool fits) {
+    atomicAdd((fits ? whole : in_windows) + static_cast<int>(accumulator), 1);
   }
 
-  void AddTo(RowTally& tally, const char* pass, Method method, bool can_have_windows) const {
-    const int i = static_cast<int>(method);
-    tally[Concat(pass, " by ", kMethodNames[i])] += whole[i];
+  void AddTo(RowTally& tally, const char* phase, AccumulatorKind accumulator,
+             bool can_have_windows) const {
+    const int i = static_cast<int>(accumulator);
+    tally[Concat(phase, " by ", kKindNames[i])] += whole[i];
     if (can_have_windows) {
-      tally[Concat(pass, " by ", kMethodNames[i], " in windows")] += in_windows[i];
+      tally[Concat(phase, " by ", kKindNames[i], " in windows")] += in_windows[i];
     }
   }
 
-  int32_t whole[kMethodCount], in_windows[kMethodCount];
+  int32_t whole[kKindCount], in_windows[kKindCount];
 };
 
-struct PassCounts {
-  MethodCounts counted, filled;
+struct PhaseCounts {
+  KindCounts symbolic, numeric;
 };
 
-__device__ TeamMemory MemoryOfTier(const BlockLayout& layout, int tier) {
-  return layout.MemoryOf(1 << (tier - kFirstTeamTier));
+__device__ TeamMemory MemoryOfBin(const BlockLayout& layout, int bin) {
+  return layout.MemoryOf(1 << (bin - kFirstTeamBin));
 }
 
-// A thread takes one of the rows that are listed in `tier` for filling.
-__global__ void TallyKernel(const TierLists lists, int tier, const BlockLayout count_layout,
-                            const BlockLayout fill_layout, const int64_t* row_pointers,
-                            PassCounts* counts) {
-  if (GridThread() >= lists.counters->listed[tier]) return;
-  const int32_t row = lists.at(tier, GridThread());
-  RowProfile profile = lists.profiles[row];
+// A thread takes one of the rows that are listed in `bin` for filling.
+__global__ void TallyKernel(const RowBins bins, int bin, const BlockLayout symbolic_layout,
+                            const BlockLayout numeric_layout, const int64_t* row_pointers,
+                            PhaseCounts* counts) {
+  if (GridThread() >= bins.counters->listed[bin]) return;
+  const int32_t row = bins.at(bin, GridThread());
+  RowProfile profile = bins.profiles[row];
   const int entries = row_pointers[row + 1] - row_pointers[row];
-  counts->filled.Add(profile.method,
-                     profile.FitsForFill(profile.method, entries, MemoryOfTier(fill_layout, tier)));
-  if (profile.method == Method::kCopy) return;  // Its count was known without a pass.
+  counts->numeric.Add(profile.accumulator, profile.FitsNumeric(profile.accumulator, entries,
+                                                               MemoryOfBin(numeric_layout, bin)));
+  if (profile.accumulator == AccumulatorKind::kCopy) return;  // Its count was known without a pass.
 
   // The plan for filling has replaced that for counting, which is made again here.
-  const int count_tier = RowPlanner(count_layout, lists.tiers_for_work[row]).PlanCount(profile);
-  counts->counted.Add(profile.method,
-                      profile.FitsForCount(profile.method, MemoryOfTier(count_layout, count_tier)));
+  const int symbolic_bin =
+      RowPlanner(symbolic_layout, bins.bins_for_work[row]).PlanSymbolic(profile);
+  counts->symbolic.Add(
+      profile.accumulator,
+      profile.FitsSymbolic(profile.accumulator, MemoryOfBin(symbolic_layout, symbolic_bin)));
 }
 
 }  // namespace
 
-void TallyRows(const Device& device, const Product& product, const CountedRows& counted,
+void TallyRows(const Device& device, const Product& product, const SymbolicResult& symbolic,
                const int64_t* row_pointers, RowTally& tally) {
-  if (counted.nnz == 0) return;
-  const BlockLayout count_layout(device, 0), fill_layout(device, SizeOfSum(product.a.dtype));
-  const TierCounters tiers = ReadOnHost(device, counted.lists.counters);
-  const auto on_device = Allocate<PassCounts>(device.allocator(), 1);
-  device.Zero(on_device.get(), sizeof(PassCounts));
-  for (int tier = 0; tier < kFirstTeamTier; ++tier) {
-    tally[Concat("short, on ", 1 << tier, " lanes")] += tiers.listed[tier];
+  if (symbolic.nnz == 0) return;
+  const BlockLayout symbolic_layout(device, 0), numeric_layout(device, SizeOfSum(product.a.dtype));
+  const BinCounters counters = ReadOnHost(device, symbolic.bins.counters);
+  const auto on_device = Allocate<PhaseCounts>(device.allocator(), 1);
+  device.Zero(on_device.get(), sizeof(PhaseCounts));
+  for (int bin = 0; bin < kFirstTeamBin; ++bin) {
+    tally[Concat("short, on ", 1 << bin, " lanes")] += counters.listed[bin];
   }
-  for (int tier = kFirstTeamTier, warps = 1; warps <= fill_layout.warps; ++tier, warps *= 2) {
-    tally[Concat("long, on ", warps, " warps")] += tiers.listed[tier];
-    Launch(device, TallyKernel, {CeilDiv(tiers.listed[tier], kBlockSize)}, counted.lists, tier,
-           count_layout, fill_layout, row_pointers, on_device.get());
+  for (int bin = kFirstTeamBin, warps = 1; warps <= numeric_layout.warps; ++bin, warps *= 2) {
+    tally[Concat("long, on ", warps, " warps")] += counters.listed[bin];
+    Launch(device, TallyKernel, {CeilDiv(counters.listed[bin], kBlockSize)}, symbolic.bins, bin,
+           symbolic_layout, numeric_layout, row_pointers, on_device.get());
   }
-  tally["hub"] += counted.hubs ? counted.hubs->count() : 0;
+  tally["hub"] += symbolic.hubs ? symbolic.hubs->count() : 0;
 
-  const PassCounts counts = ReadOnHost(device, on_device.get());
-  for (const Method method : {Method::kCopy, Method::kDense}) {
-    counts.filled.AddTo(tally, "filled", method, /*can_have_windows=*/false);
+  const PhaseCounts counts = ReadOnHost(device, on_device.get());
+  for (const AccumulatorKind accumulator : {AccumulatorKind::kCopy, AccumulatorKind::kDense}) {
+    counts.numeric.AddTo(tally, "filled", accumulator, /*can_have_windows=*/false);
   }
-  for (const Method method : {Method::kBitmap, Method::kHash}) {
-    counts.counted.AddTo(tally, "counted", method, /*can_have_windows=*/true);
-    counts.filled.AddTo(tally, "filled", method, /*can_have_windows=*/true);
+  for (const AccumulatorKind accumulator : {AccumulatorKind::kBitmap, AccumulatorKind::kHash}) {
+    counts.symbolic.AddTo(tally, "counted", accumulator, /*can_have_windows=*/true);
+    counts.numeric.AddTo(tally, "filled", accumulator, /*can_have_windows=*/true);
   }
 }
 

@@ -9,7 +9,7 @@
 namespace tf_csr_ops::cuda {
 
 // Reads the plan of a counted product back, for the tests. It waits for the stream.
-void TallyRows(const Device& device, const Product& product, const CountedRows& counted,
+void TallyRows(const Device& device, const Product& product, const SymbolicResult& symbolic,
                const int64_t* row_pointers, RowTally& tally);
 
 }  // namespace tf_csr_ops::cuda

@@ -20,8 +20,8 @@ struct RowTask {
   bool deterministic;
 
   template <typename T>
-  __device__ T* table() const {
-    return reinterpret_cast<T*>(shared + memory.stage_bytes());
+  __device__ T* accumulator_memory() const {
+    return reinterpret_cast<T*>(shared + memory.directory_bytes());
   }
 
   // The entries of one row of B that fall in `window`.

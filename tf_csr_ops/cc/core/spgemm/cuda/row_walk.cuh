@@ -1,4 +1,4 @@
-// A team's walk over the products of one row.
+// A team's walk over the terms of one row.
 #pragma once
 
 #include <climits>
@@ -12,14 +12,14 @@
 
 namespace tf_csr_ops::cuda {
 
-// In a *step*, each lane of a warp takes one product. The loads of a *batch* of steps all start
+// In a *step*, each lane of a warp takes one product. The loads of a *burst* of steps all start
 // before any is waited for.
-inline constexpr int kStepsPerBatch = 4;
+inline constexpr int kStepsPerBurst = 4;
 
 template <typename S>
-struct ProductBatch {
-  int32_t cols[kStepsPerBatch];  // kNoColumn where the lane has no product.
-  S products[kStepsPerBatch];
+struct TermBurst {
+  int32_t cols[kStepsPerBurst];  // kNoColumn where the lane has no product.
+  S terms[kStepsPerBurst];
   bool distinct;  // No column comes twice in a step.
 };
 
@@ -27,11 +27,11 @@ struct DoNothing {
   __device__ void operator()() const {}
 };
 
-// Each warp stages a *chunk* of 32 entries of A: a slot for each nonempty row of B, and consecutive
-// numbers for their products. The batches of all chunks then go to the warps in turn, so all lanes
-// are busy however unequal the rows of B are, and neighbours read neighbouring entries.
+// Each warp stages a *bundle* of 32 entries of A: a scaled_row for each nonempty row of B, and
+// consecutive numbers for their terms. The bursts of all bundles then go to the warps in turn, so
+// all lanes are busy however unequal the rows of B are, and neighbours read neighbouring entries.
 //
-// Where it leaves few lanes idle, a chunk's rows are *padded* to whole steps. A step then lies in
+// Where it leaves few lanes idle, a bundle's rows are *padded* to whole steps. A step then lies in
 // one row of B, and can be added without atomics.
 //
 // View is a ProductView, or a ProductPattern if no values are wanted.
@@ -44,44 +44,44 @@ class RowWalk {
  public:
   using S = decltype(SumOf(std::declval<View>()));
 
-  // The products in the window must number less than 2^31 for any team.size() entries of A.
+  // The terms in the window must number less than 2^31 for any team.size() entries of A.
   __device__ RowWalk(const View& view, const RowTask& task, ColumnRange window,
                      bool prefers_distinct)
       : view_(view), task_(task), window_(window), prefers_distinct_(prefers_distinct) {}
 
   __device__ void MoveTo(ColumnRange window) {
     window_ = window;
-    is_staged_ = false;
+    has_directory_ = false;
   }
 
-  // Calls visit(batch) with whole warps. A warp that gets a batch less than others calls idle()
+  // Calls visit(burst) with whole warps. A warp that gets a burst less than others calls idle()
   // in its place. The team is synchronised before the first call and after the last.
   template <bool kWithValues, typename Visit, typename Idle = DoNothing>
-  __device__ void ForEachBatch(Visit visit, Idle idle = {}) {
+  __device__ void ForEachBurst(Visit visit, Idle idle = {}) {
     const Team& team = task_.team;
     const EntryRange a = task_.factors.a;
     for (int64_t first = a.begin; first < a.end; first += team.size()) {
-      if (!is_staged_) Stage(first + team.warp() * kWarpSize);
+      if (!has_directory_) WriteDirectory(first + team.warp() * kWarpSize);
       team.Sync();
-      const Chunk own = chunks()[Lane() & (team.warps() - 1)];  // Lane i keeps track of chunk i.
-      const int through = GroupScan(own.batches, team.warps());
-      const int batches = ShuffleFrom(through, team.warps() - 1);
-      int batch = team.warp();
-      while (batch < batches) {
-        const int chunk = __ffs(__ballot_sync(kAllLanes, batch < through)) - 1;
-        const int end = ShuffleFrom(through, chunk);
-        const Chunk staged = chunks()[chunk];
-        const int border = borders()[chunk * kWarpSize + Lane()];
-        for (; batch < end; batch += team.warps()) {
-          const int first_number = (batch - (end - staged.batches)) * kBatchSize;
-          visit(
-              Load<kWithValues>(slots() + chunk * kWarpSize, border, first_number, staged.padded));
+      const Bundle own = bundles()[Lane() & (team.warps() - 1)];  // Lane i keeps track of bundle i.
+      const int through = GroupScan(own.bursts, team.warps());
+      const int bursts = ShuffleFrom(through, team.warps() - 1);
+      int burst = team.warp();
+      while (burst < bursts) {
+        const int bundle = __ffs(__ballot_sync(kAllLanes, burst < through)) - 1;
+        const int end = ShuffleFrom(through, bundle);
+        const Bundle current = bundles()[bundle];
+        const int border = borders()[bundle * kWarpSize + Lane()];
+        for (; burst < end; burst += team.warps()) {
+          const int first_number = (burst - (end - current.bursts)) * kTermsPerBurst;
+          visit(Load<kWithValues>(directory() + bundle * kWarpSize, border, first_number,
+                                  current.padded));
         }
       }
-      if (batch - team.warp() < batches) idle();
+      if (burst - team.warp() < bursts) idle();
       team.Sync();
     }
-    is_staged_ = a.size() <= team.size();
+    has_directory_ = a.size() <= team.size();
   }
 
   // Calls visit(column) with whole warps. A lane that has no product passes its `filler`, which
@@ -89,55 +89,57 @@ class RowWalk {
   template <typename Visit>
   __device__ void ForEachColumn(int32_t filler, Visit visit) {
     filler_ = filler;
-    ForEachBatch<false>([&](const ProductBatch<S>& batch) {
+    ForEachBurst<false>([&](const TermBurst<S>& burst) {
 #pragma unroll
-      for (const int32_t col : batch.cols) visit(col);
+      for (const int32_t col : burst.cols) visit(col);
     });
     filler_ = kNoColumn;
   }
 
  private:
   static constexpr bool kHasValues = !std::is_same_v<View, ProductPattern>;
-  static constexpr int kBatchSize = kStepsPerBatch * kWarpSize;
+  static constexpr int kTermsPerBurst = kStepsPerBurst * kWarpSize;
 
-  struct alignas(16) Slot {
+  struct alignas(16) ScaledRow {
     int64_t offset;  // With a product's number added, it is that product's entry of B.
     int32_t end;     // Of the numbers.
     S scale;
   };
-  static_assert(sizeof(Slot) + sizeof(int) == TeamMemory::StageBytesPerThread(sizeof(S)));
+  static_assert(sizeof(ScaledRow) + sizeof(int) == TeamMemory::DirectoryBytesPerThread(sizeof(S)));
 
-  struct alignas(8) Chunk {
-    int batches, padded;
+  struct alignas(8) Bundle {
+    int bursts, padded;
   };
 
   // The compiler would read its members one by one.
-  __device__ static Slot LoadWhole(const Slot* slot) {
-    int4 vectors[sizeof(Slot) / sizeof(int4)];
-    auto address = static_cast<uint32_t>(__cvta_generic_to_shared(slot));
+  __device__ static ScaledRow LoadWhole(const ScaledRow* scaled_row) {
+    int4 vectors[sizeof(ScaledRow) / sizeof(int4)];
+    auto address = static_cast<uint32_t>(__cvta_generic_to_shared(scaled_row));
     for (int4& v : vectors) {
       asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
                    : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
                    : "r"(address));
       address += sizeof(int4);
     }
-    Slot copy;
+    ScaledRow copy;
     memcpy(&copy, vectors, sizeof(copy));
     return copy;
   }
 
-  __device__ Slot* slots() const { return reinterpret_cast<Slot*>(task_.shared); }
-  // By thread: the first number of its slot, unless it has none or the chunk's first.
-  __device__ int* borders() const { return reinterpret_cast<int*>(slots() + task_.team.size()); }
-  __device__ Chunk* chunks() const {
-    __shared__ Chunk by_warp[kMaxWarpsPerBlock];
+  __device__ ScaledRow* directory() const { return reinterpret_cast<ScaledRow*>(task_.shared); }
+  // By thread: the first number of its scaled_row, unless it has none or the bundle's first.
+  __device__ int* borders() const {
+    return reinterpret_cast<int*>(directory() + task_.team.size());
+  }
+  __device__ Bundle* bundles() const {
+    __shared__ Bundle by_warp[kMaxWarpsPerBlock];
     return by_warp + task_.team.first_warp();
   }
 
-  __device__ void Stage(int64_t first) const {
+  __device__ void WriteDirectory(int64_t first) const {
     const Team& team = task_.team;
     const int64_t a_entry = first + Lane(), a_end = task_.factors.a.end;
-    Chunk chunk{};
+    Bundle bundle{};
     if (first < a_end) {
       EntryRange b{};
       S scale{};
@@ -146,61 +148,63 @@ class RowWalk {
         b = task_.BRow(view_, a_entry, window_);
       }
       const int size = b.size(), padded_size = (size + kWarpSize - 1) & -kWarpSize;
-      const int products = WarpSum(size), padded_products = WarpSum(padded_size);
-      chunk.padded = padded_products - products <= (prefers_distinct_ ? products : products / 4);
-      chunk.batches = CeilDiv<unsigned>(chunk.padded ? padded_products : products, kBatchSize);
+      const int terms = WarpSum(size), padded_terms = WarpSum(padded_size);
+      bundle.padded = padded_terms - terms <= (prefers_distinct_ ? terms : terms / 4);
+      bundle.bursts = CeilDiv<unsigned>(bundle.padded ? padded_terms : terms, kTermsPerBurst);
 
-      const int numbers = chunk.padded ? padded_size : size;
+      const int numbers = bundle.padded ? padded_size : size;
       const int start = WarpScan(numbers) - numbers;
-      const int slot = __popc(__ballot_sync(kAllLanes, size > 0) & LanesBelow());
+      const int index = __popc(__ballot_sync(kAllLanes, size > 0) & LanesBelow());
       if (size > 0) {
-        slots()[team.warp() * kWarpSize + slot] = {b.begin - start, start + size, scale};
+        directory()[team.warp() * kWarpSize + index] = {b.begin - start, start + size, scale};
       }
       borders()[team.rank()] = size > 0 && start > 0 ? start : INT_MAX;
     }
-    if (Lane() == 0) chunks()[team.warp()] = chunk;
+    if (Lane() == 0) bundles()[team.warp()] = bundle;
   }
 
-  // The batch that starts at number `first` of a chunk.
+  // The burst that starts at number `first` of a bundle.
   template <bool kWithValues>
-  __device__ ProductBatch<S> Load(const Slot* slots, int border, int first, bool padded) const {
+  __device__ TermBurst<S> Load(const ScaledRow* directory, int border, int first,
+                               bool padded) const {
     border -= first;
-    int owners[kStepsPerBatch];
+    int owners[kStepsPerBurst];
     if (padded) {
 #pragma unroll
-      for (int i = 0; i < kStepsPerBatch; ++i) owners[i] = CountLanes(border <= i * kWarpSize);
+      for (int i = 0; i < kStepsPerBurst; ++i) owners[i] = CountLanes(border <= i * kWarpSize);
     } else {
       int passed = CountLanes(border < 0);
 #pragma unroll
-      for (int i = 0; i < kStepsPerBatch; ++i) {
+      for (int i = 0; i < kStepsPerBurst; ++i) {
         const unsigned starting = WarpOr(LaneBit(border - i * kWarpSize));
         owners[i] = passed + __popc(starting & LanesThrough());
         passed += __popc(starting);
       }
     }
 
-    ProductBatch<S> batch{{}, {}, padded};
+    TermBurst<S> burst{{}, {}, padded};
     const unsigned own = first + Lane();
     const int32_t* own_cols = Formed(view_.b_cols + own);
 #pragma unroll
-    for (int i = 0; i < kStepsPerBatch; ++i) {
-      const Slot slot = LoadWhole(slots + owners[i]);
+    for (int i = 0; i < kStepsPerBurst; ++i) {
+      const ScaledRow scaled_row = LoadWhole(directory + owners[i]);
       const int step = i * kWarpSize;
-      const bool has_product = static_cast<int>(own) + step < slot.end;
-      batch.cols[i] = has_product ? __ldg(own_cols + slot.offset + step) : filler_;
+      const bool has_term = static_cast<int>(own) + step < scaled_row.end;
+      burst.cols[i] = has_term ? __ldg(own_cols + scaled_row.offset + step) : filler_;
       if constexpr (kWithValues) {
         const auto* own_values = Formed(view_.b_values + own);
-        batch.products[i] = slot.scale * (has_product ? S(own_values[slot.offset + step]) : S{});
+        burst.terms[i] =
+            scaled_row.scale * (has_term ? S(own_values[scaled_row.offset + step]) : S{});
       }
     }
-    return batch;
+    return burst;
   }
 
   const View& view_;
   const RowTask& task_;
   ColumnRange window_;
   int32_t filler_ = kNoColumn;
-  bool prefers_distinct_, is_staged_ = false;
+  bool prefers_distinct_, has_directory_ = false;
 };
 
 }  // namespace tf_csr_ops::cuda

@@ -1,5 +1,5 @@
 // The row-by-row product in two passes over the whole batch: count each row, allocate the result
-// once, then fill each row in place. Scratch grows with the rows, never with the products.
+// once, then fill each row in place. Scratch grows with the rows, never with the terms.
 #include <vector>
 
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
@@ -20,7 +20,7 @@ namespace tf_csr_ops::cuda {
 namespace {
 
 // Counting this many takes a fraction of a second.
-constexpr uint64_t kProductsCountedOnTrust = uint64_t{1} << 33;
+constexpr uint64_t kMaxTermsOnTrust = uint64_t{1} << 33;
 
 // A selected product is formed in *slabs* of rows, each of about this size.
 constexpr int64_t kSlabBytes = 128 << 20;
@@ -52,29 +52,29 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
 
   // Operands are nearly always sound and canonical, so counting starts before that is known.
   Product product{validation.provisional(0), validation.provisional(1)};
-  CountedRows counted{CountOutcome::kOperandsUnfit};
+  SymbolicResult symbolic{SymbolicOutcome::kOperandsUnfit};
   if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
-    counted = CountRows(device, product, {validation.findings(), kProductsCountedOnTrust},
-                        result.row_pointers);
+    symbolic = RunSymbolicPhase(device, product, {validation.findings(), kMaxTermsOnTrust},
+                                result.row_pointers);
   }
-  if (counted.outcome == CountOutcome::kOperandsUnfit) {
+  if (symbolic.outcome == SymbolicOutcome::kOperandsUnfit) {
     const auto operands = validation.Finish();
     product = PrepareProduct(device, operands[0], operands[1], options);
-    counted = CountRows(device, product, {nullptr, kProductsCountedOnTrust}, result.row_pointers);
+    symbolic = RunSymbolicPhase(device, product, {nullptr, kMaxTermsOnTrust}, result.row_pointers);
   }
-  if (counted.outcome == CountOutcome::kTooManyProducts) {
+  if (symbolic.outcome == SymbolicOutcome::kTooManyTerms) {
     CheckResultSize(device, product, options, result, LeastEntries(device, product));
-    counted = CountRows(device, product, {}, result.row_pointers);
+    symbolic = RunSymbolicPhase(device, product, {}, result.row_pointers);
   }
 
-  CheckResultSize(device, product, options, result, counted.nnz);
-  const ResultEntries entries = result.allocate_entries(counted.nnz);
+  CheckResultSize(device, product, options, result, symbolic.nnz);
+  const ResultEntries entries = result.allocate_entries(symbolic.nnz);
   if (uses_cusparse) {
-    FillWithCusparse(device, product, result.row_pointers, entries);
+    RunNumericPhaseByCusparse(device, product, result.row_pointers, entries);
   } else {
-    FillRows(device, product, counted, options.deterministic, result.row_pointers, entries);
+    RunNumericPhase(device, product, symbolic, options.deterministic, result.row_pointers, entries);
   }
-  if (result.tally) TallyRows(device, product, counted, result.row_pointers, *result.tally);
+  if (result.tally) TallyRows(device, product, symbolic, result.row_pointers, *result.tally);
 }
 
 CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const ValidatedCsr& b,
@@ -84,13 +84,14 @@ CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const V
   const DType dtype = product.a.dtype;
   CheckSelectionSize(device, product, selection);
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
-  CountOptions counting;
-  counting.split_hubs = false;  // Only rows in tiers can be filled slab by slab.
-  const CountedRows counted = CountRows(device, product, counting, row_pointers.get());
+  SymbolicOptions without_hubs;
+  without_hubs.split_hubs = false;  // Only rows in bins can be filled slab by slab.
+  const SymbolicResult symbolic =
+      RunSymbolicPhase(device, product, without_hubs, row_pointers.get());
 
   const int64_t value_bytes = SizeOf(dtype);
   const std::vector<RowBoundary> slabs =
-      CutSlabs(device, row_pointers.get(), shape.tall_rows(), counted.nnz,
+      CutSlabs(device, row_pointers.get(), shape.tall_rows(), symbolic.nnz,
                kSlabBytes / (sizeof(int32_t) + value_bytes));
   KeptRows kept(device, shape, dtype, selection);
   for (size_t i = 1; i < slabs.size(); ++i) {
@@ -101,9 +102,9 @@ CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const V
     // Indexed like the whole product's arrays.
     const ResultEntries entries{cols.get() - begin.entry, values.get() - begin.entry * value_bytes};
     if (slabs.size() > 2) {
-      ListOnly(device, dtype, row_pointers.get(), begin.row, end.row, counted.lists);
+      BinSlab(device, dtype, row_pointers.get(), begin.row, end.row, symbolic.bins);
     }
-    FillRows(device, product, counted, options.deterministic, row_pointers.get(), entries);
+    RunNumericPhase(device, product, symbolic, options.deterministic, row_pointers.get(), entries);
     kept.SelectFrom({row_pointers.get(), entries.cols, entries.values, begin, end});
   }
   return kept.Finish();

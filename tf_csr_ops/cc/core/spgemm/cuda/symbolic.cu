@@ -15,169 +15,169 @@ namespace {
 struct Report {
   int64_t nnz;
   int32_t hubs;
-  CountOutcome outcome;
+  SymbolicOutcome outcome;
 };
 
 // It starts as zeros.
 struct alignas(16) Progress {
   Report report;
-  TierCounters for_count, for_fill;
+  BinCounters symbolic_bins, numeric_bins;
   bool has_long_rows;
   HubSearch hub_search;
   GridScan::State scan;
 };
 
-// Profiles each row and lists it for counting, unless its count is plain already.
+// Profiles each row and bins it for counting, unless its count is plain already.
 __global__ void __launch_bounds__(kBlockSize)
-    SurveyKernel(const __grid_constant__ Survey survey, const Findings* pending,
-                 const BlockLayout layout, const TierLists lists, int64_t* row_pointers,
-                 Progress* progress) {
+    RowAnalysisKernel(const __grid_constant__ RowAnalysis analysis, const Findings* pending,
+                      const BlockLayout layout, const RowBins bins, int64_t* row_pointers,
+                      Progress* progress) {
   const bool unfit = pending && (pending[0].faults || pending[0].disorder || pending[1].faults ||
                                  pending[1].disorder);
   if (GridThread() == 0) {
-    if (unfit) progress->report.outcome = CountOutcome::kOperandsUnfit;
+    if (unfit) progress->report.outcome = SymbolicOutcome::kOperandsUnfit;
     row_pointers[0] = 0;
   }
   if (unfit) return;
-  const RowFactors factors = survey.factors();
-  const RowSummary summary = survey.Summarize(factors);
+  const RowFactors factors = analysis.factors();
+  const RowSummary summary = analysis.Summarize(factors);
 
-  const int64_t row = survey.row();
-  int tier = kNoTier;
-  if (survey.leads_row()) {
-    tier = lists.tiers_for_work[row] = TierForWork(summary.terms, factors.a.size());
-    if (tier == kNoTier) row_pointers[row + 1] = 0;
-    if (IsLong(tier)) {
+  const int64_t row = analysis.row();
+  int bin = kNoBin;
+  if (analysis.leads_row()) {
+    bin = bins.bins_for_work[row] = BinForWork(summary.terms, factors.a.size());
+    if (bin == kNoBin) row_pointers[row + 1] = 0;
+    if (IsLong(bin)) {
       progress->has_long_rows = true;
       RowProfile profile{summary.span, static_cast<int32_t>(min(summary.terms, int64_t{INT_MAX})),
-                         Method::kCopy};
+                         AccumulatorKind::kCopy};
       if (factors.a.size() == 1) {
         row_pointers[row + 1] = summary.terms;
-        tier = kNoTier;
+        bin = kNoBin;
       } else {
-        tier = RowPlanner(layout, tier).PlanCount(profile);
+        bin = RowPlanner(layout, bin).PlanSymbolic(profile);
         progress->hub_search.Weigh(profile);
       }
-      lists.profiles[row] = profile;
+      bins.profiles[row] = profile;
     }
   }
-  lists.Append(tier, row);
+  bins.Append(bin, row);
 }
 
-struct CountPass {
+struct SymbolicPass {
   static constexpr int kSumBytes = 0;
   static constexpr bool deterministic = false;
 
   __device__ void RunLong(const RowTask& task, int32_t row) const {
     int count = 0;
     HubSearch& search = progress->hub_search;
-    if (HubSearch::IsHeavy(task.profile) && search.heavy_products > options.max_heavy_products) {
-      progress->report.outcome = CountOutcome::kTooManyProducts;
+    if (HubSearch::IsHeavy(task.profile) && search.heavy_terms > options.max_heavy_terms) {
+      progress->report.outcome = SymbolicOutcome::kTooManyTerms;
     } else if (options.split_hubs && search.IsHub(task.profile)) {
       if (task.team.rank() == 0) search.Add(row, task, &progress->report.hubs);
-    } else if (task.profile.method == Method::kBitmap) {
-      count = BitmapAccumulator::Count(view, task);
+    } else if (task.profile.accumulator == AccumulatorKind::kBitmap) {
+      count = BitmapAccumulator::Symbolic(view, task);
     } else {
-      count = HashAccumulator::Count(view, task);
+      count = HashAccumulator::Symbolic(view, task);
     }
     if (task.team.rank() == 0) counts[row] = count;
   }
 
   __device__ void RunShort(const ShortRows& rows, int32_t row) const {
-    const int count = rows.Count(view);
+    const int count = rows.Symbolic(view);
     if (rows.leads_group()) counts[row] = count;
   }
 
   ProductPattern view;
   int64_t* counts;
   Progress* progress;
-  CountOptions options;
+  SymbolicOptions options;
 };
 
 // A long row is planned again, now by its true size and the room that sums take.
-__device__ int TierForFill(const BlockLayout& layout, const TierLists& lists, int64_t row,
-                           int32_t entries) {
-  int tier = entries > 0 ? lists.tiers_for_work[row] : kNoTier;
-  if (IsLong(tier)) {
-    RowProfile profile = lists.profiles[row];
-    tier = RowPlanner(layout, tier).PlanFill(profile, entries);
-    lists.profiles[row].method = profile.method;
+__device__ int NumericBin(const BlockLayout& layout, const RowBins& bins, int64_t row,
+                          int32_t entries) {
+  int bin = entries > 0 ? bins.bins_for_work[row] : kNoBin;
+  if (IsLong(bin)) {
+    RowProfile profile = bins.profiles[row];
+    bin = RowPlanner(layout, bin).PlanNumeric(profile, entries);
+    bins.profiles[row].accumulator = profile.accumulator;
   }
-  return tier;
+  return bin;
 }
 
 __global__ void __launch_bounds__(kBlockSize)
-    ScanAndListKernel(const BlockLayout layout, const TierLists lists, int64_t* counts,
-                      Progress* progress) {
-  if (progress->report.outcome != CountOutcome::kCounted) return;
-  if (const int64_t tier = GridThread(); tier < kFirstTeamTier) {
-    lists.counters->listed[tier] = progress->for_count.listed[tier];  // Short rows stay as listed.
+    ScanAndBinKernel(const BlockLayout layout, const RowBins bins, int64_t* counts,
+                     Progress* progress) {
+  if (progress->report.outcome != SymbolicOutcome::kDone) return;
+  if (const int64_t bin = GridThread(); bin < kFirstTeamBin) {
+    bins.counters->listed[bin] = progress->symbolic_bins.listed[bin];  // Short rows stay as listed.
   }
-  GridScan scan(&progress->scan, counts, lists.rows);
+  GridScan scan(&progress->scan, counts, bins.rows);
   if (progress->has_long_rows) {
     for (int64_t first = scan.begin(); first < scan.end(); first += kBlockSize) {
       const int64_t row = first + threadIdx.x;
-      const int tier = TierForFill(layout, lists, row, row < scan.end() ? counts[row] : 0);
-      lists.Append(IsLong(tier) ? tier : kNoTier, row);
+      const int bin = NumericBin(layout, bins, row, row < scan.end() ? counts[row] : 0);
+      bins.Append(IsLong(bin) ? bin : kNoBin, row);
     }
   }
   scan.Finish(&progress->report.nnz);
 }
 
 __global__ void __launch_bounds__(kBlockSize)
-    ListRangeKernel(const BlockLayout layout, const TierLists lists, const int64_t* row_pointers,
-                    int32_t begin, int32_t end) {
+    BinSlabKernel(const BlockLayout layout, const RowBins bins, const int64_t* row_pointers,
+                  int32_t begin, int32_t end) {
   const int64_t row = begin + GridThread();
   const int32_t entries = row < end ? row_pointers[row + 1] - row_pointers[row] : 0;
-  lists.Append(TierForFill(layout, lists, row, entries), row);
+  bins.Append(NumericBin(layout, bins, row, entries), row);
 }
 
 }  // namespace
 
-CountedRows CountRows(const Device& device, const Product& product, const CountOptions& options,
-                      int64_t* row_pointers) {
+SymbolicResult RunSymbolicPhase(const Device& device, const Product& product,
+                                const SymbolicOptions& options, int64_t* row_pointers) {
   const ProductPattern pattern(product);
   const int64_t rows = pattern.tall_rows();
   if (rows == 0) {
     device.Zero(row_pointers, sizeof(int64_t));
     // No kernel would look at the pending findings.
-    return {options.pending ? CountOutcome::kOperandsUnfit : CountOutcome::kCounted};
+    return {options.pending ? SymbolicOutcome::kOperandsUnfit : SymbolicOutcome::kDone};
   }
 
-  constexpr int kBytesPerRow = sizeof(RowProfile) + TierLists::kArrays * sizeof(int32_t) + 1;
+  constexpr int kBytesPerRow = sizeof(RowProfile) + RowBins::kArrays * sizeof(int32_t) + 1;
   const auto storage =
       Allocate<std::byte>(device.allocator(), sizeof(Progress) + rows * kBytesPerRow);
   auto* progress = reinterpret_cast<Progress*>(storage.get());
   auto* profiles = reinterpret_cast<RowProfile*>(progress + 1);
   auto* arrays = reinterpret_cast<int32_t*>(profiles + rows);
-  auto* tiers = reinterpret_cast<uint8_t*>(arrays + TierLists::kArrays * rows);
-  const TierLists for_count{&progress->for_count, arrays, rows, tiers, profiles};
-  const TierLists for_fill{&progress->for_fill, arrays, rows, tiers, profiles};
+  auto* bins = reinterpret_cast<uint8_t*>(arrays + RowBins::kArrays * rows);
+  const RowBins symbolic_bins{&progress->symbolic_bins, arrays, rows, bins, profiles};
+  const RowBins numeric_bins{&progress->numeric_bins, arrays, rows, bins, profiles};
   int64_t* counts = row_pointers + 1;
 
   device.Zero(progress, sizeof(Progress));
-  const Survey survey(device, product);
-  Launch(device, SurveyKernel, survey.grid(), survey, options.pending,
-         BlockLayout(device, CountPass::kSumBytes), for_count, row_pointers, progress);
-  RunPass(device, CountPass{pattern, counts, progress, options}, for_count);
-  Launch(device, ScanAndListKernel, GridScan::GridFor(rows),
-         BlockLayout(device, SizeOfSum(product.a.dtype)), for_fill, counts, progress);
+  const RowAnalysis analysis(device, product);
+  Launch(device, RowAnalysisKernel, analysis.grid(), analysis, options.pending,
+         BlockLayout(device, SymbolicPass::kSumBytes), symbolic_bins, row_pointers, progress);
+  RunPass(device, SymbolicPass{pattern, counts, progress, options}, symbolic_bins);
+  Launch(device, ScanAndBinKernel, GridScan::GridFor(rows),
+         BlockLayout(device, SizeOfSum(product.a.dtype)), numeric_bins, counts, progress);
 
   const Report report = ReadOnHost(device, &progress->report);
-  if (report.outcome != CountOutcome::kCounted) return {report.outcome};
-  CountedRows counted{report.outcome, report.nnz, for_fill, std::nullopt, storage};
+  if (report.outcome != SymbolicOutcome::kDone) return {report.outcome};
+  SymbolicResult symbolic{report.outcome, report.nnz, numeric_bins, std::nullopt, storage};
   if (report.hubs > 0) {
-    counted.hubs.emplace(device, product, progress->hub_search.hubs, report.hubs, row_pointers);
-    counted.nnz += counted.hubs->nnz();
+    symbolic.hubs.emplace(device, product, progress->hub_search.hubs, report.hubs, row_pointers);
+    symbolic.nnz += symbolic.hubs->nnz();
   }
-  return counted;
+  return symbolic;
 }
 
-void ListOnly(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
-              int32_t end, const TierLists& lists) {
-  device.Zero(lists.counters, sizeof(TierCounters));
-  Launch(device, ListRangeKernel, {CeilDiv<int64_t>(end - begin, kBlockSize)},
-         BlockLayout(device, SizeOfSum(dtype)), lists, row_pointers, begin, end);
+void BinSlab(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
+             int32_t end, const RowBins& bins) {
+  device.Zero(bins.counters, sizeof(BinCounters));
+  Launch(device, BinSlabKernel, {CeilDiv<int64_t>(end - begin, kBlockSize)},
+         BlockLayout(device, SizeOfSum(dtype)), bins, row_pointers, begin, end);
 }
 
 }  // namespace tf_csr_ops::cuda

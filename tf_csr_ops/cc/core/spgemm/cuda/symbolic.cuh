@@ -11,32 +11,32 @@
 
 namespace tf_csr_ops::cuda {
 
-enum class CountOutcome { kCounted = 0, kOperandsUnfit, kTooManyProducts };
+enum class SymbolicOutcome { kDone = 0, kOperandsUnfit, kTooManyTerms };
 
-// A product whose rows are counted, and sorted into tiers for filling.
-struct CountedRows {
-  CountOutcome outcome;  // The rest holds only for kCounted.
+// A product whose rows are symbolic, and sorted into bins for filling.
+struct SymbolicResult {
+  SymbolicOutcome outcome;  // The rest holds only for kDone.
   int64_t nnz;
-  TierLists lists;
-  std::optional<HubRows> hubs;  // They are in no tier.
+  RowBins bins;
+  std::optional<HubRows> hubs;  // They are in no bin.
   Array<std::byte> storage;     // Under both.
 };
 
-struct CountOptions {
+struct SymbolicOptions {
   // If the operands' validation is still under way, its two Findings on the GPU. Unless they turn
   // out clean, no index is followed.
   const Findings* pending = nullptr;
-  // The count is given up if the heavy rows have more products than this.
-  uint64_t max_heavy_products = UINT64_MAX;
+  // The count is given up if the heavy rows have more terms than this.
+  uint64_t max_heavy_terms = UINT64_MAX;
   bool split_hubs = true;
 };
 
 // Writes the result's row pointers, and waits for the stream once, unless there are hubs.
-CountedRows CountRows(const Device& device, const Product& product, const CountOptions& options,
-                      int64_t* row_pointers);
+SymbolicResult RunSymbolicPhase(const Device& device, const Product& product,
+                                const SymbolicOptions& options, int64_t* row_pointers);
 
 // Changes the rows that are to be filled to [begin, end).
-void ListOnly(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
-              int32_t end, const TierLists& lists);
+void BinSlab(const Device& device, DType dtype, const int64_t* row_pointers, int32_t begin,
+             int32_t end, const RowBins& bins);
 
 }  // namespace tf_csr_ops::cuda

@@ -18,29 +18,32 @@ class TeamMemory {
   TF_CSR_HOST_DEVICE constexpr TeamMemory(int warps, int bytes_per_warp, int sum_bytes)
       : threads_(warps * kWarpSize), bytes_(warps * bytes_per_warp), sum_bytes_(sum_bytes) {}
 
-  TF_CSR_HOST_DEVICE static constexpr int StageBytesPerThread(int sum_bytes) {
+  TF_CSR_HOST_DEVICE static constexpr int DirectoryBytesPerThread(int sum_bytes) {
     return sum_bytes <= 4 ? 20 : 36;
   }
 
-  TF_CSR_HOST_DEVICE int stage_bytes() const { return threads_ * StageBytesPerThread(sum_bytes_); }
-  TF_CSR_HOST_DEVICE int table_bytes() const { return bytes_ - stage_bytes(); }
+  TF_CSR_HOST_DEVICE int directory_bytes() const {
+    return threads_ * DirectoryBytesPerThread(sum_bytes_);
+  }
+  TF_CSR_HOST_DEVICE int accumulator_bytes() const { return bytes_ - directory_bytes(); }
 
-  __device__ int dense_columns() const { return table_bytes() / sum_bytes_; }
+  __device__ int dense_columns() const { return accumulator_bytes() / sum_bytes_; }
 
   // A bitmap is followed by a spare word for each lane. Counting rounds it up to such blocks.
-  static constexpr int kCountedColumnsPerBlock = 1024;
-  __device__ int counted_columns() const {
-    return (table_bytes() * 8 / kCountedColumnsPerBlock - 1) * kCountedColumnsPerBlock;
+  static constexpr int kColumnsPerSquare = 1024;
+  __device__ int symbolic_bitmap_columns() const {
+    return (accumulator_bytes() * 8 / kColumnsPerSquare - 1) * kColumnsPerSquare;
   }
 
   // Each word of a bitmap has a rank, and each entry a column and a sum. It may be negative.
   __device__ int bitmap_entries(int words) const {
-    return (table_bytes() - 8 * RoundUp(words, 4)) / (4 + sum_bytes_) & -4;
+    return (accumulator_bytes() - 8 * RoundUp(words, 4)) / (4 + sum_bytes_) & -4;
   }
 
   // The keys to sort take the place of the stage, and may need more.
   __device__ int hash_offset() const {
-    return sum_bytes_ ? max(stage_bytes(), threads_ * kMaxSortKeysPerThread * 4) : stage_bytes();
+    return sum_bytes_ ? max(directory_bytes(), threads_ * kMaxSortKeysPerThread * 4)
+                      : directory_bytes();
   }
   __device__ int hash_slots() const {
     return 0x80000000u >> __clz((bytes_ - hash_offset()) / (4 + sum_bytes_));

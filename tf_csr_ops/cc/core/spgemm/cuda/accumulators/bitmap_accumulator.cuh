@@ -12,38 +12,40 @@ namespace tf_csr_ops::cuda {
 
 class BitmapAccumulator {
  public:
-  __device__ static int Count(const ProductPattern& pattern, const RowTask& task) {
+  __device__ static int Symbolic(const ProductPattern& pattern, const RowTask& task) {
     const Team& team = task.team;
-    unsigned* bits = task.table<unsigned>();
+    unsigned* bits = task.accumulator_memory<unsigned>();
     int count = 0;
-    ForEachWindow(task.profile.span, task.memory.counted_columns(), [&](ColumnRange window) {
-      const int words = RoundUp<unsigned>(window.size(), TeamMemory::kCountedColumnsPerBlock) / 32;
-      team.Fill(bits, words, 0u);
-      const unsigned in_spare_word = window.begin + 32u * words + Lane();
-      RowWalk(pattern, task, window, false).ForEachColumn(in_spare_word, [&](unsigned col) {
-        // Order does not matter here, so each block of 32 words is transposed and sheared: lanes
-        // with neighbouring or evenly spaced columns would queue for one bank.
-        const unsigned offset = col - window.begin, line = offset / 32;
-        atomicOr(bits + (line / 32 * 32 | (offset + 3 * line) % 32), 1u << line % 32);
-      });
-      for (int i = team.rank(); i < words / 4; i += team.size()) count += CountMarks(bits, i);
-      team.Sync();
-    });
+    ForEachWindow(
+        task.profile.span, task.memory.symbolic_bitmap_columns(), [&](ColumnRange window) {
+          const int words = RoundUp<unsigned>(window.size(), TeamMemory::kColumnsPerSquare) / 32;
+          team.Fill(bits, words, 0u);
+          const unsigned in_spare_word = window.begin + 32u * words + Lane();
+          RowWalk(pattern, task, window, false).ForEachColumn(in_spare_word, [&](unsigned col) {
+            // Order does not matter here, so each block of 32 words is transposed and sheared:
+            // lanes with neighbouring or evenly spaced columns would queue for one bank.
+            const unsigned offset = col - window.begin, line = offset / 32;
+            atomicOr(bits + (line / 32 * 32 | (offset + 3 * line) % 32), 1u << line % 32);
+          });
+          for (int i = team.rank(); i < words / 4; i += team.size()) count += CountMarks(bits, i);
+          team.Sync();
+        });
     return team.Total(count);
   }
 
   template <typename T>
-  __device__ static void Fill(const ProductView<T>& view, const RowTask& task, RowOutput<T> out) {
+  __device__ static void Numeric(const ProductView<T>& view, const RowTask& task,
+                                 RowOutput<T> out) {
     const Team& team = task.team;
-    const bool fits = task.profile.FitsForFill(Method::kBitmap, out.size, task.memory);
-    // Or else each window's words and ranks may take half of the table.
-    const int32_t width = fits ? kMaxDimension : task.memory.table_bytes() / 16 / 4 * 4 * 32;
+    const bool fits = task.profile.FitsNumeric(AccumulatorKind::kBitmap, out.size, task.memory);
+    // Or else each window's words and marks_before may take half of the table.
+    const int32_t width = fits ? kMaxDimension : task.memory.accumulator_bytes() / 16 / 4 * 4 * 32;
     ForEachWindow(task.profile.span, width, [&](ColumnRange window) {
       const int words = RoundUp<unsigned>(window.size(), 4 * 32) / 32;
       const int capacity = task.memory.bitmap_entries(words);
-      unsigned* bits = task.table<unsigned>();
-      int* ranks = reinterpret_cast<int*>(bits + words);
-      int32_t* cols = ranks + words;
+      unsigned* bits = task.accumulator_memory<unsigned>();
+      int* marks_before = reinterpret_cast<int*>(bits + words);
+      int32_t* cols = marks_before + words;
       auto* sums = reinterpret_cast<Sum<T>*>(cols + capacity);
 
       team.Fill(bits, words, 0u);
@@ -53,30 +55,31 @@ class BitmapAccumulator {
         const unsigned offset = col - window.begin;
         atomicOr(bits + offset / 32, 1u << offset % 32);
       });
-      const int entries = RankWords(team, bits, words, ranks);
+      const int entries = CountMarksBefore(team, bits, words, marks_before);
 
       // A window with more entries than there is room for is summed in *pages* of whole words.
       for (int word = 0, first = 0, end; first < entries; first = end) {
         end = entries;
         if (entries > capacity) {
-          ColumnRange page{window.begin + 32 * word, window.end};
+          ColumnRange part{window.begin + 32 * word, window.end};
           if (entries - first > capacity) {
-            word = PartitionPoint(word, words, [&](int w) { return ranks[w] <= first + capacity; });
-            end = ranks[--word];
-            page.end = window.begin + 32 * word;
+            word = PartitionPoint(word, words,
+                                  [&](int w) { return marks_before[w] <= first + capacity; });
+            end = marks_before[--word];
+            part.end = window.begin + 32 * word;
           }
-          walk.MoveTo(page);
+          walk.MoveTo(part);
         }
         const int count = end - first;
         team.Fill(sums, count, {});
-        SumProducts(walk, team, task.deterministic, [&](const auto& batch, Sum<T>** targets) {
+        ReduceTerms(walk, team, task.deterministic, [&](const auto& burst, Sum<T>** targets) {
 #pragma unroll
-          for (int i = 0; i < kStepsPerBatch; ++i) {
-            const bool has_product = batch.cols[i] != kNoColumn;
-            const unsigned offset = max(batch.cols[i], window.begin) - window.begin;
+          for (int i = 0; i < kStepsPerBurst; ++i) {
+            const bool has_term = burst.cols[i] != kNoColumn;
+            const unsigned offset = max(burst.cols[i], window.begin) - window.begin;
             const int marks_through = __popc(BitsThrough(bits[offset / 32], offset));
-            const int place = ranks[offset / 32] + marks_through - (first + 1);
-            if (has_product) cols[place] = batch.cols[i];
+            const int place = marks_before[offset / 32] + marks_through - (first + 1);
+            if (has_term) cols[place] = burst.cols[i];
             targets[i] = sums + place;
           }
         });
@@ -94,29 +97,30 @@ class BitmapAccumulator {
 
  private:
   // In four consecutive words.
-  __device__ static int CountMarks(const unsigned* bits, int quad) {
-    const uint4 words = reinterpret_cast<const uint4*>(bits)[quad];
+  __device__ static int CountMarks(const unsigned* bits, int vector) {
+    const uint4 words = reinterpret_cast<const uint4*>(bits)[vector];
     return __popc(words.x) + __popc(words.y) + __popc(words.z) + __popc(words.w);
   }
 
-  // Sets each word's rank to the number of marks before it, and returns the number of all.
-  __device__ static int RankWords(const Team& team, const unsigned* bits, int words, int* ranks) {
-    const int quads = words / 4;
-    const int run = ((quads - 1) / team.size() + 1) | 1;  // Odd, to spread over the banks.
-    const int begin = team.rank() * run, end = min(quads, begin + run);
+  // Sets each word's next to the number of marks before it, and returns the number of all.
+  __device__ static int CountMarksBefore(const Team& team, const unsigned* bits, int words,
+                                         int* marks_before) {
+    const int vectors = words / 4;
+    const int run = ((vectors - 1) / team.size() + 1) | 1;  // Odd, to spread over the banks.
+    const int begin = team.rank() * run, end = min(vectors, begin + run);
     int marks = 0;
 #pragma unroll 1
     for (int i = begin; i < end; ++i) marks += CountMarks(bits, i);
     const ScanResult scan = team.Scan(marks);
 #pragma unroll 1
-    for (int i = begin, rank = scan.before; i < end; ++i) {
-      const uint4 quad = reinterpret_cast<const uint4*>(bits)[i];
-      int4 before{rank};
-      before.y = before.x + __popc(quad.x);
-      before.z = before.y + __popc(quad.y);
-      before.w = before.z + __popc(quad.z);
-      rank = before.w + __popc(quad.w);
-      reinterpret_cast<int4*>(ranks)[i] = before;
+    for (int i = begin, next = scan.before; i < end; ++i) {
+      const uint4 vector = reinterpret_cast<const uint4*>(bits)[i];
+      int4 before{next};
+      before.y = before.x + __popc(vector.x);
+      before.z = before.y + __popc(vector.y);
+      before.w = before.z + __popc(vector.z);
+      next = before.w + __popc(vector.w);
+      reinterpret_cast<int4*>(marks_before)[i] = before;
     }
     team.Sync();
     return scan.total;

@@ -1,4 +1,4 @@
-// Rows with many products for their span. Each column of the span has a sum, so one walk is enough.
+// Rows with many terms for their span. Each column of the span has a sum, so one walk is enough.
 #pragma once
 
 #include <cstdint>
@@ -8,29 +8,30 @@
 
 namespace tf_csr_ops::cuda {
 
-// A sum starts as negative zero, which only adding another negative zero preserves. Products are
+// A sum starts as negative zero, which only adding another negative zero preserves. Terms are
 // rid of those, so that the sums themselves tell which columns are stored.
 template <typename T>
 class DenseAccumulator {
  public:
-  __device__ static void Fill(const ProductView<T>& view, const RowTask& task, RowOutput<T> out) {
+  __device__ static void Numeric(const ProductView<T>& view, const RowTask& task,
+                                 RowOutput<T> out) {
     const Team& team = task.team;
     const ColumnRange span = task.profile.span;
-    S* sums = task.table<S>();
+    S* sums = task.accumulator_memory<S>();
     // Where sums are few the warps would fight over them, so each has a copy.
     const bool has_copies = span.size() * team.warps() <= task.memory.dense_columns() &&
-                            span.size() * team.warps() <= task.profile.products;
+                            span.size() * team.warps() <= task.profile.terms;
     const int copies = has_copies ? team.warps() : 1;
     team.Fill(sums, copies * span.size(), Untouched(S{}));
 
     const Team sharers(has_copies ? 1 : team.warps());
     S* by_column = sums + (has_copies ? team.warp() * span.size() : 0) - span.begin;
     RowWalk walk(view, task, span, sharers.warps() == 1);
-    SumProducts(walk, sharers, task.deterministic, [&](ProductBatch<S>& batch, S** targets) {
+    ReduceTerms(walk, sharers, task.deterministic, [&](TermBurst<S>& burst, S** targets) {
 #pragma unroll
-      for (int i = 0; i < kStepsPerBatch; ++i) {
-        targets[i] = by_column + batch.cols[i];
-        batch.products[i] = WithoutNegativeZero(batch.products[i]);
+      for (int i = 0; i < kStepsPerBurst; ++i) {
+        targets[i] = by_column + burst.cols[i];
+        burst.terms[i] = WithoutNegativeZero(burst.terms[i]);
       }
     });
     if (copies > 1) Merge(team, sums, span.size());

@@ -13,31 +13,32 @@ namespace tf_csr_ops::cuda {
 
 class HashAccumulator {
  public:
-  __device__ static int Count(const ProductPattern& pattern, const RowTask& task) {
+  __device__ static int Symbolic(const ProductPattern& pattern, const RowTask& task) {
     int count = 0;
     ForEachWindow(pattern, task, task.profile.max_entries(), [&](ColumnRange window, int entries) {
       const ColumnTable table = MakeTable(task, entries);
-      RowWalk(pattern, task, window, false).ForEachBatch<false>([&](const auto& batch) {
-        int slots[kStepsPerBatch];
-        count += table.Insert(batch.cols, slots);
+      RowWalk(pattern, task, window, false).ForEachBurst<false>([&](const auto& burst) {
+        int slots[kStepsPerBurst];
+        count += table.Insert(burst.cols, slots);
       });
     });
     return task.team.Total(count);
   }
 
   template <typename T>
-  __device__ static void Fill(const ProductView<T>& view, const RowTask& task, RowOutput<T> out) {
+  __device__ static void Numeric(const ProductView<T>& view, const RowTask& task,
+                                 RowOutput<T> out) {
     const Team& team = task.team;
     ForEachWindow(view, task, out.size, [&](ColumnRange window, int entries) {
       const ColumnTable table = MakeTable(task, entries);
       auto* sums = static_cast<Sum<T>*>(table.end());
       team.Fill(sums, table.slots(), {});
       RowWalk walk(view, task, window, team.warps() == 1);
-      SumProducts(walk, team, task.deterministic, [&](const auto& batch, Sum<T>** targets) {
-        int slots[kStepsPerBatch];
-        table.Insert(batch.cols, slots);
+      ReduceTerms(walk, team, task.deterministic, [&](const auto& burst, Sum<T>** targets) {
+        int slots[kStepsPerBurst];
+        table.Insert(burst.cols, slots);
 #pragma unroll
-        for (int i = 0; i < kStepsPerBatch; ++i) targets[i] = sums + slots[i];
+        for (int i = 0; i < kStepsPerBurst; ++i) targets[i] = sums + slots[i];
       });
 
       auto* cols = reinterpret_cast<int32_t*>(task.shared);  // The walk is done with its stage.
@@ -84,19 +85,19 @@ class HashAccumulator {
   }
 
   // Calls visit(window, max_entries) on windows that cover the span and each fit the table. Their
-  // width follows the density of the products, so their number does not depend on the span.
+  // width follows the density of the terms, so their number does not depend on the span.
   template <typename Visit>
   __device__ static void ForEachWindow(const ProductPattern& pattern, const RowTask& task,
                                        int max_entries, Visit visit) {
     const ColumnRange span = task.profile.span;
     const int capacity = task.memory.hash_entries();
     const bool fits = max_entries <= capacity;
-    int32_t width = fits ? span.size() : Rescale(span.size(), task.profile.products, capacity);
+    int32_t width = fits ? span.size() : Rescale(span.size(), task.profile.terms, capacity);
     for (int32_t begin = span.begin; begin < span.end;) {
       const ColumnRange window{begin, begin + min(width, span.end - begin)};
-      const int products = fits ? max_entries : CountProducts(pattern, task, window, capacity);
-      if (!fits) width = Rescale(window.size(), products, capacity);
-      if (const int entries = min(products, window.size()); entries <= capacity) {
+      const int terms = fits ? max_entries : CountTerms(pattern, task, window, capacity);
+      if (!fits) width = Rescale(window.size(), terms, capacity);
+      if (const int entries = min(terms, window.size()); entries <= capacity) {
         begin = window.end;
         if (entries > 0) visit(window, entries);
       }
@@ -104,14 +105,14 @@ class HashAccumulator {
   }
 
   // The width that would fill three quarters of the table, at the density of the given window.
-  __device__ static int32_t Rescale(int32_t width, int products, int capacity) {
-    const float scale = __fdividef(0.75f * capacity, max(products, capacity / 8));
+  __device__ static int32_t Rescale(int32_t width, int terms, int capacity) {
+    const float scale = __fdividef(0.75f * capacity, max(terms, capacity / 8));
     return max(capacity, __float2int_rz(scale * width));  // The conversion saturates.
   }
 
   // Exact up to the capacity, and above it otherwise.
-  __device__ static int CountProducts(const ProductPattern& pattern, const RowTask& task,
-                                      ColumnRange window, int capacity) {
+  __device__ static int CountTerms(const ProductPattern& pattern, const RowTask& task,
+                                   ColumnRange window, int capacity) {
     const EntryRange a = task.factors.a;
     int64_t mine = 0;
 #pragma unroll 1

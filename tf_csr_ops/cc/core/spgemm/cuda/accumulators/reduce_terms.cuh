@@ -1,4 +1,4 @@
-// Adding a row's products into sums.
+// Adding a row's terms into sums.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +11,13 @@ namespace tf_csr_ops::cuda {
 
 // The warps that share the sums take turns, and so do lanes that add to the same one.
 template <typename S>
-__device__ void AddInFixedOrder(const Team& sharers, const ProductBatch<S>& batch,
-                                S* const (&sums)[kStepsPerBatch]) {
-  int turns[kStepsPerBatch], last_turns[kStepsPerBatch];
+__device__ void ReduceInFixedOrder(const Team& sharers, const TermBurst<S>& burst,
+                                   S* const (&sums)[kStepsPerBurst]) {
+  int turns[kStepsPerBurst], last_turns[kStepsPerBurst];
 #pragma unroll
-  for (int i = 0; i < kStepsPerBatch; ++i) {
-    const int32_t col = batch.cols[i];
-    turns[i] = batch.distinct ? 0 : __popc(__match_any_sync(kAllLanes, col) & LanesBelow());
+  for (int i = 0; i < kStepsPerBurst; ++i) {
+    const int32_t col = burst.cols[i];
+    turns[i] = burst.distinct ? 0 : __popc(__match_any_sync(kAllLanes, col) & LanesBelow());
     if (col == kNoColumn) turns[i] = -1;
     last_turns[i] = WarpMax(turns[i]);
   }
@@ -25,10 +25,10 @@ __device__ void AddInFixedOrder(const Team& sharers, const ProductBatch<S>& batc
   for (int warp = 0; warp < sharers.warps(); ++warp) {
     if (warp == sharers.warp()) {
 #pragma unroll
-      for (int i = 0; i < kStepsPerBatch; ++i) {
+      for (int i = 0; i < kStepsPerBurst; ++i) {
 #pragma unroll 1
         for (int turn = 0; turn <= last_turns[i]; ++turn) {
-          if (turn == turns[i]) *sums[i] += batch.products[i];
+          if (turn == turns[i]) *sums[i] += burst.terms[i];
           __syncwarp();
         }
       }
@@ -37,27 +37,27 @@ __device__ void AddInFixedOrder(const Team& sharers, const ProductBatch<S>& batc
   }
 }
 
-// Calls locate(batch, sums) to learn where each product goes, and adds it there. `sharers` are the
+// Calls locate(burst, sums) to learn where each product goes, and adds it there. `sharers` are the
 // warps that add to the same sums: the whole team, or this one alone.
 template <typename T, typename Locate>
-__device__ void SumProducts(RowWalk<ProductView<T>>& walk, const Team& sharers, bool deterministic,
+__device__ void ReduceTerms(RowWalk<ProductView<T>>& walk, const Team& sharers, bool deterministic,
                             Locate locate) {
   using S = Sum<T>;
-  const auto add = [&](ProductBatch<S> batch) {
-    S* sums[kStepsPerBatch];
-    locate(batch, sums);
-    if (batch.distinct && sharers.warps() == 1) {
+  const auto add = [&](TermBurst<S> burst) {
+    S* sums[kStepsPerBurst];
+    locate(burst, sums);
+    if (burst.distinct && sharers.warps() == 1) {
 #pragma unroll
-      for (int i = 0; i < kStepsPerBatch; ++i) {
-        if (batch.cols[i] != kNoColumn) *sums[i] += batch.products[i];
+      for (int i = 0; i < kStepsPerBurst; ++i) {
+        if (burst.cols[i] != kNoColumn) *sums[i] += burst.terms[i];
         __syncwarp();
       }
     } else if (deterministic) {
-      AddInFixedOrder(sharers, batch, sums);
+      ReduceInFixedOrder(sharers, burst, sums);
     } else {
 #pragma unroll
-      for (int i = 0; i < kStepsPerBatch; ++i) {
-        if (batch.cols[i] != kNoColumn) AtomicAdd(sums[i], batch.products[i]);
+      for (int i = 0; i < kStepsPerBurst; ++i) {
+        if (burst.cols[i] != kNoColumn) AtomicAdd(sums[i], burst.terms[i]);
       }
     }
   };
@@ -66,7 +66,7 @@ __device__ void SumProducts(RowWalk<ProductView<T>>& walk, const Team& sharers, 
 #pragma unroll 1
     for (int warp = 0; warp < sharers.warps(); ++warp) sharers.Sync();
   };
-  walk.template ForEachBatch<true>(add, skip_turns);
+  walk.template ForEachBurst<true>(add, skip_turns);
 }
 
 }  // namespace tf_csr_ops::cuda
