@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -17,7 +18,9 @@ struct ScanResult {
 // teams, and those into smaller ones, without any waiting for another.
 class Team {
  public:
-  __device__ explicit Team(int warps) : warps_(warps), warp_in_block_(WarpInBlock()) {}
+  __device__ explicit Team(int warps) : warps_(warps), warp_in_block_(WarpInBlock()) {
+    TF_CSR_ASSERT(__popc(warps) == 1 && warps <= kMaxWarpsPerBlock);
+  }
 
   __device__ int warps() const { return warps_; }
   __device__ int size() const { return warps_ * kWarpSize; }

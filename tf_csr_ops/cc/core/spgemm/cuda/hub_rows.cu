@@ -1,8 +1,10 @@
 #include <cstddef>
 
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/cuda/bitmap_word.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
+#include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/reduce_terms.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/hub_rows.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_walk.cuh"
@@ -60,15 +62,15 @@ __global__ void __launch_bounds__(kBlockSize)
 }
 
 // `sums` has the hubs' entries one after another.
-template <typename T>
+template <typename T, typename Semiring>
 __global__ void __launch_bounds__(kBlockSize)
-    SumKernel(const __grid_constant__ ProductView<T> view, const __grid_constant__ Bitmaps bitmaps,
-              bool deterministic, Sum<T>* sums) {
+    SumKernel(const __grid_constant__ ProductView<T, Semiring> view,
+              const __grid_constant__ Bitmaps bitmaps, bool deterministic, Sum<T>* sums) {
   const Hub hub = bitmaps.hubs[GridLayer()];
   const unsigned* bits = bitmaps.bits + bitmaps.first_words[GridLayer()];
   const int64_t* marks_before = bitmaps.marks_before + bitmaps.first_words[GridLayer()];
   ForEachPiece(view, hub, deterministic, [&](auto& walk, const Team& team) {
-    ReduceTerms(walk, team, deterministic, [&](const auto& burst, Sum<T>** targets) {
+    ReduceTerms<Semiring>(walk, team, deterministic, [&](const auto& burst, Sum<T>** targets) {
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) {
         const unsigned offset = max(burst.cols[i], hub.profile.span.begin) - hub.profile.span.begin;
@@ -146,15 +148,18 @@ HubRows::HubRows(const Device& device, const Product& product, const Hub* hubs, 
   nnz_ = ReadOnHost(device, marks_before_.get() + words);
 }
 
-void HubRows::Numeric(const Device& device, const Product& product, bool deterministic,
+void HubRows::Numeric(const Device& device, const Product& product, const SpgemmOptions& options,
                       const int64_t* row_pointers, ResultEntries entries) const {
   VisitDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const auto sums = Allocate<Sum<T>>(device.allocator(), nnz_);
-    device.Zero(sums.get(), nnz_ * sizeof(Sum<T>));
     const Grid grid = GridFor(device, bitmaps_);
-    Launch(device, SumKernel<T>, grid, ProductView<T>(product), bitmaps_, deterministic,
-           sums.get());
+    VisitSemiring<T>(options.semiring, [&](auto semiring) {
+      using Semiring = decltype(semiring);
+      FillWithIdentity<Semiring>(device, sums.get(), nnz_);
+      Launch(device, SumKernel<T, Semiring>, grid, ProductView<T, Semiring>(product), bitmaps_,
+             options.deterministic, sums.get());
+    });
     Launch(device, WriteKernel<T>, grid, bitmaps_, sums.get(),
            ResultView<T>{row_pointers, entries.cols, static_cast<T*>(entries.values)});
   });

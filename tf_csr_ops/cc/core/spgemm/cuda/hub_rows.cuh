@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/device.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_task.cuh"
 #include "tf_csr_ops/cc/core/spgemm/product.h"
@@ -39,7 +40,9 @@ struct HubSearch {
   }
 
   __device__ void Add(int32_t row, const RowTask& task, int32_t* count) {
-    hubs[atomicAdd(count, 1)] = {task.profile, task.factors, row};
+    const int32_t index = atomicAdd(count, 1);
+    TF_CSR_ASSERT(index < kMaxHubs);
+    hubs[index] = {task.profile, task.factors, row};
   }
 
   unsigned long long heavy_terms;
@@ -56,7 +59,7 @@ class HubRows {
   int count() const { return bitmaps_.count; }
   int64_t nnz() const { return nnz_; }
 
-  void Numeric(const Device& device, const Product& product, bool deterministic,
+  void Numeric(const Device& device, const Product& product, const SpgemmOptions& options,
                const int64_t* row_pointers, ResultEntries entries) const;
 
   // The hubs' bitmaps, one after another.

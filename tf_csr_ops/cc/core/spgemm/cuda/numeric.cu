@@ -1,3 +1,5 @@
+#include "tf_csr_ops/cc/core/base/invariant.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/bitmap_accumulator.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/dense_accumulator.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/hash_accumulator.cuh"
@@ -8,21 +10,23 @@ namespace tf_csr_ops::cuda {
 namespace {
 
 // For a row of A with one entry.
-template <typename T>
-__device__ void CopyScaled(const ProductView<T>& view, const RowTask& task, RowOutput<T> out) {
+template <typename T, typename Semiring>
+__device__ void CopyScaled(const ProductView<T, Semiring>& view, const RowTask& task,
+                           RowOutput<T> out) {
   const int64_t a_entry = task.factors.a.begin, first = view.BRow(task.factors, a_entry).begin;
+  TF_CSR_ASSERT(task.factors.a.size() == 1 && view.BRow(task.factors, a_entry).size() == out.size);
   const Sum<T> scale(view.a_values[a_entry]);
   const int32_t* __restrict__ cols = view.b_cols + first;
   const T* __restrict__ values = view.b_values + first;
 #pragma unroll 4
   for (uint32_t i = task.team.rank(); i < out.size; i += task.team.size()) {
     const int32_t col = cols[i];
-    out.values[i] = T(scale * Sum<T>(values[i]));
+    out.values[i] = T(Semiring::Combine(scale, Sum<T>(values[i])));
     out.cols[i] = col;
   }
 }
 
-template <typename T>
+template <typename T, typename Semiring>
 struct NumericPass {
   static constexpr int kSumBytes = sizeof(Sum<T>);
 
@@ -32,7 +36,7 @@ struct NumericPass {
       case AccumulatorKind::kCopy:
         return CopyScaled(view, task, out);
       case AccumulatorKind::kDense:
-        return DenseAccumulator<T>::Numeric(view, task, out);
+        return DenseAccumulator<T, Semiring>::Numeric(view, task, out);
       case AccumulatorKind::kBitmap:
         return BitmapAccumulator::Numeric(view, task, out);
       case AccumulatorKind::kHash:
@@ -41,10 +45,10 @@ struct NumericPass {
   }
 
   __device__ void RunShort(const ShortRows& rows, int32_t row) const {
-    rows.Numeric(view, result, width, result.row_pointers[row]);
+    rows.Numeric(view, result, width, {result.row_pointers[row], result.row_pointers[row + 1]});
   }
 
-  ProductView<T> view;
+  ProductView<T, Semiring> view;
   ResultView<T> result;
   int32_t width;
   bool deterministic;
@@ -53,16 +57,21 @@ struct NumericPass {
 }  // namespace
 
 void RunNumericPhase(const Device& device, const Product& product, const SymbolicResult& symbolic,
-                     bool deterministic, const int64_t* row_pointers, ResultEntries entries) {
+                     const SpgemmOptions& options, const int64_t* row_pointers,
+                     ResultEntries entries) {
+  TF_CSR_ASSERT(symbolic.outcome == SymbolicOutcome::kDone);
   if (symbolic.nnz == 0) return;
   VisitDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const ResultView<T> result{row_pointers, entries.cols, static_cast<T*>(entries.values)};
-    RunPass(device,
-            NumericPass<T>{ProductView<T>(product), result, product.b.shape.cols(), deterministic},
-            symbolic.bins);
+    VisitSemiring<T>(options.semiring, [&](auto semiring) {
+      using Semiring = decltype(semiring);
+      const NumericPass<T, Semiring> pass{ProductView<T, Semiring>(product), result,
+                                          product.b.shape.cols(), options.deterministic};
+      RunPass(device, pass, symbolic.bins);
+    });
   });
-  if (symbolic.hubs) symbolic.hubs->Numeric(device, product, deterministic, row_pointers, entries);
+  if (symbolic.hubs) symbolic.hubs->Numeric(device, product, options, row_pointers, entries);
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -8,6 +8,7 @@
 namespace tf_csr_ops::cuda {
 
 void RunNumericPhase(const Device& device, const Product& product, const SymbolicResult& symbolic,
-                     bool deterministic, const int64_t* row_pointers, ResultEntries entries);
+                     const SpgemmOptions& options, const int64_t* row_pointers,
+                     ResultEntries entries);
 
 }  // namespace tf_csr_ops::cuda

@@ -24,7 +24,7 @@ class RowAnalysis {
     const double lanes =
         std::min<double>(std::max(a_row / kEntriesPerLane, lanes_to_fill_gpu), kWarpSize);
     log_lanes_ = CeilLog2(lanes);
-    expects_short_rows_ = a_row * mean_b_row_ < kWarpSize * ShortRows::kTermsPerLane / 2;
+    expects_short_rows_ = a_row * mean_b_row_ < kWarpSize * short_rows::kTermsPerLane / 2;
   }
 
   Grid grid() const { return {CeilDiv<int64_t>(pattern_.tall_rows(), kBlockSize >> log_lanes_)}; }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_plan.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -16,6 +17,7 @@ struct RowBins {
   static constexpr int kArrays = kBinCount / 2;
 
   __device__ int32_t& at(int bin, int32_t index) const {
+    TF_CSR_ASSERT(bin < kBinCount && 0 <= index && index < rows);
     return arrays[bin / 2 * rows + (bin % 2 ? rows - 1 - index : index)];
   }
 

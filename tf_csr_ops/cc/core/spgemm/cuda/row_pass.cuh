@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_bins.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_task.cuh"
@@ -24,6 +25,8 @@ class TaskDealer {
   __device__ void Start(const BinCounters& counters) {
     if (const int bin = threadIdx.x; bin < kBinCount) {
       const uint32_t rows = rows_[bin] = counters.listed[bin];
+      // A row whose team is larger than the block would never be taken.
+      TF_CSR_ASSERT(rows == 0 || bin <= BinOfTeam(blockDim.x / kWarpSize));
       const uint32_t tasks = bin < kFirstTeamBin ? CeilDiv(rows, 32u >> bin) : rows;
       log_runs_[bin] = min(CeilLog2(tasks / gridDim.x / kMinRunsPerBlock), kMaxLogRun);
       taken_[bin] = 0;

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/base/host_device.h"
-#include "tf_csr_ops/cc/core/spgemm/cuda/short_rows.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/short_rows/group.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/team_memory.cuh"
 #include "tf_csr_ops/cc/core/spgemm/product.h"
 
@@ -51,8 +51,8 @@ __device__ inline int BinForWork(int64_t terms, int64_t a_entries) {
   // An entry of A waits for two loads in a row, and a burst of terms for one.
   constexpr int kTermsPerAEntry = 8;
   if (terms == 0) return kNoBin;
-  const uint64_t lanes = max(CeilDiv<uint64_t>(terms, ShortRows::kTermsPerLane),
-                             CeilDiv<uint64_t>(a_entries, ShortRows::kAEntriesPerLane));
+  const uint64_t lanes = max(CeilDiv<uint64_t>(terms, short_rows::kTermsPerLane),
+                             CeilDiv<uint64_t>(a_entries, short_rows::kAEntriesPerLane));
   if (lanes <= kWarpSize) return CeilLog2(lanes);
   const auto warps = CeilDiv<uint64_t>(terms + kTermsPerAEntry * a_entries, kTermsPerWarp);
   return BinOfTeam(min(warps, uint64_t{kMaxWarpsPerBlock}));

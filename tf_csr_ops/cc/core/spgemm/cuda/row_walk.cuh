@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/scalar.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/column_table.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_task.cuh"
@@ -37,8 +38,8 @@ struct DoNothing {
 // View is a ProductView, or a ProductPattern if no values are wanted.
 template <typename View>
 class RowWalk {
-  template <typename T>
-  static Sum<T> SumOf(const ProductView<T>&);
+  template <typename T, typename Semiring>
+  static Sum<T> SumOf(const ProductView<T, Semiring>&);
   static float SumOf(const ProductPattern&);
 
  public:
@@ -147,6 +148,7 @@ class RowWalk {
         if constexpr (kHasValues) scale = S(view_.a_values[a_entry]);
         b = task_.BRow(view_, a_entry, window_);
       }
+      TF_CSR_ASSERT(b.size() <= INT_MAX / team.size());
       const int size = b.size(), padded_size = (size + kWarpSize - 1) & -kWarpSize;
       const int terms = WarpSum(size), padded_terms = WarpSum(padded_size);
       bundle.padded = padded_terms - terms <= (prefers_distinct_ ? terms : terms / 4);
@@ -193,8 +195,8 @@ class RowWalk {
       burst.cols[i] = has_term ? __ldg(own_cols + scaled_row.offset + step) : filler_;
       if constexpr (kWithValues) {
         const auto* own_values = Formed(view_.b_values + own);
-        burst.terms[i] =
-            scaled_row.scale * (has_term ? S(own_values[scaled_row.offset + step]) : S{});
+        const S b_value = has_term ? S(own_values[scaled_row.offset + step]) : S{};
+        burst.terms[i] = View::Semiring::Combine(scaled_row.scale, b_value);
       }
     }
     return burst;

@@ -72,7 +72,7 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
   if (uses_cusparse) {
     RunNumericPhaseByCusparse(device, product, result.row_pointers, entries);
   } else {
-    RunNumericPhase(device, product, symbolic, options.deterministic, result.row_pointers, entries);
+    RunNumericPhase(device, product, symbolic, options, result.row_pointers, entries);
   }
   if (result.tally) TallyRows(device, product, symbolic, result.row_pointers, *result.tally);
 }
@@ -104,7 +104,7 @@ CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const V
     if (slabs.size() > 2) {
       BinSlab(device, dtype, row_pointers.get(), begin.row, end.row, symbolic.bins);
     }
-    RunNumericPhase(device, product, symbolic, options.deterministic, row_pointers.get(), entries);
+    RunNumericPhase(device, product, symbolic, options, row_pointers.get(), entries);
     kept.SelectFrom({row_pointers.get(), entries.cols, entries.values, begin, end});
   }
   return kept.Finish();

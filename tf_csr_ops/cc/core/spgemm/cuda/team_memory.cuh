@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/device.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/bitonic_sort.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/short_rows.cuh"
@@ -68,6 +69,7 @@ struct BlockLayout {
     const int needed = std::max(ShortRows::SharedBytesPerWarp(sum_bytes), kMinBytesPerWarp);
     while (warps * needed > available) warps /= 2;
     bytes_per_warp = std::min(available / warps, kMaxBytesPerWarp) / 16 * 16;
+    TF_CSR_ASSERT(bytes_per_warp >= needed);
   }
 
   __device__ TeamMemory MemoryOf(int team_warps) const {

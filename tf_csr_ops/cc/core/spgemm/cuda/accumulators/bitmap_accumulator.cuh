@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/bitmap_word.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/reduce_terms.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_walk.cuh"
@@ -33,10 +34,11 @@ class BitmapAccumulator {
     return team.Total(count);
   }
 
-  template <typename T>
-  __device__ static void Numeric(const ProductView<T>& view, const RowTask& task,
+  template <typename T, typename Semiring>
+  __device__ static void Numeric(const ProductView<T, Semiring>& view, const RowTask& task,
                                  RowOutput<T> out) {
     const Team& team = task.team;
+    const int32_t* const row_end = out.cols + out.size;
     const bool fits = task.profile.FitsNumeric(AccumulatorKind::kBitmap, out.size, task.memory);
     // Or else each window's words and marks_before may take half of the table.
     const int32_t width = fits ? kMaxDimension : task.memory.accumulator_bytes() / 16 / 4 * 4 * 32;
@@ -71,18 +73,20 @@ class BitmapAccumulator {
           walk.MoveTo(part);
         }
         const int count = end - first;
-        team.Fill(sums, count, {});
-        ReduceTerms(walk, team, task.deterministic, [&](const auto& burst, Sum<T>** targets) {
+        TF_CSR_ASSERT(0 < count && count <= capacity);
+        team.Fill(sums, count, Semiring::template Identity<Sum<T>>());
+        ReduceTerms<Semiring>(
+            walk, team, task.deterministic, [&](const auto& burst, Sum<T>** targets) {
 #pragma unroll
-          for (int i = 0; i < kStepsPerBurst; ++i) {
-            const bool has_term = burst.cols[i] != kNoColumn;
-            const unsigned offset = max(burst.cols[i], window.begin) - window.begin;
-            const int marks_through = __popc(BitsThrough(bits[offset / 32], offset));
-            const int place = marks_before[offset / 32] + marks_through - (first + 1);
-            if (has_term) cols[place] = burst.cols[i];
-            targets[i] = sums + place;
-          }
-        });
+              for (int i = 0; i < kStepsPerBurst; ++i) {
+                const bool has_term = burst.cols[i] != kNoColumn;
+                const unsigned offset = max(burst.cols[i], window.begin) - window.begin;
+                const int marks_through = __popc(BitsThrough(bits[offset / 32], offset));
+                const int place = marks_before[offset / 32] + marks_through - (first + 1);
+                if (has_term) cols[place] = burst.cols[i];
+                targets[i] = sums + place;
+              }
+            });
 #pragma unroll 2
         for (unsigned i = team.rank(); i < count; i += team.size()) {
           out.cols[i] = cols[i];
@@ -93,6 +97,7 @@ class BitmapAccumulator {
         out.values += count;
       }
     });
+    TF_CSR_ASSERT(out.cols == row_end);
   }
 
  private:

@@ -3,73 +3,57 @@
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/reduce_terms.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/untouched_mark.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_walk.cuh"
 
 namespace tf_csr_ops::cuda {
 
 // A sum starts as negative zero, which only adding another negative zero preserves. Terms are
 // rid of those, so that the sums themselves tell which columns are stored.
-template <typename T>
+template <typename T, typename Semiring>
 class DenseAccumulator {
  public:
-  __device__ static void Numeric(const ProductView<T>& view, const RowTask& task,
+  __device__ static void Numeric(const ProductView<T, Semiring>& view, const RowTask& task,
                                  RowOutput<T> out) {
     const Team& team = task.team;
     const ColumnRange span = task.profile.span;
+    TF_CSR_ASSERT(span.size() <= task.memory.dense_columns());
     S* sums = task.accumulator_memory<S>();
     // Where sums are few the warps would fight over them, so each has a copy.
     const bool has_copies = span.size() * team.warps() <= task.memory.dense_columns() &&
                             span.size() * team.warps() <= task.profile.terms;
     const int copies = has_copies ? team.warps() : 1;
-    team.Fill(sums, copies * span.size(), Untouched(S{}));
+    team.Fill(sums, copies * span.size(), Mark::Value());
 
     const Team sharers(has_copies ? 1 : team.warps());
     S* by_column = sums + (has_copies ? team.warp() * span.size() : 0) - span.begin;
     RowWalk walk(view, task, span, sharers.warps() == 1);
-    ReduceTerms(walk, sharers, task.deterministic, [&](TermBurst<S>& burst, S** targets) {
+    ReduceTerms<Reduction>(walk, sharers, task.deterministic,
+                           [&](TermBurst<S>& burst, S** targets) {
 #pragma unroll
-      for (int i = 0; i < kStepsPerBurst; ++i) {
-        targets[i] = by_column + burst.cols[i];
-        burst.terms[i] = WithoutNegativeZero(burst.terms[i]);
-      }
-    });
+                             for (int i = 0; i < kStepsPerBurst; ++i) {
+                               targets[i] = by_column + burst.cols[i];
+                               burst.terms[i] = Mark::Unmarked(burst.terms[i]);
+                             }
+                           });
     if (copies > 1) Merge(team, sums, span.size());
     Write(team, sums, span, out);
   }
 
  private:
   using S = Sum<T>;
-
-  template <typename Real>
-  __device__ static Real Untouched(Real) {
-    return -Real{0};
-  }
-  template <typename Real>
-  __device__ static Complex<Real> Untouched(Complex<Real>) {
-    return {-Real{0}, 0};
-  }
-
-  __device__ static bool IsStored(float sum) { return __float_as_uint(sum) != 1u << 31; }
-  __device__ static bool IsStored(double sum) { return BitCast<uint64_t>(sum) != 1ull << 63; }
-  template <typename Real>
-  __device__ static bool IsStored(Complex<Real> sum) {
-    return IsStored(sum.real);
-  }
-
-  // The intrinsics are never fused with the product, whose underflow could give negative zero.
-  __device__ static float WithoutNegativeZero(float x) { return __fadd_rn(x, 0); }
-  __device__ static double WithoutNegativeZero(double x) { return __dadd_rn(x, 0); }
-  template <typename Real>
-  __device__ static Complex<Real> WithoutNegativeZero(Complex<Real> x) {
-    return {WithoutNegativeZero(x.real), x.imag};
-  }
+  using Mark = UntouchedMark<Semiring, S>;
+  using Reduction = typename Mark::Reduction;
 
   // Adds all warps' copies to the first.
   __device__ static void Merge(const Team& team, S* sums, int size) {
     for (int i = team.rank(); i < size; i += team.size()) {
       S sum = sums[i];
-      for (int copy = 1; copy < team.warps(); ++copy) sum += sums[copy * size + i];
+      for (int copy = 1; copy < team.warps(); ++copy) {
+        Reduction::Reduce(sum, sums[copy * size + i]);
+      }
       sums[i] = sum;
     }
     team.Sync();
@@ -83,21 +67,22 @@ class DenseAccumulator {
     int place = 0;
     if (team.warps() > 1) {
       int stored = 0;
-      for (int i = begin + Lane(); i < end; i += kWarpSize) stored += IsStored(sums[i]);
+      for (int i = begin + Lane(); i < end; i += kWarpSize) stored += Mark::IsTouched(sums[i]);
       place = team.ScanWarps(WarpSum(stored)).before;
     }
 #pragma unroll 4
     for (int first = begin; first < end; first += kWarpSize) {
       const int i = first + Lane();
-      const S sum = i < end ? sums[i] : Untouched(S{});
-      const unsigned stored = __ballot_sync(kAllLanes, IsStored(sum));
-      if (IsStored(sum)) {
+      const S sum = i < end ? sums[i] : Mark::Value();
+      const unsigned stored = __ballot_sync(kAllLanes, Mark::IsTouched(sum));
+      if (Mark::IsTouched(sum)) {
         const unsigned own = place + __popc(stored & LanesBelow());
         out.cols[own] = span.begin + i;
         out.values[own] = T(sum);
       }
       place += __popc(stored);
     }
+    TF_CSR_ASSERT(team.warp() < team.warps() - 1 || place == out.size);
     team.Sync();
   }
 };

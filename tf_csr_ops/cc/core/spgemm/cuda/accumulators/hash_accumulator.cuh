@@ -4,6 +4,7 @@
 #include <climits>
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/bitonic_sort.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/column_table.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/reduce_terms.cuh"
@@ -25,24 +26,27 @@ class HashAccumulator {
     return task.team.Total(count);
   }
 
-  template <typename T>
-  __device__ static void Numeric(const ProductView<T>& view, const RowTask& task,
+  template <typename T, typename Semiring>
+  __device__ static void Numeric(const ProductView<T, Semiring>& view, const RowTask& task,
                                  RowOutput<T> out) {
     const Team& team = task.team;
+    const int32_t* const row_end = out.cols + out.size;
     ForEachWindow(view, task, out.size, [&](ColumnRange window, int entries) {
       const ColumnTable table = MakeTable(task, entries);
       auto* sums = static_cast<Sum<T>*>(table.end());
-      team.Fill(sums, table.slots(), {});
+      team.Fill(sums, table.slots(), Semiring::template Identity<Sum<T>>());
       RowWalk walk(view, task, window, team.warps() == 1);
-      ReduceTerms(walk, team, task.deterministic, [&](const auto& burst, Sum<T>** targets) {
-        int slots[kStepsPerBurst];
-        table.Insert(burst.cols, slots);
+      ReduceTerms<Semiring>(walk, team, task.deterministic,
+                            [&](const auto& burst, Sum<T>** targets) {
+                              int slots[kStepsPerBurst];
+                              table.Insert(burst.cols, slots);
 #pragma unroll
-        for (int i = 0; i < kStepsPerBurst; ++i) targets[i] = sums + slots[i];
-      });
+                              for (int i = 0; i < kStepsPerBurst; ++i) targets[i] = sums + slots[i];
+                            });
 
       auto* cols = reinterpret_cast<int32_t*>(task.shared);  // The walk is done with its stage.
       const int count = table.List(team, cols);
+      TF_CSR_ASSERT(count <= entries && entries <= kMaxSortKeysPerThread * team.size());
       if (count <= kMaxSortKeysPerThread / 2 * team.size()) {
         Sort<kMaxSortKeysPerThread / 2>(team, cols, count);
       } else {
@@ -57,6 +61,7 @@ class HashAccumulator {
       out.cols += count;
       out.values += count;
     });
+    TF_CSR_ASSERT(out.cols == row_end);
   }
 
  private:
@@ -65,6 +70,7 @@ class HashAccumulator {
     auto* keys = reinterpret_cast<int32_t*>(task.shared + task.memory.hash_offset());
     const ColumnTable table(keys,
                             min(ColumnTable::kSlotsPerEntry * entries, task.memory.hash_slots()));
+    TF_CSR_ASSERT(entries < table.slots());  // A search in a full table would never end.
     task.team.Fill(keys, table.slots(), kNoColumn);
     return table;
   }

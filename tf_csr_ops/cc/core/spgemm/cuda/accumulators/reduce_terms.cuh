@@ -10,7 +10,7 @@
 namespace tf_csr_ops::cuda {
 
 // The warps that share the sums take turns, and so do lanes that add to the same one.
-template <typename S>
+template <typename Reduction, typename S>
 __device__ void ReduceInFixedOrder(const Team& sharers, const TermBurst<S>& burst,
                                    S* const (&sums)[kStepsPerBurst]) {
   int turns[kStepsPerBurst], last_turns[kStepsPerBurst];
@@ -28,7 +28,7 @@ __device__ void ReduceInFixedOrder(const Team& sharers, const TermBurst<S>& burs
       for (int i = 0; i < kStepsPerBurst; ++i) {
 #pragma unroll 1
         for (int turn = 0; turn <= last_turns[i]; ++turn) {
-          if (turn == turns[i]) *sums[i] += burst.terms[i];
+          if (turn == turns[i]) Reduction::Reduce(*sums[i], burst.terms[i]);
           __syncwarp();
         }
       }
@@ -39,25 +39,25 @@ __device__ void ReduceInFixedOrder(const Team& sharers, const TermBurst<S>& burs
 
 // Calls locate(burst, sums) to learn where each product goes, and adds it there. `sharers` are the
 // warps that add to the same sums: the whole team, or this one alone.
-template <typename T, typename Locate>
-__device__ void ReduceTerms(RowWalk<ProductView<T>>& walk, const Team& sharers, bool deterministic,
+template <typename Reduction, typename View, typename Locate>
+__device__ void ReduceTerms(RowWalk<View>& walk, const Team& sharers, bool deterministic,
                             Locate locate) {
-  using S = Sum<T>;
-  const auto add = [&](TermBurst<S> burst) {
+  using S = Sum<typename View::Value>;
+  const auto reduce = [&](TermBurst<S> burst) {
     S* sums[kStepsPerBurst];
     locate(burst, sums);
     if (burst.distinct && sharers.warps() == 1) {
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) {
-        if (burst.cols[i] != kNoColumn) *sums[i] += burst.terms[i];
+        if (burst.cols[i] != kNoColumn) Reduction::Reduce(*sums[i], burst.terms[i]);
         __syncwarp();
       }
     } else if (deterministic) {
-      ReduceInFixedOrder(sharers, burst, sums);
+      ReduceInFixedOrder<Reduction>(sharers, burst, sums);
     } else {
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) {
-        if (burst.cols[i] != kNoColumn) AtomicAdd(sums[i], burst.terms[i]);
+        if (burst.cols[i] != kNoColumn) AtomicReduce<Reduction>(sums[i], burst.terms[i]);
       }
     }
   };
@@ -66,7 +66,7 @@ __device__ void ReduceTerms(RowWalk<ProductView<T>>& walk, const Team& sharers, 
 #pragma unroll 1
     for (int warp = 0; warp < sharers.warps(); ++warp) sharers.Sync();
   };
-  walk.template ForEachBurst<true>(add, skip_turns);
+  walk.template ForEachBurst<true>(reduce, skip_turns);
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -1,0 +1,80 @@
+// Lets a sum show whether any term has reached it, so that an array of sums needs no flags.
+//
+// The result stores an entry even if its terms reduce to the identity, so the identity will not do.
+// A sum starts instead as a *mark*: a value that acts as the identity, but has bits that no
+// reduction of terms can give. Both versions of UntouchedMark offer the same members.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tf_csr_ops/cc/core/base/scalar.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
+
+namespace tf_csr_ops::cuda {
+
+// In any semiring on real numbers, the mark is a signalling NaN. Arithmetic gives only quiet ones.
+template <typename Semiring, typename S>
+class UntouchedMark {
+ public:
+  static_assert(!kIsComplex<S>, "Only PlusTimes is defined on complex numbers.");
+
+  __device__ static S Value() { return BitCast<S>(kBits); }
+
+  __device__ static bool IsTouched(S sum) { return BitCast<Bits>(sum) != kBits; }
+
+  // A term as it must be reduced into a sum. Combine may have passed on an operand that has the
+  // mark's bits, which becomes another NaN.
+  __device__ static S Unmarked(S term) { return IsTouched(term) ? term : BitCast<S>(~Bits{0}); }
+
+  // The semiring's reduction, extended so that the mark is its identity.
+  struct Reduction {
+    __device__ static void Reduce(S& sum, S term) {
+      if (!IsTouched(sum)) {
+        sum = term;
+      } else if (IsTouched(term)) {
+        Semiring::Reduce(sum, term);
+      }
+    }
+  };
+
+ private:
+  using Bits = std::conditional_t<sizeof(S) == 8, uint64_t, uint32_t>;
+  static constexpr Bits kBits = sizeof(S) == 8 ? Bits(0x7ff0000000000001) : Bits(0x7f800001);
+};
+
+// In ordinary arithmetic the mark is negative zero. It is an identity of addition as it stands, so
+// the hardware's atomic addition can be used. A sum stays negative zero only if another negative
+// zero is added to it, and Unmarked turns those positive. A complex sum has the mark in its real
+// part.
+template <typename S>
+class UntouchedMark<PlusTimes, S> {
+ public:
+  __device__ static S Value() {
+    if constexpr (kIsComplex<S>) {
+      return {-0.0f, 0};
+    } else {
+      return -S{0};
+    }
+  }
+
+  __device__ static bool IsTouched(float sum) { return __float_as_uint(sum) != 1u << 31; }
+  __device__ static bool IsTouched(double sum) { return BitCast<uint64_t>(sum) != 1ull << 63; }
+  template <typename Real>
+  __device__ static bool IsTouched(Complex<Real> sum) {
+    return IsTouched(sum.real);
+  }
+
+  // These intrinsics are never fused with the multiplication that made the term. A fused one could
+  // still underflow to negative zero.
+  __device__ static float Unmarked(float term) { return __fadd_rn(term, 0); }
+  __device__ static double Unmarked(double term) { return __dadd_rn(term, 0); }
+  template <typename Real>
+  __device__ static Complex<Real> Unmarked(Complex<Real> term) {
+    return {Unmarked(term.real), term.imag};
+  }
+
+  using Reduction = PlusTimes;
+};
+
+}  // namespace tf_csr_ops::cuda

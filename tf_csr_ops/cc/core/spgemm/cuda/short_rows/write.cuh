@@ -1,0 +1,69 @@
+// Step 4 of short_rows.cuh: writes the entries of a warp's rows to the result.
+//
+// Each lane holds a few consecutive entries, so if it wrote them itself the warp's stores would be
+// scattered. Instead the warp packs all its rows into shared memory, one after another, and then
+// copies them out 32 entries at a time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/base/scalar.h"
+#include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/short_rows/group.cuh"
+#include "tf_csr_ops/cc/core/spgemm/product.h"
+
+namespace tf_csr_ops::cuda::short_rows {
+
+// Skips one element after every 32. Lanes whose entries start 8 apart would otherwise store to only
+// four banks of shared memory.
+TF_CSR_HOST_DEVICE constexpr int Skewed(unsigned place) { return place + place / kWarpSize; }
+
+constexpr int SharedBytesToWrite(int sum_bytes) {
+  return Skewed(kTermsPerWarp) * (sizeof(int32_t) + sum_bytes);
+}
+
+// Writes the columns and sums that `run_ends` marks. The group's row starts at `first_entry` of the
+// result. No row may be empty, because rows are told apart by the places where they start.
+template <typename T>
+__device__ void WriteRunEnds(Group group, std::byte* shared, unsigned run_ends,
+                             const PerLane<int32_t>& cols, const PerLane<Sum<T>>& sums,
+                             const ResultView<T>& result, int64_t first_entry) {
+  auto* packed_sums = reinterpret_cast<Sum<T>*>(shared);
+  auto* packed_cols = reinterpret_cast<int32_t*>(packed_sums + Skewed(kTermsPerWarp));
+  const int through = WarpScan(__popc(run_ends)), before = through - __popc(run_ends);
+  int place = before;
+#pragma unroll
+  for (int i = 0; i < kTermsPerLane; ++i) {
+    if (run_ends >> i & 1) {
+      packed_cols[Skewed(place)] = cols[i];
+      packed_sums[Skewed(place)] = sums[i];
+      ++place;
+    }
+  }
+  __syncwarp();
+
+  // The rows need not be neighbours in the result. So a lane finds the row of its place, by
+  // counting the rows that start at or before it, and asks the leader of that row's group where it
+  // goes.
+  const int total = ShuffleFrom(through, kWarpSize - 1);
+  const int64_t place_to_entry = first_entry - before;  // Only a leader's is read.
+  const int row_start = group.is_leader() ? before : -1;
+  int last_row = -1;
+#pragma unroll 1
+  for (int done = 0; done < total; done += kWarpSize) {
+    const unsigned starting = WarpOr(LaneBit(row_start - done));
+    const int row = last_row + __popc(starting & LanesThrough());
+    last_row += __popc(starting);
+    place = done + Lane();
+    const int64_t entry = ShuffleFrom(place_to_entry, row << group.log_lanes()) + place;
+    if (place < total) {
+      result.cols[entry] = packed_cols[Skewed(place)];
+      result.values[entry] = T(packed_sums[Skewed(place)]);
+    }
+  }
+  __syncwarp();
+}
+
+}  // namespace tf_csr_ops::cuda::short_rows
