@@ -1,4 +1,4 @@
-// What the lanes of a warp do together. All of them must reach each call.
+// Shuffles, reductions and scans among the lanes of a warp. All 32 lanes must reach each such call.
 #pragma once
 
 #include <cstring>
@@ -9,16 +9,17 @@ inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kAllLanes = ~0u;
 
 __device__ inline int Lane() { return threadIdx.x % kWarpSize; }
+// Bit i stands for lane i. The first leaves out the calling lane, and the second includes it.
 __device__ inline unsigned LanesBelow() { return (1u << Lane()) - 1; }
 __device__ inline unsigned LanesThrough() { return (2u << Lane()) - 1; }
 
-// By a shuffle, from which the compiler learns that all lanes agree: it then keeps what follows
-// from the index in uniform registers, and branches on it without checks for divergence.
+// The shuffle changes nothing, but tells the compiler that all lanes agree. It then keeps whatever
+// follows from the index in uniform registers, and branches on it without checks for divergence.
 __device__ inline int WarpInBlock() { return __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0); }
 
 __device__ inline int CountLanes(bool holds) { return __popc(__ballot_sync(kAllLanes, holds)); }
 
-// Zero if there is no such lane.
+// 1 << lane, or 0 if there is no such lane. That includes a negative int converted to unsigned.
 __device__ inline unsigned LaneBit(unsigned lane) { return __funnelshift_lc(0, 1, lane); }
 
 // Applies a shuffle to each word of a value of any type.
@@ -48,13 +49,15 @@ __device__ T ShuffleUp(T value, int distance) {
   return ShuffleWords(value, [=](int word) { return __shfl_up_sync(kAllLanes, word, distance); });
 }
 
-// Gives each lane the result for its *group*: an aligned run of lanes, a power of two of them.
+// A *group* is a power of two of consecutive lanes, starting at a multiple of that number. This
+// combines the values of each group of `lanes`, and gives the result to all its lanes.
 template <typename T, typename Combine>
 __device__ T GroupReduce(T value, int lanes, Combine combine) {
   for (int step = 1; step < lanes; step *= 2) value = combine(value, ShuffleXor(value, step));
   return value;
 }
 
+// Reductions over the whole warp. From Ampere on, each is a single instruction.
 #if __CUDA_ARCH__ >= 800
 __device__ inline int WarpSum(int value) { return __reduce_add_sync(kAllLanes, value); }
 __device__ inline int WarpMax(int value) { return __reduce_max_sync(kAllLanes, value); }
@@ -82,14 +85,15 @@ __device__ T WarpScan(T value, int peers = Lane()) {
   return value;
 }
 
-// A *segment* starts at lane 0 and at each lane in `heads`. The sum over this lane and those below
-// it in its segment.
+// A *segment* of lanes starts at lane 0 and at each lane whose bit is set in `heads`. Returns the
+// sum over this lane and those below it in its segment.
 template <typename T>
 __device__ T SegmentedScan(T value, unsigned heads) {
   const int head = 31 - __clz((heads | 1) & LanesThrough());
   return WarpScan(value, Lane() - head);
 }
 
+// Whether this lane is the last of its segment, where SegmentedScan gives the segment's total.
 __device__ inline bool EndsSegment(unsigned heads) { return (heads >> 1 | 1u << 31) >> Lane() & 1; }
 
 // The sum over this lane and those below it in its group. Small groups take fewer steps than
@@ -103,12 +107,14 @@ __device__ inline int GroupScan(int value, int lanes) {
   return value;
 }
 
+// Like WarpSum, for a value of any type.
 template <typename T>
 __device__ T WarpTotal(T value) {
   return ShuffleFrom(WarpScan(value), kWarpSize - 1);
 }
 
-// Stops the compiler from taking a global address apart, and adding it up anew for each load.
+// Returns the same address in global memory, but hides how it was formed. The compiler would
+// otherwise take it apart, and add up the parts again for each load that uses it.
 template <typename T>
 __device__ const T* Formed(const T* address) {
   asm("" : "+l"(address));

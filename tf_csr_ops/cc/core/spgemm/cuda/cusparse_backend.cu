@@ -1,3 +1,4 @@
+// Loads cuSPARSE and drives its SpGEMM. Without cusparse.h, the back end only reports its absence.
 #include "tf_csr_ops/cc/core/base/error.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/cusparse_backend.h"
 
@@ -17,7 +18,8 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-// Not linked: TensorFlow exports stubs of the same names, and the library may be absent.
+// cuSPARSE is not linked, because TensorFlow exports stubs of the same names, and because the
+// library may be absent.
 void* FindSymbol(const char* name) {
   static void* const library = [] {
     void* handle = dlopen("libcusparse.so.12", RTLD_LAZY | RTLD_LOCAL);
@@ -71,7 +73,8 @@ class BorrowedHandle {
   std::lock_guard<std::mutex> lock_;
 };
 
-// Each member asks for its own size; the block is replaced only by a larger one.
+// Scratch memory for cuSPARSE. Each member asks for its own size, and the block is replaced only
+// when a larger one is needed.
 class Workspace {
  public:
   void* Reserve(const Allocator& allocator, size_t bytes) {
@@ -121,10 +124,11 @@ class Members {
  private:
   Csr m_;
   int64_t stride_;
-  Array<int32_t> row_pointers_;
-  std::vector<int32_t> starts_;
+  Array<int32_t> row_pointers_;  // They restart at 0 in each member.
+  std::vector<int32_t> starts_;  // The first entry of each member, and then nnz.
 };
 
+// Multiplies one member after another, by the fastest of cuSPARSE's algorithms that fits in memory.
 class Multiplier {
  public:
   Multiplier(const Device& device, const Product& product, const Csr& result)
@@ -157,7 +161,7 @@ class Multiplier {
   // Each needs less memory than the one before, and more time.
   static constexpr cusparseSpGEMMAlg_t kAlgorithms[] = {CUSPARSE_SPGEMM_ALG1, CUSPARSE_SPGEMM_ALG2,
                                                         CUSPARSE_SPGEMM_ALG3};
-  // The share of the terms that ALG3 forms at a time.
+  // The share of the terms that ALG3 forms at a time. More takes more memory, and less more time.
   static constexpr float kChunkFraction = 0.05f;
 
   void MultiplyBy(cusparseSpGEMMAlg_t algorithm, const Allocator& allocator, int32_t member) {
@@ -167,7 +171,8 @@ class Multiplier {
     Check(CUSPARSE(SpGEMM_createDescr)(&raw_state));
     const Owned<cusparseSpGEMMDescr_t> state(raw_state, CUSPARSE(SpGEMM_destroyDescr));
 
-    // A real number is the first half of a complex one, and zero has the same bytes in any type.
+    // The factors alpha = 1 and beta = 0, for all four dtypes. A real number is the first half of a
+    // complex one, and zero has the same bytes in any type.
     const float single_one[] = {1, 0};
     const double double_one[] = {1, 0}, zero[] = {0, 0};
     const bool is_single = dtype_ == DType::kFloat32 || dtype_ == DType::kComplex64;

@@ -1,3 +1,4 @@
+// The cuSPARSE back end, which takes the place of the numeric phase when a caller asks for it.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +9,9 @@
 
 namespace tf_csr_ops::cuda {
 
-// Fills a counted result by one cusparseSpGEMM per member, each written straight into its place.
-// cuSPARSE is loaded on first use, so its absence costs only this back end.
+// Calls cusparseSpGEMM once for each member, and has it write straight into that member's place in
+// `entries`. It knows only ordinary arithmetic. cuSPARSE is loaded on first use, so if it is absent
+// only this back end fails.
 void RunNumericPhaseByCusparse(const Device& device, const Product& product,
                                const int64_t* row_pointers, ResultEntries entries);
 

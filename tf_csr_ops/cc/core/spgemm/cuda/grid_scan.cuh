@@ -10,29 +10,33 @@
 
 namespace tf_csr_ops::cuda {
 
-// Inclusive, in place, on fewer than 2^31 values that are not negative. Each block sums a run of
-// them, publishes that, and adds up the sums of all earlier runs.
+// An inclusive scan, in place, of fewer than 2^31 values that are not negative. Each block sums a
+// run of them and publishes that sum. In Finish it waits for the sums of all earlier runs, and
+// scans its own run. Between the two, the kernel is free to read the values of [begin, end).
 class GridScan {
  public:
+  // Every block reads the sums of all before it, so more blocks would wait longer. Fewer would not
+  // fill a large GPU.
   static constexpr int kMaxBlocks = 768;
 
-  // It starts as zeros.
+  // It is in global memory, and starts as zeros.
   struct State {
-    uint32_t started;
-    volatile int64_t published[kMaxBlocks];  // A run's sum, plus 1.
+    uint32_t started;                        // The number of blocks that have taken a run.
+    volatile int64_t published[kMaxBlocks];  // Each run's sum plus 1, or 0 until it is known.
   };
 
   static Grid GridFor(int64_t count) {
     return {std::min<int64_t>(CeilDiv<int64_t>(count, kBlockSize), kMaxBlocks)};
   }
 
-  // Publishes the block's run, whose values stay as they are until Finish.
+  // Takes a run and publishes its sum. All threads of the block must call this, and then Finish.
   __device__ GridScan(State* state, int64_t* values, int64_t count)
       : state_(state), values_(values) {
     using Reduce = cub::BlockReduce<int64_t, kBlockSize>;
     __shared__ Reduce::TempStorage storage;
     __shared__ uint32_t ticket;
-    // Runs go to blocks in the order of starting, so none waits for one that has not started.
+    // Runs go to blocks in the order in which they start. So no block waits for one that has not
+    // started, which could be a deadlock.
     if (threadIdx.x == 0) ticket = atomicAdd(&state->started, 1);
     __syncthreads();
     run_ = ticket;
@@ -50,6 +54,7 @@ class GridScan {
   __device__ int64_t begin() const { return begin_; }
   __device__ int64_t end() const { return end_; }
 
+  // Replaces the run's values by their prefix sums. The last block also writes the sum of all.
   __device__ void Finish(int64_t* total) const {
     using Scan = cub::BlockScan<int64_t, kBlockSize, cub::BLOCK_SCAN_WARP_SCANS>;
     constexpr int kPerThread = 4;

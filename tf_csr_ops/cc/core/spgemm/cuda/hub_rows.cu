@@ -1,3 +1,5 @@
+// The kernels for hubs. The symbolic phase runs MarkKernel and MakeRoomKernel, and the numeric
+// phase SumKernel and WriteKernel. Except in MakeRoomKernel, each layer of the grid takes one hub.
 #include <cstddef>
 
 #include "tf_csr_ops/cc/core/base/semiring.h"
@@ -14,13 +16,15 @@ namespace {
 
 using Bitmaps = HubRows::Bitmaps;
 
-// The blocks of one layer of the grid share a hub in *pieces*: a slice of its entries of A, and a
-// window of its columns. If each column must have one owner, a slice is all the entries. Calls
-// visit(walk, team) on each of this block's pieces.
+// The blocks share a hub in *pieces*. A piece is a range of its entries of A and a window of its
+// columns. With `one_owner` the range is the whole row, so that only one block touches each column.
+// Calls visit(walk, team) on each of this block's pieces.
 template <typename View, typename Visit>
 __device__ void ForEachPiece(const View& view, const Hub& hub, bool one_owner, Visit visit) {
+  // Smaller pieces keep more blocks busy, but each piece must search the rows of B for its window.
   constexpr int kTermsPerPiece = 4096;
-  constexpr int kMaxWindow = INT_MAX / kBlockSize / 2;  // For the walk's 32-bit numbers.
+  // Keeps the terms of a piece within the 32-bit numbers of RowWalk.
+  constexpr int kMaxWindow = INT_MAX / kBlockSize / 2;
   constexpr int kSumBytes = sizeof(typename RowWalk<View>::S);
   constexpr int kBytesPerWarp = kWarpSize * TeamMemory::DirectoryBytesPerThread(kSumBytes);
   __shared__ __align__(16) std::byte directory[kBlockSize / kWarpSize * kBytesPerWarp];
@@ -31,7 +35,7 @@ __device__ void ForEachPiece(const View& view, const Hub& hub, bool one_owner, V
   const ColumnRange span = hub.profile.span;
   const int64_t entries_per_piece = one_owner ? a.size() : kBlockSize,
                 entry_ranges = CeilDiv(a.size(), entries_per_piece);
-  // Each window searches every row of B in its slice, so there are no more than can run at once.
+  // Since every window costs those searches, there are no more windows than can run at once.
   const int64_t wanted =
       min(hub.profile.terms / kTermsPerPiece / entry_ranges, int64_t{gridDim.x} / 2);
   const int64_t windows = max(wanted, CeilDiv<int64_t>(span.size(), kMaxWindow));
@@ -46,6 +50,7 @@ __device__ void ForEachPiece(const View& view, const Hub& hub, bool one_owner, V
   }
 }
 
+// Sets the bit of each term's column.
 __global__ void __launch_bounds__(kBlockSize)
     MarkKernel(const __grid_constant__ ProductPattern pattern,
                const __grid_constant__ Bitmaps bitmaps) {
@@ -55,13 +60,13 @@ __global__ void __launch_bounds__(kBlockSize)
     walk.ForEachColumn(kNoColumn, [&](int32_t col) {
       if (col == kNoColumn) return;
       const unsigned offset = col - hub.profile.span.begin, bit = 1u << offset % 32;
-      // Most are marked already, and reading does not queue as atomics do.
+      // Most columns are marked already, and reads of one word do not queue as atomics on it do.
       if (!(__ldcg(bits + offset / 32) & bit)) atomicOr(bits + offset / 32, bit);
     });
   });
 }
 
-// `sums` has the hubs' entries one after another.
+// Reduces each term into its sum. `sums` has the entries of all hubs, one hub after another.
 template <typename T, typename Semiring>
 __global__ void __launch_bounds__(kBlockSize)
     SumKernel(const __grid_constant__ ProductView<T, Semiring> view,
@@ -73,6 +78,7 @@ __global__ void __launch_bounds__(kBlockSize)
     ReduceTerms<Semiring>(walk, team, deterministic, [&](const auto& burst, Sum<T>** targets) {
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) {
+        // The max keeps the reads of a lane without a term in bounds. Its target is not used.
         const unsigned offset = max(burst.cols[i], hub.profile.span.begin) - hub.profile.span.begin;
         const int marks_through = __popc(BitsThrough(__ldg(bits + offset / 32), offset));
         targets[i] = sums + __ldg(marks_before + offset / 32) + marks_through - 1;
@@ -81,7 +87,8 @@ __global__ void __launch_bounds__(kBlockSize)
   });
 }
 
-// A warp takes a word, and each lane one of its bits.
+// Copies the marked columns and their sums to the result. A warp takes a word of the bitmap, and
+// each lane one of its bits.
 template <typename T>
 __global__ void __launch_bounds__(kBlockSize)
     WriteKernel(const __grid_constant__ Bitmaps bitmaps, const Sum<T>* sums,
@@ -111,6 +118,7 @@ Array<int64_t> CountMarksBefore(const Device& device, const unsigned* bits, int6
   return marks_before;
 }
 
+// Adds the sizes of the hubs to the row pointers that follow them.
 __global__ void MakeRoomKernel(const __grid_constant__ Bitmaps bitmaps, int64_t* row_pointers,
                                int64_t rows) {
   for (int64_t row = GridThread(); row < rows; row += GridSize()) {

@@ -1,5 +1,8 @@
-// Rows so heavy that the GPU would stand idle while one block formed them. The whole grid shares
-// each, with a bitmap and sums in global memory.
+// Hubs: rows so heavy that most of the GPU would stand idle while one block formed them. The whole
+// grid shares each hub, with a bitmap of its span and its sums in global memory.
+//
+// The symbolic phase marks the hub's columns in the bitmap. The number of marks before a column is
+// then its place in the row. The numeric phase reduces each term into the sum at that place.
 #pragma once
 
 #include <cstdint>
@@ -19,17 +22,22 @@ struct Hub {
   int32_t row;
 };
 
-// Finds the few rows that have a large share of all heavy rows' terms. It starts as zeros.
+// Picks the hubs during the symbolic phase. They are the few rows that each have a large share of
+// the terms of all *heavy* rows, which are those with at least kMinTerms / 8. Where many rows are
+// equally heavy, they fill the GPU as they are. It is in global memory, and starts as zeros.
 struct HubSearch {
+  // A hub has at least 1 / kMaxHubs of the heavy rows' terms, so there are no more than this many.
+  // A higher limit would move rows to global memory that could have kept the GPU busy as they were.
+  // A lower one would leave more of it idle.
   static constexpr int kMaxHubs = 32;
-  // A block forms fewer in the time of the further launches and the further wait.
+  // One block forms a smaller row in the time that the hubs' extra launches and waits take.
   static constexpr int kMinTerms = 1 << 17;
-  // Keeps the bitmap small beside the work.
+  // A sparser row is no hub, because clearing and scanning its bitmap would outweigh its terms.
   static constexpr int kMinTermsPerWord = 4;
 
   __device__ static bool IsHeavy(const RowProfile& row) { return row.terms >= kMinTerms / 8; }
 
-  // All rows are weighed before any is tested.
+  // The row analysis weighs all rows before the next kernel calls IsHub on any.
   __device__ void Weigh(const RowProfile& row) {
     if (IsHeavy(row)) atomicAdd(&heavy_terms, row.terms);
   }
@@ -45,14 +53,15 @@ struct HubSearch {
     hubs[index] = {task.profile, task.factors, row};
   }
 
-  unsigned long long heavy_terms;
+  unsigned long long heavy_terms;  // The terms of all heavy rows together.
   Hub hubs[kMaxHubs];
 };
 
+// The hubs of one product, and what their symbolic phase leaves for their numeric phase.
 class HubRows {
  public:
-  // Counts the hubs' entries, and makes room for them in `row_pointers`. Waits for the stream.
-  // `hubs` is on the GPU, and must outlive this.
+  // Runs the hubs' symbolic phase, and waits for the stream. In `row_pointers` the hubs are still
+  // empty, and it makes room for them there. `hubs` is on the GPU, and must outlive this object.
   HubRows(const Device& device, const Product& product, const Hub* hubs, int count,
           int64_t* row_pointers);
 
@@ -62,16 +71,17 @@ class HubRows {
   void Numeric(const Device& device, const Product& product, const SpgemmOptions& options,
                const int64_t* row_pointers, ResultEntries entries) const;
 
-  // The hubs' bitmaps, one after another.
+  // The hubs' bitmaps, one after another, as the kernels take them.
   struct Bitmaps {
     const Hub* hubs;
     int count;
-    int64_t first_words[HubSearch::kMaxHubs + 1];
+    int64_t first_words[HubSearch::kMaxHubs + 1];  // Where each bitmap starts, and then the end.
     unsigned* bits;
-    int64_t* marks_before;  // The number of marks before each word, and of all.
+    int64_t* marks_before;  // The number of marks before each word, and then of all.
   };
 
  private:
+  // These two own the memory that `bitmaps_` points to.
   Array<unsigned> bits_;
   Array<int64_t> marks_before_;
   Bitmaps bitmaps_;

@@ -1,3 +1,4 @@
+// The numeric phase is one launch of RowsKernel with a NumericPass, and then those for any hubs.
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/bitmap_accumulator.cuh"
@@ -9,7 +10,7 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-// For a row of A with one entry.
+// If the row of A has one entry, the result is a single scaled row, which needs no accumulator.
 template <typename T, typename Semiring>
 __device__ void CopyScaled(const ProductView<T, Semiring>& view, const RowTask& task,
                            RowOutput<T> out) {
@@ -26,6 +27,7 @@ __device__ void CopyScaled(const ProductView<T, Semiring>& view, const RowTask& 
   }
 }
 
+// The Pass (see row_pass.cuh) that writes the entries of each row.
 template <typename T, typename Semiring>
 struct NumericPass {
   static constexpr int kSumBytes = sizeof(Sum<T>);
@@ -50,7 +52,7 @@ struct NumericPass {
 
   ProductView<T, Semiring> view;
   ResultView<T> result;
-  int32_t width;
+  int32_t width;  // The result's number of columns.
   bool deterministic;
 };
 

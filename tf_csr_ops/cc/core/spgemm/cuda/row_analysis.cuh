@@ -1,4 +1,5 @@
-// The first look at each row of a product: its number of terms, and for a long row its span.
+// Row analysis: the first look at each row of a product. It finds the row's number of terms and,
+// for a long row, its span. It reads the row of A, but only the two ends of each row of B.
 #pragma once
 
 #include <algorithm>
@@ -11,24 +12,30 @@
 
 namespace tf_csr_ops::cuda {
 
-// A block's rows have `lanes` threads each, and whole warps take those that are too long.
+// The host builds it and passes it to the kernel. Every row gets a group of the same number of
+// lanes, which suits the average row. A row of A that is much longer is deferred until the groups
+// are done, and then read by a whole warp.
 class RowAnalysis {
  public:
   RowAnalysis(const Device& device, const Product& product)
       : pattern_(product), width_(product.b.shape.cols()), mean_b_row_(MeanRowSize(product.b)) {
-    constexpr int kEntriesPerLane = 6, kThreadsPerMultiprocessor = 1024;
+    // A lane's share of an average row of A. With more, each lane waits for more loads in turn.
+    // With fewer, more of the time goes into merging the lanes' results.
+    constexpr int kEntriesPerLane = 6;
+    // A small product gets more lanes for each row, until the GPU has this many threads at work.
+    constexpr int kThreadsPerMultiprocessor = 1024;
     const double a_row = MeanRowSize(product.a);
-    // Each lane takes a few entries of an average row, or fewer if that fills the GPU.
     const double lanes_to_fill_gpu =
         1.0 * device.multiprocessors() * kThreadsPerMultiprocessor / pattern_.tall_rows();
     const double lanes =
         std::min<double>(std::max(a_row / kEntriesPerLane, lanes_to_fill_gpu), kWarpSize);
     log_lanes_ = CeilLog2(lanes);
-    expects_short_rows_ = a_row * mean_b_row_ < kWarpSize * short_rows::kTermsPerLane / 2;
+    expects_short_rows_ = a_row * mean_b_row_ < short_rows::kTermsPerWarp / 2;
   }
 
   Grid grid() const { return {CeilDiv<int64_t>(pattern_.tall_rows(), kBlockSize >> log_lanes_)}; }
 
+  // The tall row of the calling thread's group. The last block may have groups without one.
   __device__ int64_t row() const { return GridThread() >> log_lanes_; }
   __device__ bool has_row() const { return row() < pattern_.tall_rows(); }
   __device__ bool leads_row() const { return has_row() && lane() == 0; }
@@ -36,7 +43,8 @@ class RowAnalysis {
     return has_row() ? pattern_.Factors(row()) : RowFactors{};
   }
 
-  // The whole block calls it, each thread on its own row.
+  // All threads of the block must call it, each with the factors of its own row. The span of a
+  // short row may be left unset.
   __device__ RowSummary Summarize(const RowFactors& own) const {
     __shared__ int deferred_count;
     __shared__ int32_t deferred_rows[kBlockSize];
@@ -45,8 +53,9 @@ class RowAnalysis {
     if (threadIdx.x == 0) deferred_count = 0;
     __syncthreads();
     const bool is_deferred = own.a.size() > kMaxEntriesPerLane << log_lanes_;
-    if (is_deferred && leads_row())
+    if (is_deferred && leads_row()) {
       deferred_rows[atomicAdd(&deferred_count, 1)] = threadIdx.x >> log_lanes_;
+    }
     RowSummary summary = SummarizeByLanes(is_deferred ? RowFactors{} : own);
     __syncthreads();
     if (deferred_count == 0) return summary;
@@ -65,7 +74,13 @@ class RowAnalysis {
   }
 
  private:
-  static constexpr int kMaxEntriesPerLane = 12, kMaxEntriesRead = 2048, kColumnsPerEntry = 128;
+  // A row with more is deferred. A higher limit lets one row hold up the other groups of its warp,
+  // and a lower one gives whole warps to rows that cannot keep them busy.
+  static constexpr int kMaxEntriesPerLane = 12;
+  // A row of A is not read at all if it has more than kMaxEntriesRead entries, and more than one
+  // for every kColumnsPerEntry columns of the result. Reading longer rows would make the launch
+  // wait for one warp. Skipping shorter or sparser ones would plan more rows on a guess.
+  static constexpr int kMaxEntriesRead = 2048, kColumnsPerEntry = 128;
 
   static double MeanRowSize(const Csr& m) { return 1.0 * m.nnz / std::max(m.shape.tall_rows(), 1); }
 
@@ -73,6 +88,8 @@ class RowAnalysis {
   __device__ int lanes() const { return 1 << log_lanes_; }
   __device__ int lane() const { return threadIdx.x & (lanes() - 1); }
 
+  // A group of `stride` lanes reads the row, this lane from its entry `first` on, and all get the
+  // result. Loading more entries at once hides more latency, but wastes more loads on a short row.
   template <bool kWithSpan, int kEntriesAtOnce = 4>
   __device__ RowSummary SummarizeStrided(const RowFactors& row, int first, int stride) const {
     RowSummary summary;
@@ -80,7 +97,8 @@ class RowAnalysis {
       RowSummary parts[kEntriesAtOnce];
 #pragma unroll
       for (int i = 0; i < kEntriesAtOnce; ++i) {
-        // A repeat of the first entry, in place of a branch, lets all loads start together.
+        // Past the end of the row a lane reads entry e again. Unlike a branch, that lets all the
+        // loads start together.
         const bool is_own = e + i * stride < row.a.end;
         const int64_t entry = is_own ? e + i * stride : e;
         parts[i] = kWithSpan ? pattern_.Summarize(row, entry)
@@ -97,7 +115,8 @@ class RowAnalysis {
     return summary;
   }
 
-  // A span costs two more scattered loads for each entry of A, and short rows do without.
+  // The span costs two more scattered loads for each entry of A, and short rows do not need it. So
+  // where most rows are short, a warp tries without, and starts again if it finds a long one.
   __device__ RowSummary SummarizeByLanes(const RowFactors& row) const {
     if (expects_short_rows_) {
       const RowSummary summary = SummarizeStrided<false>(row, lane(), lanes());
@@ -108,8 +127,8 @@ class RowAnalysis {
     return SummarizeStrided<true>(row, lane(), lanes());
   }
 
-  // A very long row is not read, if it can afford a bitmap of the whole width. That is then its
-  // span, and its terms are a guess that bounds its entries.
+  // A row that is not read has enough work to pay for a bitmap of the whole width, so that is taken
+  // as its span. Its terms are an estimate, but at least the width, so they still bound its size.
   __device__ RowSummary SummarizeByWarp(const RowFactors& row) const {
     if (row.a.size() > kMaxEntriesRead && row.a.size() > width_ / kColumnsPerEntry) {
       return {max(static_cast<int64_t>(row.a.size() * mean_b_row_), int64_t{width_}), {0, width_}};
@@ -118,10 +137,10 @@ class RowAnalysis {
   }
 
   ProductPattern pattern_;
-  int32_t width_;
-  float mean_b_row_;
-  int log_lanes_;
-  bool expects_short_rows_;
+  int32_t width_;            // The result's number of columns.
+  float mean_b_row_;         // The mean number of entries in a row of B.
+  int log_lanes_;            // Each row has 2^log_lanes_ lanes.
+  bool expects_short_rows_;  // Whether the average row is well within the limit of a short one.
 };
 
 }  // namespace tf_csr_ops::cuda

@@ -1,3 +1,4 @@
+// The lists of the rows in each row bin, in global memory. row_plan.cuh says which bin a row is in.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +8,15 @@
 
 namespace tf_csr_ops::cuda {
 
+// Each phase has its own. They start as zeros.
 struct BinCounters {
-  int32_t listed[kBinCount], taken[kBinCount];
+  int32_t listed[kBinCount];  // The number of rows in each bin.
+  int32_t taken[kBinCount];   // How often teams have asked for a row; see TaskDealer::NextInGrid.
 };
 
-// The rows of each bin, for one pass.
+// A view that is passed to kernels by value. The order of the rows within a bin is not fixed.
 struct RowBins {
-  // Two bins share an array, and fill it from opposite ends.
+  // A row is in at most one bin, so two bins can share an array by filling it from opposite ends.
   static constexpr int kArrays = kBinCount / 2;
 
   __device__ int32_t& at(int bin, int32_t index) const {
@@ -21,7 +24,8 @@ struct RowBins {
     return arrays[bin / 2 * rows + (bin % 2 ? rows - 1 - index : index)];
   }
 
-  // Each thread of the block adds its row, with one global atomic for each bin.
+  // All threads of the block must call it, each with a row and its bin, or with kNoBin. They number
+  // their rows in shared memory first, so that the block needs one global atomic for each bin.
   __device__ void Append(int bin, int32_t row) const {
     __shared__ int32_t starts[kBinCount];
     if (threadIdx.x < kBinCount) starts[threadIdx.x] = 0;
@@ -41,11 +45,10 @@ struct RowBins {
   }
 
   BinCounters* counters;
-  int32_t* arrays;  // [kArrays][rows]
-  int64_t rows;
-  // By row. Only long rows have a profile.
-  uint8_t* bins_for_work;
-  RowProfile* profiles;
+  int32_t* arrays;         // [kArrays][rows]
+  int64_t rows;            // The tall rows of the product.
+  uint8_t* bins_for_work;  // [rows]: what BinForWork gave for each row.
+  RowProfile* profiles;    // [rows]: set only for long rows.
 };
 
 }  // namespace tf_csr_ops::cuda

@@ -1,10 +1,17 @@
-// Runs one pass, counting or filling, over the rows of all bins in one launch.
+// RowsKernel: the one launch in which a phase, symbolic or numeric, goes over the rows of all bins.
 //
-// A block starts as one team, on the heaviest bin. When a team finds its bin empty it splits in
-// two, down to single warps, which then take the short rows. So light rows fill the gaps that heavy
-// ones leave, and a row has shared memory in proportion to its threads.
+// Each multiprocessor runs one block. It starts as a single team, on the bin of the heaviest rows.
+// When a team finds its bin empty it splits in two, and both halves go on to the next bin. Single
+// warps are left in the end, and they take the short rows (short_rows.cuh). So light rows fill the
+// gaps that heavy ones leave, and a row has shared memory in proportion to its threads.
 //
-// A Pass has `view`, `deterministic`, kSumBytes, RunLong(task, row) and RunShort(rows, row).
+// Its parameter Pass, SymbolicPass or NumericPass, says what is done with each row. It has:
+//
+//   view                  the product, as a ProductPattern or a ProductView
+//   deterministic         whether terms must be reduced in a fixed order
+//   kSumBytes             the size of one sum, or 0 if there are no values
+//   RunLong(task, row)    called by a whole team, on one long row
+//   RunShort(rows, row)   called by a whole warp, each group of lanes on a short row of its own
 #pragma once
 
 #include <cstddef>
@@ -18,10 +25,11 @@
 
 namespace tf_csr_ops::cuda {
 
-// Deals out the tasks of each bin. Its shared memory belongs to the block.
+// Hands out the tasks of each bin, by number. A task is one long row, or as many short rows as a
+// warp has groups. Each block has one dealer, in shared memory.
 class TaskDealer {
  public:
-  // Synchronises the block.
+  // All threads of the block must call it.
   __device__ void Start(const BinCounters& counters) {
     if (const int bin = threadIdx.x; bin < kBinCount) {
       const uint32_t rows = rows_[bin] = counters.listed[bin];
@@ -36,7 +44,8 @@ class TaskDealer {
 
   __device__ uint32_t rows(int bin) const { return rows_[bin]; }
 
-  // Heavy rows differ widely in cost, so any team of the grid takes the next.
+  // For teams of several warps. Their rows differ widely in cost, so whichever team of the grid is
+  // free takes the next one, from a counter in global memory.
   __device__ uint32_t NextInGrid(const Team& team, int32_t* taken) {
     uint32_t& ticket = tickets_[team.first_warp()];
     if (team.rank() == 0) ticket = atomicAdd(taken, 1);
@@ -46,7 +55,9 @@ class TaskDealer {
     return next;
   }
 
-  // The many light tasks go to the blocks in turn, in runs, whose rows then share an L1 cache.
+  // For single warps. Their tasks are many and light, so each block has a fixed share and needs
+  // only a counter in shared memory. The blocks take turns at runs of consecutive tasks, because
+  // neighbouring rows tend to read the same rows of B, which then stay in the L1 cache.
   __device__ uint32_t NextInBlock(int bin) {
     const uint32_t ticket = ShuffleFrom(Lane() == 0 ? atomicAdd(taken_ + bin, 1) : 0, 0);
     const int log_run = log_runs_[bin];
@@ -55,10 +66,14 @@ class TaskDealer {
   }
 
  private:
+  // A run has up to 2^kMaxLogRun tasks, but fewer if a block would get under kMinRunsPerBlock runs.
+  // Longer runs make more use of the cache, and shorter ones share the work more evenly.
   static constexpr int kMaxLogRun = 5, kMinRunsPerBlock = 8;
 
-  uint32_t rows_[kBinCount], taken_[kBinCount], tickets_[kMaxWarpsPerBlock];
-  int log_runs_[kBinCount];
+  uint32_t rows_[kBinCount];             // A copy of BinCounters::listed.
+  uint32_t taken_[kBinCount];            // How often this block's warps have asked for a task.
+  uint32_t tickets_[kMaxWarpsPerBlock];  // Where a team's first thread tells the others the task.
+  int log_runs_[kBinCount];              // A run has 2^log_runs_[bin] tasks.
 };
 
 template <typename Pass>
@@ -68,6 +83,7 @@ __global__ void __launch_bounds__(kMaxWarpsPerBlock* kWarpSize, 1)
   __shared__ TaskDealer dealer;
   dealer.Start(*bins.counters);
 
+  // The long rows. Each turn of this loop halves the team.
   for (int bin = BinOfTeam(blockDim.x / kWarpSize); bin >= kFirstTeamBin; --bin) {
     const Team team(1 << (bin - kFirstTeamBin));
     while (dealer.rows(bin) > 0) {
@@ -82,12 +98,14 @@ __global__ void __launch_bounds__(kMaxWarpsPerBlock* kWarpSize, 1)
     }
   }
 
+  // The short rows. In bin b each row has a group of 2^b lanes, so a warp takes 32 >> b at a time.
   std::byte* warp_memory = shared + WarpInBlock() * bytes_per_warp;
   for (int bin = kFirstTeamBin - 1; bin >= 0; --bin) {
     while (dealer.rows(bin) > 0) {
       const uint32_t first = dealer.NextInBlock(bin) * (kWarpSize >> bin);
       if (first >= dealer.rows(bin)) break;
-      // Spare groups repeat the last row, to the same bits.
+      // If the bin runs out of rows, the groups that are left over form its last row too. They
+      // write the same bits to the same places, and the kernel needs no case for an idle group.
       const int32_t row = bins.at(bin, min(first + (Lane() >> bin), dealer.rows(bin) - 1));
       pass.RunShort(ShortRows(bin, pass.view.Factors(row), warp_memory, bytes_per_warp), row);
     }

@@ -1,3 +1,4 @@
+// The tally is worked out afterwards from the row bins, so it costs the two phases nothing.
 #include <iterator>
 
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
@@ -10,7 +11,7 @@ namespace {
 constexpr const char* kKindNames[] = {"copy", "dense", "bitmap", "hash"};
 constexpr int kKindCount = std::size(kKindNames);
 
-// The long rows of one phase, by their accumulator. It starts as zeros.
+// The numbers of long rows in one phase, by their accumulator. They start as zeros.
 struct KindCounts {
   __device__ void Add(AccumulatorKind accumulator, bool fits) {
     atomicAdd((fits ? whole : in_windows) + static_cast<int>(accumulator), 1);
@@ -36,7 +37,7 @@ __device__ TeamMemory MemoryOfBin(const BlockLayout& layout, int bin) {
   return layout.MemoryOf(1 << (bin - kFirstTeamBin));
 }
 
-// A thread takes one of the rows that are listed in `bin` for filling.
+// Each thread takes one of the rows that are listed in `bin` for the numeric phase.
 __global__ void TallyKernel(const RowBins bins, int bin, const BlockLayout symbolic_layout,
                             const BlockLayout numeric_layout, const int64_t* row_pointers,
                             PhaseCounts* counts) {
@@ -46,9 +47,10 @@ __global__ void TallyKernel(const RowBins bins, int bin, const BlockLayout symbo
   const int entries = row_pointers[row + 1] - row_pointers[row];
   counts->numeric.Add(profile.accumulator, profile.FitsNumeric(profile.accumulator, entries,
                                                                MemoryOfBin(numeric_layout, bin)));
-  if (profile.accumulator == AccumulatorKind::kCopy) return;  // Its count was known without a pass.
+  // The row analysis gave the size of such a row, so no accumulator counted it.
+  if (profile.accumulator == AccumulatorKind::kCopy) return;
 
-  // The plan for filling has replaced that for counting, which is made again here.
+  // The numeric phase's plan has overwritten the symbolic phase's, so that is made again here.
   const int symbolic_bin =
       RowPlanner(symbolic_layout, bins.bins_for_work[row]).PlanSymbolic(profile);
   counts->symbolic.Add(

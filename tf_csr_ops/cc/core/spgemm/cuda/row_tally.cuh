@@ -1,3 +1,4 @@
+// Tells the tests which path the rows of a product took.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 namespace tf_csr_ops::cuda {
 
-// Reads the plan of a counted product back, for the tests. It waits for the stream.
+// Adds the plans of both phases to `tally`. It waits for the stream.
 void TallyRows(const Device& device, const Product& product, const SymbolicResult& symbolic,
                const int64_t* row_pointers, RowTally& tally);
 

@@ -1,3 +1,4 @@
+// What a team is given to form one long row.
 #pragma once
 
 #include <cstddef>
@@ -10,21 +11,20 @@
 
 namespace tf_csr_ops::cuda {
 
-// A long row, and the means to form it.
 struct RowTask {
-  RowFactors factors;
+  RowFactors factors;  // The row of A, and where its member of B starts.
   RowProfile profile;
   Team team;
-  std::byte* shared;
-  TeamMemory memory;
-  bool deterministic;
+  std::byte* shared;   // The start of the team's shared memory.
+  TeamMemory memory;   // How that is divided.
+  bool deterministic;  // Whether terms must be reduced in a fixed order.
 
   template <typename T>
   __device__ T* accumulator_memory() const {
     return reinterpret_cast<T*>(shared + memory.directory_bytes());
   }
 
-  // The entries of one row of B that fall in `window`.
+  // Of the row of B that `a_entry` selects, the entries whose columns lie in `window`.
   __device__ EntryRange BRow(const ProductPattern& pattern, int64_t a_entry,
                              ColumnRange window) const {
     EntryRange b = pattern.BRow(factors, a_entry);
@@ -38,7 +38,9 @@ struct RowTask {
   }
 };
 
-// Calls visit(window) on consecutive windows of up to `width` columns that cover `span`.
+// A *window* is a range of columns that is formed at one time. A row that is too large for its
+// accumulator is formed one window after another. This calls visit(window) on consecutive windows
+// of up to `width` columns that cover `span`.
 template <typename Visit>
 __device__ void ForEachWindow(ColumnRange span, int32_t width, Visit visit) {
   for (int32_t begin = span.begin, end; begin < span.end; begin = end) {

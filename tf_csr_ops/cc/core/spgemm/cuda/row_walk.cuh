@@ -1,4 +1,19 @@
-// A team's walk over the terms of one row.
+// A team's walk over the terms of one long row. Every accumulator gets its terms from it.
+//
+// The scaled rows can have any lengths, so giving one to each lane or warp would leave many idle.
+// The walk deals out terms instead:
+//
+// 1. Each warp looks up a *bundle* of 32 entries of A. It numbers their terms consecutively, and
+//    lists the nonempty scaled rows in shared memory. That list is the *directory*: it leads
+//    from a term's number to its entry of B.
+// 2. The terms of all the team's bundles are cut into bursts, which go to the warps in turn. Each
+//    lane finds the scaled rows of its terms in the directory, and neighbouring lanes read
+//    neighbouring entries of B.
+// 3. That repeats until the row of A is used up.
+//
+// If it leaves few lanes idle, the scaled rows of a bundle are padded to whole steps. Each step
+// then lies within one row of B, so its columns are distinct, and a warp that has the sums to
+// itself can update them without atomics.
 #pragma once
 
 #include <climits>
@@ -13,28 +28,23 @@
 
 namespace tf_csr_ops::cuda {
 
-// In a *step*, each lane of a warp takes one product. The loads of a *burst* of steps all start
-// before any is waited for.
+// In a *step*, each lane of a warp takes one term. A *burst* is a few steps whose loads all start
+// before any is waited for. Longer bursts hide more latency, but take more registers, and leave
+// more lanes idle at the end of a bundle.
 inline constexpr int kStepsPerBurst = 4;
 
+// One lane's terms in a burst.
 template <typename S>
 struct TermBurst {
-  int32_t cols[kStepsPerBurst];  // kNoColumn where the lane has no product.
-  S terms[kStepsPerBurst];
-  bool distinct;  // No column comes twice in a step.
+  int32_t cols[kStepsPerBurst];  // kNoColumn where the lane has no term.
+  S terms[kStepsPerBurst];       // Meaningless where the lane has no term.
+  bool distinct;  // Whether it is certain that no two lanes have the same column in a step.
 };
 
 struct DoNothing {
   __device__ void operator()() const {}
 };
 
-// Each warp stages a *bundle* of 32 entries of A: a scaled_row for each nonempty row of B, and
-// consecutive numbers for their terms. The bursts of all bundles then go to the warps in turn, so
-// all lanes are busy however unequal the rows of B are, and neighbours read neighbouring entries.
-//
-// Where it leaves few lanes idle, a bundle's rows are *padded* to whole steps. A step then lies in
-// one row of B, and can be added without atomics.
-//
 // View is a ProductView, or a ProductPattern if no values are wanted.
 template <typename View>
 class RowWalk {
@@ -43,9 +53,11 @@ class RowWalk {
   static float SumOf(const ProductPattern&);
 
  public:
+  // The type of a term. Without values it is only a placeholder.
   using S = decltype(SumOf(std::declval<View>()));
 
-  // The terms in the window must number less than 2^31 for any team.size() entries of A.
+  // Walks the terms whose columns lie in `window`. Any team.size() entries of A must have fewer
+  // than 2^31 of them. `prefers_distinct` accepts more padding, for a caller that gains by it.
   __device__ RowWalk(const View& view, const RowTask& task, ColumnRange window,
                      bool prefers_distinct)
       : view_(view), task_(task), window_(window), prefers_distinct_(prefers_distinct) {}
@@ -55,8 +67,9 @@ class RowWalk {
     has_directory_ = false;
   }
 
-  // Calls visit(burst) with whole warps. A warp that gets a burst less than others calls idle()
-  // in its place. The team is synchronised before the first call and after the last.
+  // The whole team calls it, and whole warps call visit(burst). A warp that gets one burst fewer
+  // than others calls idle() in its place, so that a visitor may use the team's barrier. The team
+  // is synchronised before the first call and after the last.
   template <bool kWithValues, typename Visit, typename Idle = DoNothing>
   __device__ void ForEachBurst(Visit visit, Idle idle = {}) {
     const Team& team = task_.team;
@@ -64,7 +77,8 @@ class RowWalk {
     for (int64_t first = a.begin; first < a.end; first += team.size()) {
       if (!has_directory_) WriteDirectory(first + team.warp() * kWarpSize);
       team.Sync();
-      const Bundle own = bundles()[Lane() & (team.warps() - 1)];  // Lane i keeps track of bundle i.
+      // Lane i keeps track of bundle i, so that a ballot finds the bundle of a burst.
+      const Bundle own = bundles()[Lane() & (team.warps() - 1)];
       const int through = GroupScan(own.bursts, team.warps());
       const int bursts = ShuffleFrom(through, team.warps() - 1);
       int burst = team.warp();
@@ -82,11 +96,12 @@ class RowWalk {
       if (burst - team.warp() < bursts) idle();
       team.Sync();
     }
+    // If the directory holds the whole row, a second walk over the same window can use it again.
     has_directory_ = a.size() <= team.size();
   }
 
-  // Calls visit(column) with whole warps. A lane that has no product passes its `filler`, which
-  // spares the branch around an atomic.
+  // Whole warps call visit(column). A lane that has no term passes its `filler` instead. A filler
+  // that leads to spare memory lets the visitor do without a branch around its atomic.
   template <typename Visit>
   __device__ void ForEachColumn(int32_t filler, Visit visit) {
     filler_ = filler;
@@ -101,18 +116,20 @@ class RowWalk {
   static constexpr bool kHasValues = !std::is_same_v<View, ProductPattern>;
   static constexpr int kTermsPerBurst = kStepsPerBurst * kWarpSize;
 
+  // An element of the directory.
   struct alignas(16) ScaledRow {
-    int64_t offset;  // With a product's number added, it is that product's entry of B.
-    int32_t end;     // Of the numbers.
-    S scale;
+    int64_t offset;  // What to add to the number of a term to get its entry of B.
+    int32_t end;     // One past the number of its last term.
+    S scale;         // The value of the entry of A.
   };
   static_assert(sizeof(ScaledRow) + sizeof(int) == TeamMemory::DirectoryBytesPerThread(sizeof(S)));
 
   struct alignas(8) Bundle {
-    int bursts, padded;
+    int bursts;
+    int padded;  // Whether each of its scaled rows starts a new step.
   };
 
-  // The compiler would read its members one by one.
+  // Reads 16 bytes at a time. Left to itself, the compiler would read the members one by one.
   __device__ static ScaledRow LoadWhole(const ScaledRow* scaled_row) {
     int4 vectors[sizeof(ScaledRow) / sizeof(int4)];
     auto address = static_cast<uint32_t>(__cvta_generic_to_shared(scaled_row));
@@ -128,7 +145,9 @@ class RowWalk {
   }
 
   __device__ ScaledRow* directory() const { return reinterpret_cast<ScaledRow*>(task_.shared); }
-  // By thread: the first number of its scaled_row, unless it has none or the bundle's first.
+  // For each thread, the number of the first term of the scaled row that it looked up; INT_MAX if
+  // that row is empty or the bundle's first. So the count of a bundle's borders up to a term's
+  // number is the index of that term's scaled row.
   __device__ int* borders() const {
     return reinterpret_cast<int*>(directory() + task_.team.size());
   }
@@ -137,6 +156,7 @@ class RowWalk {
     return by_warp + task_.team.first_warp();
   }
 
+  // Writes this warp's part of the directory, for the bundle that starts at entry `first` of A.
   __device__ void WriteDirectory(int64_t first) const {
     const Team& team = task_.team;
     const int64_t a_entry = first + Lane(), a_end = task_.factors.a.end;
@@ -151,6 +171,7 @@ class RowWalk {
       TF_CSR_ASSERT(b.size() <= INT_MAX / team.size());
       const int size = b.size(), padded_size = (size + kWarpSize - 1) & -kWarpSize;
       const int terms = WarpSum(size), padded_terms = WarpSum(padded_size);
+      // Padding may add a quarter to the steps, or double them if that spares the atomics.
       bundle.padded = padded_terms - terms <= (prefers_distinct_ ? terms : terms / 4);
       bundle.bursts = CeilDiv<unsigned>(bundle.padded ? padded_terms : terms, kTermsPerBurst);
 
@@ -165,12 +186,13 @@ class RowWalk {
     if (Lane() == 0) bundles()[team.warp()] = bundle;
   }
 
-  // The burst that starts at number `first` of a bundle.
+  // Loads the burst that starts at term `first` of a bundle. `border` is this lane's in that
+  // bundle.
   template <bool kWithValues>
   __device__ TermBurst<S> Load(const ScaledRow* directory, int border, int first,
                                bool padded) const {
     border -= first;
-    int owners[kStepsPerBurst];
+    int owners[kStepsPerBurst];  // The scaled row of this lane's term in each step.
     if (padded) {
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) owners[i] = CountLanes(border <= i * kWarpSize);
@@ -205,8 +227,9 @@ class RowWalk {
   const View& view_;
   const RowTask& task_;
   ColumnRange window_;
-  int32_t filler_ = kNoColumn;
-  bool prefers_distinct_, has_directory_ = false;
+  int32_t filler_ = kNoColumn;  // The column of a lane that has no term.
+  bool prefers_distinct_;
+  bool has_directory_ = false;  // Whether the last walk left the directory of the whole row.
 };
 
 }  // namespace tf_csr_ops::cuda

@@ -1,5 +1,8 @@
 // The short-row kernel: forms the rows of C = A B whose terms all fit in a warp's registers.
 //
+// Row i of C has one term, A[i, k] times B[k, j], for each entry (i, k) of A and each entry (k, j)
+// in row k of B. The terms that have the same column j must be summed into one entry of C.
+//
 // Which rows it gets. A row of C is *short* if it has 1 to 256 terms and its row of A has at most
 // 128 entries. It gets a group of 1, 2, 4, 8, 16 or 32 lanes: the smallest that leaves each lane at
 // most 8 terms and 4 entries of A (BinForWork in row_plan.cuh). All groups of a warp have the same

@@ -1,5 +1,35 @@
-// The row-by-row product in two passes over the whole batch: count each row, allocate the result
-// once, then fill each row in place. Scratch grows with the rows, never with the terms.
+// The product of two sparse matrices on the GPU. This comment is a map of the folder.
+//
+// Each entry (i, k) of A scales row k of B, and row i of C = A B merges those scaled rows. Each
+// entry of a scaled row is one term. The rows of all members of a batch are formed together, and
+// scratch memory grows with the rows, never with the terms.
+//
+// The steps, in order:
+//
+//   1. Validate the operands; sort or transpose them if needed.      ../prepare.h
+//   2. Symbolic phase: find the size of each row.                    symbolic.cu
+//      a. Row analysis finds each row's terms and span.              row_analysis.cuh
+//      b. From those, the row gets threads and an accumulator,       row_plan.cuh
+//         and is listed in the row bin for that many threads.        row_bins.cuh
+//      c. One launch counts the columns of the rows of all bins.     row_pass.cuh
+//      d. A scan turns the sizes into row pointers, while the long   grid_scan.cuh
+//         rows are planned again by their true sizes.
+//   3. The host waits for the result's size, and allocates it.       this file
+//   4. Numeric phase: the launch of 2c again, now with values,       numeric.cu
+//      writes each row in place. On request cuSPARSE does so.        cusparse_backend.cu
+//
+// In both phases a row takes one of three paths:
+//
+//   A short row, of up to 256 terms, gets 1 to 32 lanes of a warp,   short_rows.cuh
+//      which sort its terms in registers.
+//   A long row gets a team of 1 to 32 warps,                         row_task.cuh
+//      which has a share of the block's shared memory,               team_memory.cuh
+//      walks over the row's terms,                                   row_walk.cuh
+//      and merges them in an array, a bitmap or a hash table.        accumulators/
+//   A hub, one of the few heaviest rows, gets the whole device.      hub_rows.cu
+//
+// Only the numeric phase is compiled for each dtype and semiring. row_tally.cu tells the tests
+// which path the rows took.
 #include <vector>
 
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
@@ -19,13 +49,16 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-// Counting this many takes a fraction of a second.
+// The symbolic phase gets through this many terms in a fraction of a second. Beyond that, a cheap
+// lower bound first checks that the result can fit. A lower limit would give more products that
+// extra step, and a higher one would take longer to refuse a product that is too large.
 constexpr uint64_t kMaxTermsOnTrust = uint64_t{1} << 33;
 
-// A selected product is formed in *slabs* of rows, each of about this size.
+// A selected product is formed in slabs of rows, each of about this size. Larger slabs take more
+// memory. Smaller ones take more launches and waits, and may not fill the GPU.
 constexpr int64_t kSlabBytes = 128 << 20;
 
-// Where slabs of about `size` entries start, and the end.
+// Cuts the rows into slabs of about `size` entries. Returns the start of each, and then the end.
 std::vector<RowBoundary> CutSlabs(const Device& device, const int64_t* row_pointers, int32_t rows,
                                   int64_t nnz, int64_t size) {
   const int64_t count = CeilDiv(nnz, size);
@@ -47,10 +80,18 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
             const SpgemmOptions& options, const SpgemmResult& result) {
   const Shape shape = SpgemmShape(a, b, options);
   const bool uses_cusparse = options.algorithm == VendorOf(device);
-  if (uses_cusparse) CheckVendorOperands(options.algorithm, a, b, shape);
+  if (uses_cusparse) {
+    VisitDType(a.dtype, [&](auto zero) {
+      VisitSemiring<decltype(zero)>(options.semiring, [&](auto semiring) {
+        CheckVendorSemiring<decltype(semiring)>(options.algorithm);
+      });
+    });
+    CheckVendorOperands(options.algorithm, a, b, shape);
+  }
   const Validation validation(device, {a, b});
 
-  // Operands are nearly always sound and canonical, so counting starts before that is known.
+  // Operands are nearly always valid and canonical, so the symbolic phase starts before the host
+  // knows that. If they prove not to be, or are to be transposed, it runs on prepared operands.
   Product product{validation.provisional(0), validation.provisional(1)};
   SymbolicResult symbolic{SymbolicOutcome::kOperandsUnfit};
   if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
@@ -82,10 +123,11 @@ CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const V
   const Product product = PrepareProduct(device, a, b, options);
   const Shape shape = product.shape();
   const DType dtype = product.a.dtype;
-  CheckSelectionSize(device, product, selection);
+  CheckSelectionSize(device, product, selection, options.semiring);
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
   SymbolicOptions without_hubs;
-  without_hubs.split_hubs = false;  // Only rows in bins can be filled slab by slab.
+  // Only rows that are in bins can be formed slab by slab.
+  without_hubs.split_hubs = false;
   const SymbolicResult symbolic =
       RunSymbolicPhase(device, product, without_hubs, row_pointers.get());
 
@@ -99,7 +141,7 @@ CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const V
     const auto cols = Allocate<int32_t>(device.allocator(), end.entry - begin.entry);
     const auto values =
         Allocate<std::byte>(device.allocator(), (end.entry - begin.entry) * value_bytes);
-    // Indexed like the whole product's arrays.
+    // The pointers are shifted, so that the whole product's row pointers index the slab's arrays.
     const ResultEntries entries{cols.get() - begin.entry, values.get() - begin.entry * value_bytes};
     if (slabs.size() > 2) {
       BinSlab(device, dtype, row_pointers.get(), begin.row, end.row, symbolic.bins);

@@ -1,3 +1,5 @@
+// The symbolic phase is three launches: RowAnalysisKernel, RowsKernel with a SymbolicPass, and
+// ScanAndBinKernel. Until the last of them, the size of row r is kept in row_pointers[r + 1].
 #include <climits>
 #include <cstddef>
 
@@ -11,23 +13,24 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-// All that the host needs to know, for one copy.
+// All that the host needs to know, together so that one copy fetches it.
 struct Report {
   int64_t nnz;
   int32_t hubs;
   SymbolicOutcome outcome;
 };
 
-// It starts as zeros.
+// What the three kernels share, in global memory. It starts as zeros.
 struct alignas(16) Progress {
   Report report;
   BinCounters symbolic_bins, numeric_bins;
-  bool has_long_rows;
+  bool has_long_rows;  // If not, no row needs to be planned again.
   HubSearch hub_search;
   GridScan::State scan;
 };
 
-// Profiles each row and bins it for counting, unless its count is plain already.
+// Analyses each row, plans it and lists it in its bin. An empty row is not listed, and neither is a
+// long one that is a single scaled row, because their sizes are known already.
 __global__ void __launch_bounds__(kBlockSize)
     RowAnalysisKernel(const __grid_constant__ RowAnalysis analysis, const Findings* pending,
                       const BlockLayout layout, const RowBins bins, int64_t* row_pointers,
@@ -64,6 +67,7 @@ __global__ void __launch_bounds__(kBlockSize)
   bins.Append(bin, row);
 }
 
+// The Pass (see row_pass.cuh) that counts the distinct columns of each row.
 struct SymbolicPass {
   static constexpr int kSumBytes = 0;
   static constexpr bool deterministic = false;
@@ -74,6 +78,7 @@ struct SymbolicPass {
     if (HubSearch::IsHeavy(task.profile) && search.heavy_terms > options.max_heavy_terms) {
       progress->report.outcome = SymbolicOutcome::kTooManyTerms;
     } else if (options.split_hubs && search.IsHub(task.profile)) {
+      // A hub is left at size 0 for now. HubRows counts it after the scan.
       if (task.team.rank() == 0) search.Add(row, task, &progress->report.hubs);
     } else if (task.profile.accumulator == AccumulatorKind::kBitmap) {
       count = BitmapAccumulator::Symbolic(view, task);
@@ -89,12 +94,13 @@ struct SymbolicPass {
   }
 
   ProductPattern view;
-  int64_t* counts;
+  int64_t* counts;  // Receives the size of each row.
   Progress* progress;
   SymbolicOptions options;
 };
 
-// A long row is planned again, now by its true size and the room that sums take.
+// The bin of a row in the numeric phase. A long row is planned again, because its true size is now
+// known, and its accumulator must also hold sums.
 __device__ int NumericBin(const BlockLayout& layout, const RowBins& bins, int64_t row,
                           int32_t entries) {
   int bin = entries > 0 ? bins.bins_for_work[row] : kNoBin;
@@ -106,12 +112,14 @@ __device__ int NumericBin(const BlockLayout& layout, const RowBins& bins, int64_
   return bin;
 }
 
+// Turns the sizes of the rows into row pointers, and lists the long rows for the numeric phase.
 __global__ void __launch_bounds__(kBlockSize)
     ScanAndBinKernel(const BlockLayout layout, const RowBins bins, int64_t* counts,
                      Progress* progress) {
   if (progress->report.outcome != SymbolicOutcome::kDone) return;
   if (const int64_t bin = GridThread(); bin < kFirstTeamBin) {
-    bins.counters->listed[bin] = progress->symbolic_bins.listed[bin];  // Short rows stay as listed.
+    // Both phases use the same arrays, so the short rows stay as they were listed.
+    bins.counters->listed[bin] = progress->symbolic_bins.listed[bin];
   }
   GridScan scan(&progress->scan, counts, bins.rows);
   if (progress->has_long_rows) {
@@ -124,6 +132,7 @@ __global__ void __launch_bounds__(kBlockSize)
   scan.Finish(&progress->report.nnz);
 }
 
+// Lists the rows [begin, end), short and long, for the numeric phase.
 __global__ void __launch_bounds__(kBlockSize)
     BinSlabKernel(const BlockLayout layout, const RowBins bins, const int64_t* row_pointers,
                   int32_t begin, int32_t end) {
@@ -140,19 +149,20 @@ SymbolicResult RunSymbolicPhase(const Device& device, const Product& product,
   const int64_t rows = pattern.tall_rows();
   if (rows == 0) {
     device.Zero(row_pointers, sizeof(int64_t));
-    // No kernel would look at the pending findings.
+    // No kernel runs that would read the pending findings, so the caller must wait for them.
     return {options.pending ? SymbolicOutcome::kOperandsUnfit : SymbolicOutcome::kDone};
   }
 
+  // One allocation holds the Progress and then the three arrays of RowBins.
   constexpr int kBytesPerRow = sizeof(RowProfile) + RowBins::kArrays * sizeof(int32_t) + 1;
   const auto storage =
       Allocate<std::byte>(device.allocator(), sizeof(Progress) + rows * kBytesPerRow);
   auto* progress = reinterpret_cast<Progress*>(storage.get());
   auto* profiles = reinterpret_cast<RowProfile*>(progress + 1);
   auto* arrays = reinterpret_cast<int32_t*>(profiles + rows);
-  auto* bins = reinterpret_cast<uint8_t*>(arrays + RowBins::kArrays * rows);
-  const RowBins symbolic_bins{&progress->symbolic_bins, arrays, rows, bins, profiles};
-  const RowBins numeric_bins{&progress->numeric_bins, arrays, rows, bins, profiles};
+  auto* bins_for_work = reinterpret_cast<uint8_t*>(arrays + RowBins::kArrays * rows);
+  const RowBins symbolic_bins{&progress->symbolic_bins, arrays, rows, bins_for_work, profiles};
+  const RowBins numeric_bins{&progress->numeric_bins, arrays, rows, bins_for_work, profiles};
   int64_t* counts = row_pointers + 1;
 
   device.Zero(progress, sizeof(Progress));

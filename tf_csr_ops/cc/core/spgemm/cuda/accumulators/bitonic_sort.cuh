@@ -1,14 +1,17 @@
-// A sort of keys that stay in registers. They move by shuffles within a warp, and through shared
-// memory only between warps.
+// A bitonic sorting network on keys that stay in registers. Keys move by shuffles within a warp,
+// and through shared memory only between warps.
 #pragma once
 
 #include "tf_csr_ops/cc/core/device/cuda/team.cuh"
 
 namespace tf_csr_ops::cuda {
 
+// For a team's sort. More would let a team hold a larger row in a hash table, but would take more
+// registers, and more of the shared memory that the table needs.
 inline constexpr int kMaxSortKeysPerThread = 8;
 
-// Afterwards each thread holds consecutive keys of the sorted order.
+// Each thread brings kKeys keys, a power of two. Afterwards the first thread holds the lowest kKeys
+// in ascending order, the second thread the next, and so on.
 template <typename Key, int kKeys>
 class BitonicSort {
  public:
@@ -17,7 +20,7 @@ class BitonicSort {
   // Sorts each group of `lanes` lanes on its own.
   __device__ static void InGroups(Keys& keys, int lanes) { Sort(keys, lanes, Shuffle); }
 
-  // `shared` has room for all of the team's keys.
+  // Sorts across a whole team. `shared` must have room for all of its keys.
   __device__ static void InTeam(Keys& keys, const Team& team, Key* shared) {
     Sort(keys, team.size(), [&](const Keys& mine, int flip, Keys& theirs) {
       if (flip < kWarpSize) return Shuffle(mine, flip, theirs);
@@ -31,7 +34,9 @@ class BitonicSort {
   }
 
  private:
-  // Each merge first compares mirrored positions, so that all runs ascend.
+  // Merges sorted runs into runs of twice the length, first within each thread and then across
+  // threads. A merge starts by comparing mirrored positions, so that no run has to be descending.
+  // exchange(mine, flip, theirs) fetches the keys of the thread whose number is this one's ^ flip.
   template <typename Exchange>
   __device__ static void Sort(Keys& keys, int threads, Exchange exchange) {
 #pragma unroll
@@ -55,6 +60,7 @@ class BitonicSort {
     for (int i = 0; i < kKeys; ++i) theirs[i] = ShuffleXor(mine[i], flip);
   }
 
+  // Puts each pair of keys i and i ^ flip in order.
   __device__ static void OrderInThread(Keys& keys, int flip) {
 #pragma unroll
     for (int i = 0; i < kKeys; ++i) {
@@ -65,6 +71,7 @@ class BitonicSort {
     }
   }
 
+  // The last rounds of a merge, which compare keys of the same thread.
   __device__ static void FinishInThread(Keys& keys, int first_distance) {
 #pragma unroll
     for (int distance = kKeys / 2; distance > 0; distance /= 2) {
@@ -72,6 +79,7 @@ class BitonicSort {
     }
   }
 
+  // Compares each key with one of another thread. The lower thread keeps the lower key.
   template <bool kMirrored, typename Exchange>
   __device__ static void OrderAcrossThreads(Keys& keys, int distance, Exchange exchange) {
     Keys theirs;

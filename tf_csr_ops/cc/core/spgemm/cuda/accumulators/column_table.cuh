@@ -1,3 +1,4 @@
+// A hash set of columns in shared memory, for the hash accumulator and for counting short rows.
 #pragma once
 
 #include <cstdint>
@@ -7,12 +8,14 @@
 
 namespace tf_csr_ops::cuda {
 
+// Stands for an empty slot, and for the column of a lane that has no term.
 inline constexpr int32_t kNoColumn = -1;
 
-// The columns of one row in shared memory, by open addressing.
+// Holds the columns of one row, by open addressing. It must never be full.
 class ColumnTable {
  public:
-  // A warp probes for as long as its unluckiest lane, so a table should be kept this empty.
+  // A warp probes for as long as its unluckiest lane, so a table should be kept this empty if there
+  // is room. An emptier one would take longer to clear and to list.
   static constexpr int kSlotsPerEntry = 4;
 
   // `slots` is rounded up to a power of two. The caller fills them with kNoColumn.
@@ -22,8 +25,8 @@ class ColumnTable {
   // The memory after the table.
   __device__ void* end() const { return keys_ + slots(); }
 
-  // Finds a slot for each column but kNoColumn, and returns the number of new ones. The whole warp
-  // calls it, but its lanes may have different tables.
+  // Finds or claims a slot for each column other than kNoColumn, and returns how many this lane
+  // claimed. The whole warp must call it, but its lanes may have different tables.
   template <int kCount>
   __device__ int Insert(const int32_t (&cols)[kCount], int (&slots)[kCount]) const {
     int32_t found[kCount];
@@ -35,8 +38,9 @@ class ColumnTable {
     int claimed = 0;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      // The lanes leave together. A loop on an atomic that they left one by one would be taken for
-      // a spin lock, and the whole kernel compiled for warps that have come apart.
+      // The lanes leave the loop together. If they left a loop on an atomic one by one, the
+      // compiler would take it for a spin lock, and compile the whole kernel for warps that have
+      // diverged.
       const auto collides = [&] { return found[i] != kNoColumn && found[i] != cols[i]; };
       while (__any_sync(kAllLanes, collides())) {
         if (collides()) {
@@ -49,13 +53,14 @@ class ColumnTable {
     return claimed;
   }
 
+  // Returns the slot of a column that is in the table.
   __device__ int Find(int32_t col) const {
     int slot = Home(col);
     while (keys_[slot] != col) slot = Next(slot, col);
     return slot;
   }
 
-  // Writes the columns in any order, and returns their number.
+  // The whole team calls it. Writes the columns in no particular order, and returns their number.
   __device__ int List(const Team& team, int32_t* cols) const {
     int mine = 0;
     ForEachOwnColumn(team, [&](int32_t) { ++mine; });
@@ -67,9 +72,10 @@ class ColumnTable {
   }
 
  private:
-  // Double hashing. One multiplication spreads the runs of a mesh or a block with fewer collisions
-  // than HashColumn would, which on an H100 is worth up to 7% of a product. Columns at an unlucky
-  // spacing share a few homes, but each leaves by a step of its own. An odd step visits every slot.
+  // Double hashing. The first slot comes from a single multiplication, which places the consecutive
+  // columns of a mesh or a block with fewer collisions than HashColumn would. On an H100 that is
+  // worth up to 7% of a product. Columns at an unlucky spacing share a few first slots, but each
+  // goes on by a stride of its own. The stride is odd, so it reaches every slot.
   __device__ int Home(int32_t col) const { return col * kGoldenRatio >> shift_; }
   __device__ int Next(int slot, int32_t col) const {
     return (slot + (HashColumn(col) >> shift_ | 1)) & (slots() - 1);
@@ -88,7 +94,7 @@ class ColumnTable {
   }
 
   int32_t* keys_;
-  int shift_;
+  int shift_;  // A 32-bit hash, shifted right by this much, is a slot.
 };
 
 }  // namespace tf_csr_ops::cuda

@@ -1,17 +1,17 @@
-// Rows with many terms for their span. Each column of the span has a sum, so one walk is enough.
+// The accumulator for long rows that have many terms for their span. Every column of the span has a
+// sum in shared memory, so one walk over the terms is enough. The sums that a term has reached are
+// then the row's entries, already in order. It serves only the numeric phase.
 #pragma once
 
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/reduce_terms.cuh"
-#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/untouched_mark.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/sentinel.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_walk.cuh"
 
 namespace tf_csr_ops::cuda {
 
-// A sum starts as negative zero, which only adding another negative zero preserves. Terms are
-// rid of those, so that the sums themselves tell which columns are stored.
 template <typename T, typename Semiring>
 class DenseAccumulator {
  public:
@@ -21,33 +21,34 @@ class DenseAccumulator {
     const ColumnRange span = task.profile.span;
     TF_CSR_ASSERT(span.size() <= task.memory.dense_columns());
     S* sums = task.accumulator_memory<S>();
-    // Where sums are few the warps would fight over them, so each has a copy.
+    // Where there are few sums, the warps' atomics would queue for them. Each warp then gets a copy
+    // of its own, if the copies fit and have no more sums than the row has terms.
     const bool has_copies = span.size() * team.warps() <= task.memory.dense_columns() &&
                             span.size() * team.warps() <= task.profile.terms;
     const int copies = has_copies ? team.warps() : 1;
-    team.Fill(sums, copies * span.size(), Mark::Value());
+    team.Fill(sums, copies * span.size(), SumSentinel::Value());
 
     const Team sharers(has_copies ? 1 : team.warps());
     S* by_column = sums + (has_copies ? team.warp() * span.size() : 0) - span.begin;
     RowWalk walk(view, task, span, sharers.warps() == 1);
-    ReduceTerms<Reduction>(walk, sharers, task.deterministic,
-                           [&](TermBurst<S>& burst, S** targets) {
+    const auto locate = [&](TermBurst<S>& burst, S** targets) {
 #pragma unroll
-                             for (int i = 0; i < kStepsPerBurst; ++i) {
-                               targets[i] = by_column + burst.cols[i];
-                               burst.terms[i] = Mark::Unmarked(burst.terms[i]);
-                             }
-                           });
+      for (int i = 0; i < kStepsPerBurst; ++i) {
+        targets[i] = by_column + burst.cols[i];
+        burst.terms[i] = SumSentinel::Disambiguated(burst.terms[i]);
+      }
+    };
+    ReduceTerms<Reduction>(walk, sharers, task.deterministic, locate);
     if (copies > 1) Merge(team, sums, span.size());
     Write(team, sums, span, out);
   }
 
  private:
   using S = Sum<T>;
-  using Mark = UntouchedMark<Semiring, S>;
-  using Reduction = typename Mark::Reduction;
+  using SumSentinel = Sentinel<Semiring, S>;
+  using Reduction = typename SumSentinel::Reduction;
 
-  // Adds all warps' copies to the first.
+  // Reduces the copies of all warps into the first.
   __device__ static void Merge(const Team& team, S* sums, int size) {
     for (int i = team.rank(); i < size; i += team.size()) {
       S sum = sums[i];
@@ -59,7 +60,8 @@ class DenseAccumulator {
     team.Sync();
   }
 
-  // Each warp takes a run of the columns.
+  // Writes the touched sums and their columns. Each warp takes a run of the span, and first counts
+  // its entries so that the warps after it know where to start.
   __device__ static void Write(const Team& team, const S* sums, ColumnRange span,
                                RowOutput<T> out) {
     const int run = ((span.size() - 1) / team.size() + 1) * kWarpSize;
@@ -67,15 +69,17 @@ class DenseAccumulator {
     int place = 0;
     if (team.warps() > 1) {
       int stored = 0;
-      for (int i = begin + Lane(); i < end; i += kWarpSize) stored += Mark::IsTouched(sums[i]);
+      for (int i = begin + Lane(); i < end; i += kWarpSize) {
+        stored += SumSentinel::IsTouched(sums[i]);
+      }
       place = team.ScanWarps(WarpSum(stored)).before;
     }
 #pragma unroll 4
     for (int first = begin; first < end; first += kWarpSize) {
       const int i = first + Lane();
-      const S sum = i < end ? sums[i] : Mark::Value();
-      const unsigned stored = __ballot_sync(kAllLanes, Mark::IsTouched(sum));
-      if (Mark::IsTouched(sum)) {
+      const S sum = i < end ? sums[i] : SumSentinel::Value();
+      const unsigned stored = __ballot_sync(kAllLanes, SumSentinel::IsTouched(sum));
+      if (SumSentinel::IsTouched(sum)) {
         const unsigned own = place + __popc(stored & LanesBelow());
         out.cols[own] = span.begin + i;
         out.values[own] = T(sum);

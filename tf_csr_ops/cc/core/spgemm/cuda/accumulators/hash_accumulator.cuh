@@ -1,4 +1,8 @@
-// Rows whose columns are scattered. They are summed in a hash table, whose keys are then sorted.
+// The accumulator for long rows whose columns are scattered over a wide span.
+//
+// The symbolic phase inserts the columns into a hash table and counts the new ones. The numeric
+// phase keeps a sum for each slot. It then lists the columns, sorts them, and looks up each one's
+// sum as it writes the row.
 #pragma once
 
 #include <climits>
@@ -14,6 +18,7 @@ namespace tf_csr_ops::cuda {
 
 class HashAccumulator {
  public:
+  // Returns the row's size.
   __device__ static int Symbolic(const ProductPattern& pattern, const RowTask& task) {
     int count = 0;
     ForEachWindow(pattern, task, task.profile.max_entries(), [&](ColumnRange window, int entries) {
@@ -36,15 +41,16 @@ class HashAccumulator {
       auto* sums = static_cast<Sum<T>*>(table.end());
       team.Fill(sums, table.slots(), Semiring::template Identity<Sum<T>>());
       RowWalk walk(view, task, window, team.warps() == 1);
-      ReduceTerms<Semiring>(walk, team, task.deterministic,
-                            [&](const auto& burst, Sum<T>** targets) {
-                              int slots[kStepsPerBurst];
-                              table.Insert(burst.cols, slots);
+      const auto locate = [&](const auto& burst, Sum<T>** targets) {
+        int slots[kStepsPerBurst];
+        table.Insert(burst.cols, slots);
 #pragma unroll
-                              for (int i = 0; i < kStepsPerBurst; ++i) targets[i] = sums + slots[i];
-                            });
+        for (int i = 0; i < kStepsPerBurst; ++i) targets[i] = sums + slots[i];
+      };
+      ReduceTerms<Semiring>(walk, team, task.deterministic, locate);
 
-      auto* cols = reinterpret_cast<int32_t*>(task.shared);  // The walk is done with its stage.
+      // The walk is over, so the columns can take the place of its directory.
+      auto* cols = reinterpret_cast<int32_t*>(task.shared);
       const int count = table.List(team, cols);
       TF_CSR_ASSERT(count <= entries && entries <= kMaxSortKeysPerThread * team.size());
       if (count <= kMaxSortKeysPerThread / 2 * team.size()) {
@@ -65,7 +71,7 @@ class HashAccumulator {
   }
 
  private:
-  // Empty once the team has synchronised.
+  // A table for up to `entries` columns. It is empty once the team has synchronised.
   __device__ static ColumnTable MakeTable(const RowTask& task, int entries) {
     auto* keys = reinterpret_cast<int32_t*>(task.shared + task.memory.hash_offset());
     const ColumnTable table(keys,
@@ -75,6 +81,7 @@ class HashAccumulator {
     return table;
   }
 
+  // Sorts `count` columns in shared memory, with kKeys for each thread.
   template <int kKeys>
   __device__ static void Sort(const Team& team, int32_t* cols, int count) {
     struct alignas(16) Run {
@@ -90,8 +97,10 @@ class HashAccumulator {
     team.Sync();
   }
 
-  // Calls visit(window, max_entries) on windows that cover the span and each fit the table. Their
-  // width follows the density of the terms, so their number does not depend on the span.
+  // Calls visit(window, max_entries) on windows that cover the span and each fit the table. If the
+  // row does not fit as a whole, the width of each window is guessed from the density of terms in
+  // the last one, and one that proves too full is tried again, narrower. So the number of windows
+  // follows the terms, and not the span.
   template <typename Visit>
   __device__ static void ForEachWindow(const ProductPattern& pattern, const RowTask& task,
                                        int max_entries, Visit visit) {
@@ -110,13 +119,14 @@ class HashAccumulator {
     }
   }
 
-  // The width that would fill three quarters of the table, at the density of the given window.
+  // The width at which the terms would take three quarters of `capacity`, if they were as dense as
+  // `terms` in `width` columns. Aiming higher would cause more retries, and lower more windows.
   __device__ static int32_t Rescale(int32_t width, int terms, int capacity) {
     const float scale = __fdividef(0.75f * capacity, max(terms, capacity / 8));
     return max(capacity, __float2int_rz(scale * width));  // The conversion saturates.
   }
 
-  // Exact up to the capacity, and above it otherwise.
+  // The number of terms in the window, if that is at most `capacity`. Otherwise some larger number.
   __device__ static int CountTerms(const ProductPattern& pattern, const RowTask& task,
                                    ColumnRange window, int capacity) {
     const EntryRange a = task.factors.a;

@@ -1,4 +1,5 @@
-// Adding a row's terms into sums.
+// Reduces the terms of a long row into sums, for any accumulator. The accumulator says where each
+// term's sum is, and this file keeps threads from updating one sum at the same time.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,8 @@
 
 namespace tf_csr_ops::cuda {
 
-// The warps that share the sums take turns, and so do lanes that add to the same one.
+// The deterministic way. The warps that share the sums take turns, and within a warp so do the
+// lanes that have the same column.
 template <typename Reduction, typename S>
 __device__ void ReduceInFixedOrder(const Team& sharers, const TermBurst<S>& burst,
                                    S* const (&sums)[kStepsPerBurst]) {
@@ -37,8 +39,9 @@ __device__ void ReduceInFixedOrder(const Team& sharers, const TermBurst<S>& burs
   }
 }
 
-// Calls locate(burst, sums) to learn where each product goes, and adds it there. `sharers` are the
-// warps that add to the same sums: the whole team, or this one alone.
+// Walks the terms, and calls locate(burst, sums) on each burst to learn the address of each term's
+// sum. `sharers` are the warps that update the same sums: the whole team, or this warp alone.
+// Reduction is the semiring, or another type with its Reduce.
 template <typename Reduction, typename View, typename Locate>
 __device__ void ReduceTerms(RowWalk<View>& walk, const Team& sharers, bool deterministic,
                             Locate locate) {
@@ -47,6 +50,7 @@ __device__ void ReduceTerms(RowWalk<View>& walk, const Team& sharers, bool deter
     S* sums[kStepsPerBurst];
     locate(burst, sums);
     if (burst.distinct && sharers.warps() == 1) {
+// No other thread can touch these sums during a step.
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) {
         if (burst.cols[i] != kNoColumn) Reduction::Reduce(*sums[i], burst.terms[i]);
@@ -61,6 +65,7 @@ __device__ void ReduceTerms(RowWalk<View>& walk, const Team& sharers, bool deter
       }
     }
   };
+  // A warp that has no burst must still arrive at the barriers of ReduceInFixedOrder.
   const auto skip_turns = [&] {
     if (!deterministic) return;
 #pragma unroll 1

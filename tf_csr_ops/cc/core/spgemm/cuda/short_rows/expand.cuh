@@ -51,7 +51,9 @@ class Expansion {
       scales[scaled_row] = S(view.a_values[a_entry]);
     };
     const auto load_value = [&](int i, int scaled_row, int64_t b_entry, bool is_padding) {
-      const S term = Semiring::Combine(scales[scaled_row], S(view.b_values[b_entry]));
+      const S& scale = scales[scaled_row];
+      const S b_value(view.b_values[b_entry]);
+      const S term = Semiring::Combine(scale, b_value);
       values[i] = is_padding ? Semiring::template Identity<S>() : term;
     };
     Expand(view, cols, store_scale, load_value);

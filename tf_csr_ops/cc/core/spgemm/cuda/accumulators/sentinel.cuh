@@ -1,8 +1,8 @@
 // Lets a sum show whether any term has reached it, so that an array of sums needs no flags.
 //
 // The result stores an entry even if its terms reduce to the identity, so the identity will not do.
-// A sum starts instead as a *mark*: a value that acts as the identity, but has bits that no
-// reduction of terms can give. Both versions of UntouchedMark offer the same members.
+// A sum starts instead as a sentinel: a value that acts as the identity, but has bits that no
+// reduction of terms can give. Both versions of Sentinel offer the same members.
 #pragma once
 
 #include <cstdint>
@@ -13,9 +13,10 @@
 
 namespace tf_csr_ops::cuda {
 
-// In any semiring on real numbers, the mark is a signalling NaN. Arithmetic gives only quiet ones.
+// In general the sentinel is a signalling NaN, since arithmetic gives only quiet ones. PlusTimes
+// has a faster version, below.
 template <typename Semiring, typename S>
-class UntouchedMark {
+class Sentinel {
  public:
   static_assert(!kIsComplex<S>, "Only PlusTimes is defined on complex numbers.");
 
@@ -23,11 +24,13 @@ class UntouchedMark {
 
   __device__ static bool IsTouched(S sum) { return BitCast<Bits>(sum) != kBits; }
 
-  // A term as it must be reduced into a sum. Combine may have passed on an operand that has the
-  // mark's bits, which becomes another NaN.
-  __device__ static S Unmarked(S term) { return IsTouched(term) ? term : BitCast<S>(~Bits{0}); }
+  // Every term goes through this before it is reduced. Combine may have passed on an operand that
+  // has the sentinel's bits, and this replaces it by another NaN.
+  __device__ static S Disambiguated(S term) {
+    return IsTouched(term) ? term : BitCast<S>(~Bits{0});
+  }
 
-  // The semiring's reduction, extended so that the mark is its identity.
+  // The semiring's reduction, extended so that the sentinel is its identity.
   struct Reduction {
     __device__ static void Reduce(S& sum, S term) {
       if (!IsTouched(sum)) {
@@ -43,12 +46,12 @@ class UntouchedMark {
   static constexpr Bits kBits = sizeof(S) == 8 ? Bits(0x7ff0000000000001) : Bits(0x7f800001);
 };
 
-// In ordinary arithmetic the mark is negative zero. It is an identity of addition as it stands, so
-// the hardware's atomic addition can be used. A sum stays negative zero only if another negative
-// zero is added to it, and Unmarked turns those positive. A complex sum has the mark in its real
-// part.
+// In ordinary arithmetic the sentinel is negative zero. That is an identity of addition as it
+// stands, so the hardware's atomic addition can be used. A sum stays negative zero only if another
+// negative zero is added to it, and Disambiguated turns those positive. A complex sum has the
+// sentinel in its real part.
 template <typename S>
-class UntouchedMark<PlusTimes, S> {
+class Sentinel<PlusTimes, S> {
  public:
   __device__ static S Value() {
     if constexpr (kIsComplex<S>) {
@@ -67,11 +70,11 @@ class UntouchedMark<PlusTimes, S> {
 
   // These intrinsics are never fused with the multiplication that made the term. A fused one could
   // still underflow to negative zero.
-  __device__ static float Unmarked(float term) { return __fadd_rn(term, 0); }
-  __device__ static double Unmarked(double term) { return __dadd_rn(term, 0); }
+  __device__ static float Disambiguated(float term) { return __fadd_rn(term, 0); }
+  __device__ static double Disambiguated(double term) { return __dadd_rn(term, 0); }
   template <typename Real>
-  __device__ static Complex<Real> Unmarked(Complex<Real> term) {
-    return {Unmarked(term.real), term.imag};
+  __device__ static Complex<Real> Disambiguated(Complex<Real> term) {
+    return {Disambiguated(term.real), term.imag};
   }
 
   using Reduction = PlusTimes;
