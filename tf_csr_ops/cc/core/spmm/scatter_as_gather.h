@@ -38,13 +38,16 @@ Csr TransposeLinks(const Device& device, Csr s, const Shape& r, const Shape& c) 
 }
 
 template <typename Device>
-void ScatterAsGather(const Device& device, const UncheckedCsr& a, bool transpose_a,
-                     const DenseInput& b, const DenseOutput& result) {
+void ScatterAsGather(const Device& device, const UncheckedCsr& a, const DenseInput& b,
+                     const SpmmOptions& options, const DenseOutput& result) {
+  SpmmOptions gathering = options;
+  gathering.transpose_a = false;
   const auto gather = [&](const Csr& m, const Shape& b_shape, const Shape& result_shape) {
-    Spmm(device, m.AsUnchecked(a.name), {b_shape, b.elements}, {}, {result_shape, result.elements});
+    Spmm(device, m.AsUnchecked(a.name), {b_shape, b.elements}, gathering,
+         {result_shape, result.elements});
   };
   Csr s = Validate(device, {a})[0].matrix;
-  if (!transpose_a) s = Transpose(device, s, /*conjugate=*/false);
+  if (!options.transpose_a) s = Transpose(device, s, /*conjugate=*/false);
   const Dims batch_dims = CommonBatchDims({s.shape, b.shape, result.shape});
   if (Shape(batch_dims, 1, 1).members() == result.shape.members()) {
     return gather(Transpose(device, s, /*conjugate=*/false), b.shape, result.shape);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "tf_csr_ops/cc/core/base/scalar.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -258,5 +259,32 @@ class Lanes<S, kBytes, /*kIsScalar=*/true> {
  private:
   S sum_ = {};
 };
+
+// Makes each sum the reduction of no terms.
+template <typename Semiring, typename S, int kBytes>
+void SetToIdentity(Lanes<S, kBytes>& sums) {
+  S identities[Lanes<S, kBytes>::kSize];
+  for (S& identity : identities) identity = Semiring::template Identity<S>();
+  sums = Lanes<S, kBytes>::Load(identities);
+}
+
+// Reduces the term Combine(scale, y[i]) into sums[i], for each i.
+template <typename Semiring, typename S, int kBytes>
+void ReduceScaled(Lanes<S, kBytes>& sums, S scale, const Lanes<S, kBytes>& y) {
+  if constexpr (kIsPlusTimes<Semiring>) {
+    sums.AddProduct(scale, y);  // One fused instruction, where the processor has it.
+  } else {
+    // A semiring works on scalars. The compiler turns this loop back into vector instructions.
+    constexpr int kSize = Lanes<S, kBytes>::kSize;
+    S scalar_sums[kSize], scalar_y[kSize];
+    sums.Store(scalar_sums);
+    y.Store(scalar_y);
+#pragma GCC unroll 1
+    for (int i = 0; i < kSize; ++i) {
+      Semiring::Reduce(scalar_sums[i], Semiring::Combine(scale, scalar_y[i]));
+    }
+    sums = Lanes<S, kBytes>::Load(scalar_sums);
+  }
+}
 
 }  // namespace tf_csr_ops::cpu

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <initializer_list>
 #include <type_traits>
 
 #include "tf_csr_ops/cc/core/base/scalar.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -33,20 +33,32 @@ struct alignas(std::min<int>(kSize * sizeof(T), kMaxPackBytes)) Pack {
     return *this;
   }
 
-  template <typename Narrow>
-  __device__ void AddProduct(T scale, const Pack<Narrow, kSize>& other) {
-#pragma unroll
-    for (int i = 0; i < kSize; ++i) elements[i] += scale * T(other.elements[i]);
-  }
-
   T elements[kSize];
 };
 
-template <typename S>
-__device__ S NotANumber() {
-  S value;
-  memset(&value, 0xff, sizeof(value));
-  return value;
+// A pack of sums, each of which is the reduction of no terms.
+template <typename Semiring, typename S, int kSize>
+__device__ Pack<S, kSize> IdentityPack() {
+  Pack<S, kSize> sums;
+#pragma unroll
+  for (S& sum : sums.elements) sum = Semiring::template Identity<S>();
+  return sums;
+}
+
+// Reduces terms[i] into sums[i], for each i.
+template <typename Semiring, typename S, int kSize>
+__device__ void ReducePack(Pack<S, kSize>& sums, const Pack<S, kSize>& terms) {
+#pragma unroll
+  for (int i = 0; i < kSize; ++i) Semiring::Reduce(sums.elements[i], terms.elements[i]);
+}
+
+// Reduces the term Combine(scale, y[i]) into sums[i], for each i. S is Sum<T>.
+template <typename Semiring, typename S, typename T, int kSize>
+__device__ void ReduceScaled(Pack<S, kSize>& sums, S scale, const Pack<T, kSize>& y) {
+#pragma unroll
+  for (int i = 0; i < kSize; ++i) {
+    Semiring::Reduce(sums.elements[i], Semiring::Combine(scale, S(y.elements[i])));
+  }
 }
 
 inline bool AreAligned(std::initializer_list<const void*> pointers) {
@@ -55,18 +67,17 @@ inline bool AreAligned(std::initializer_list<const void*> pointers) {
   });
 }
 
-// Calls visit(zero, size) with the type of `dtype` and the largest pack that all rows start with.
-template <typename Visit>
-void VisitPacks(DType dtype, int32_t width, std::initializer_list<const void*> matrices,
-                Visit visit) {
-  VisitDType(dtype, [&](auto zero) {
-    constexpr int kFull = kMaxPackBytes / sizeof(zero);
-    if (width % kFull == 0 && AreAligned(matrices)) {
-      visit(zero, std::integral_constant<int, kFull>{});
-    } else {
-      visit(zero, std::integral_constant<int, 1>{});
-    }
-  });
+// Calls `visit` with the pack size for matrices of type T and this width, as an integral_constant.
+// Packs are as large as a load can be if every row of every matrix starts on such a boundary, and
+// otherwise have one element.
+template <typename T, typename Visit>
+void VisitPackSize(int32_t width, std::initializer_list<const void*> matrices, Visit visit) {
+  constexpr int kFull = kMaxPackBytes / sizeof(T);
+  if (width % kFull == 0 && AreAligned(matrices)) {
+    visit(std::integral_constant<int, kFull>{});
+  } else {
+    visit(std::integral_constant<int, 1>{});
+  }
 }
 
 // A warp as *groups* of lanes, each of which reads one row at a time.

@@ -13,7 +13,7 @@ namespace tf_csr_ops::cpu {
 
 // Covers the width with *panels* of kCount registers. The last register, or the last panel,
 // overlaps the one before it, so that no width has a remainder.
-template <typename T, int kBytes, int kCount>
+template <typename Semiring, typename T, int kBytes, int kCount>
 void GatherPanels(const GatherRun<T> run) {
   using Register = Lanes<Sum<T>, kBytes>;
   constexpr int kPanel = kCount * Register::kSize;
@@ -26,13 +26,15 @@ void GatherPanels(const GatherRun<T> run) {
     const EntryRange entries = links.Row(row);
     for (int64_t panel = 0;; panel = std::min(panel + kPanel, last_panel)) {
       Register sums[kCount];
+#pragma GCC unroll 8
+      for (int i = 0; i < kCount; ++i) SetToIdentity<Semiring>(sums[i]);
       for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
         links.PrefetchAhead(run.c, entry, panel, kPanel * sizeof(T));
         const Sum<T> scale(run.values[entry]);
         const T* linked = run.c + links.Column(entry) * width + panel;
 #pragma GCC unroll 8
         for (int i = 0; i < kCount; ++i) {
-          sums[i].AddProduct(scale, Register::Load(linked + place(i)));
+          ReduceScaled<Semiring>(sums[i], scale, Register::Load(linked + place(i)));
         }
       }
 #pragma GCC unroll 8
@@ -46,35 +48,35 @@ template <typename T>
 using GatherKernel = void (*)(GatherRun<T>);
 
 // The kernel whose panels have `count` registers, from 1 to kMaxCount.
-template <typename T, int kBytes, int kMaxCount>
+template <typename Semiring, typename T, int kBytes, int kMaxCount>
 GatherKernel<T> PanelKernel(int count) {
   if constexpr (kMaxCount > 1) {
-    if (count < kMaxCount) return PanelKernel<T, kBytes, kMaxCount - 1>(count);
+    if (count < kMaxCount) return PanelKernel<Semiring, T, kBytes, kMaxCount - 1>(count);
   }
   return [](GatherRun<T> run) {
-    Vectorized(Int<kBytes>{}, [&] { GatherPanels<T, kBytes, kMaxCount>(run); });
+    Vectorized(Int<kBytes>{}, [&] { GatherPanels<Semiring, T, kBytes, kMaxCount>(run); });
   };
 }
 
-template <typename T>
+template <typename Semiring, typename T>
 GatherKernel<T> ChooseGatherKernel(const Device& device, int32_t width) {
   constexpr int kMaxRegisters = 8;
   const int64_t row_bytes = width * sizeof(Sum<T>);
-  if (width == 1) return GatherElements<T>;
-  if (row_bytes < 16) return PanelKernel<T, sizeof(Sum<T>), 3>(width);
+  if (width == 1) return GatherElements<Semiring, T>;
+  if (row_bytes < 16) return PanelKernel<Semiring, T, sizeof(Sum<T>), 3>(width);
   GatherKernel<T> kernel;
   VisitVectorBytes(std::min<int64_t>(device.vector_bytes(), row_bytes), [&](auto bytes) {
     const int64_t registers = CeilDiv<int64_t>(row_bytes, bytes);
     const int64_t panels = CeilDiv<int64_t>(registers, kMaxRegisters);
-    kernel = PanelKernel<T, bytes, kMaxRegisters>(CeilDiv(registers, panels));
+    kernel = PanelKernel<Semiring, T, bytes, kMaxRegisters>(CeilDiv(registers, panels));
   });
   return kernel;
 }
 
-template <typename T>
+template <typename Semiring, typename T>
 void GatherRows(const Device& device, const CheckedLinks& links, const T* values, const T* c,
                 T* r) {
-  const GatherKernel<T> kernel = ChooseGatherKernel<T>(device, links.width);
+  const GatherKernel<T> kernel = ChooseGatherKernel<Semiring, T>(device, links.width);
   const int64_t repeats = links.repeats(), width = links.width;
   const int64_t tasks = device.TaskCount(links.Work(sizeof(T)) * repeats);
   const int64_t batches = std::min(tasks, repeats), parts = CeilDiv(tasks, batches);

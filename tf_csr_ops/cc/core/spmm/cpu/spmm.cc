@@ -1,3 +1,5 @@
+// SpMM on the CPU. This file chooses between gathering, scattering a vector, and transposing S so
+// that a scatter becomes a gather.
 #include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
@@ -7,26 +9,38 @@
 #include "tf_csr_ops/cc/core/spmm/scatter_as_gather.h"
 
 namespace tf_csr_ops::cpu {
+namespace {
+
+template <typename Semiring, typename T>
+void SpmmAs(const Device& device, const UncheckedCsr& a, const DenseInput& b,
+            const SpmmOptions& options, const DenseOutput& result) {
+  const CheckedLinks links(Links::OfSpmm(a, options.transpose_a, b.shape, result.shape), a);
+  const auto* values = static_cast<const T*>(a.values);
+  const auto* from = static_cast<const T*>(b.elements);
+  auto* to = static_cast<T*>(result.elements);
+  const int64_t size = int64_t{result.shape.tall_rows()} * links.width;
+  if (size == 0 || links.nnz == 0 || links.repeats() == 0) {
+    return FillWithIdentity<Semiring>(device, to, size);
+  }
+  if (!options.transpose_a && links.IsUnshared(result.shape)) {
+    PreferHugePages(to, size * sizeof(T));
+    return GatherRows<Semiring>(device, links, values, from, to);
+  }
+  if (links.width > 1) return ScatterAsGather(device, a, b, options, result);
+  SumInto<Semiring>(device, to, size, [&](Sum<T>* sums) {
+    ScatterElements<Semiring>(links, values, options.transpose_a, from, sums);
+  });
+}
+
+}  // namespace
 
 void Spmm(const Device& device, const UncheckedCsr& a, const DenseInput& b,
           const SpmmOptions& options, const DenseOutput& result) {
-  const CheckedLinks links(Links::OfSpmm(a, options.transpose_a, b.shape, result.shape), a);
-  const int64_t size = int64_t{result.shape.tall_rows()} * links.width;
-  if (size == 0 || links.nnz == 0 || links.repeats() == 0) {
-    return device.Zero(result.elements, size * SizeOf(a.dtype));
-  }
   VisitDType(a.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const auto* values = static_cast<const T*>(a.values);
-    const auto* from = static_cast<const T*>(b.elements);
-    auto* to = static_cast<T*>(result.elements);
-    if (!options.transpose_a && links.IsUnshared(result.shape)) {
-      PreferHugePages(to, size * sizeof(T));
-      return GatherRows(device, links, values, from, to);
-    }
-    if (links.width > 1) return ScatterAsGather(device, a, options.transpose_a, b, result);
-    SumInto(device, to, size,
-            [&](Sum<T>* sums) { ScatterElements(links, values, options.transpose_a, from, sums); });
+    VisitSemiring<T>(options.semiring, [&](auto semiring) {
+      SpmmAs<decltype(semiring), T>(device, a, b, options, result);
+    });
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/checked_links.h"
 
 namespace tf_csr_ops::cpu {
@@ -19,26 +20,30 @@ struct GatherRun {
 
 // Scalar, since neither hardware gathers nor products formed in blocks measure faster. Two sums
 // halve the wait for each addition.
-template <typename T>
+template <typename Semiring, typename T>
 void GatherElements(const GatherRun<T> run) {
   using S = Sum<T>;
   const CheckedLinks links = run.links;
-  const auto product = [&](int64_t e) { return S(run.values[e]) * S(run.c[links.Column(e)]); };
+  const auto term = [&](int64_t entry) {
+    const S scale(run.values[entry]);
+    return Semiring::Combine(scale, S(run.c[links.Column(entry)]));
+  };
   T* r = run.r;
   for (int32_t row = run.begin; row < run.end; ++row) {
     auto [entry, end] = links.Row(row);
-    S even{}, odd{};
+    S even = Semiring::template Identity<S>(), odd = even;
     for (; entry + 1 < end; entry += 2) {
-      even += product(entry);
-      odd += product(entry + 1);
+      Semiring::Reduce(even, term(entry));
+      Semiring::Reduce(odd, term(entry + 1));
     }
-    if (entry < end) even += product(entry);
-    *r++ = T(even += odd);
+    if (entry < end) Semiring::Reduce(even, term(entry));
+    Semiring::Reduce(even, odd);
+    *r++ = T(even);
   }
 }
 
 // Adds to `to`, which is C if `into_c` and else R. One thread does that sooner than all transpose.
-template <typename T>
+template <typename Semiring, typename T>
 void ScatterElements(const CheckedLinks links, const T* values, bool into_c, const T* from,
                      Sum<T>* to) {
   const auto add_all = [&](auto add) {
@@ -54,9 +59,13 @@ void ScatterElements(const CheckedLinks links, const T* values, bool into_c, con
     }
   };
   if (into_c) {
-    add_all([=](Sum<T> value, int64_t r, int64_t c) { to[c] += value * Sum<T>(from[r]); });
+    add_all([=](Sum<T> value, int64_t r, int64_t c) {
+      Semiring::Reduce(to[c], Semiring::Combine(value, Sum<T>(from[r])));
+    });
   } else {
-    add_all([=](Sum<T> value, int64_t r, int64_t c) { to[r] += value * Sum<T>(from[c]); });
+    add_all([=](Sum<T> value, int64_t r, int64_t c) {
+      Semiring::Reduce(to[r], Semiring::Combine(value, Sum<T>(from[c])));
+    });
   }
 }
 

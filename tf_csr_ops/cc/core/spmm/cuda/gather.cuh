@@ -11,11 +11,12 @@
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/plan.cuh"
+#include "tf_csr_ops/cc/core/spmm/cuda/poison.cuh"
 #include "tf_csr_ops/cc/core/spmm/links.h"
 
 namespace tf_csr_ops::cuda {
 
-template <typename T, int kPackSize>
+template <typename Semiring, typename T, int kPackSize>
 struct Gather : GatherPlan {
   using Elements = Pack<T, kPackSize>;
   using Sums = Pack<Sum<T>, kPackSize>;
@@ -51,7 +52,7 @@ struct Gather : GatherPlan {
     const uint32_t row_bytes = links.width * sizeof(T), last_col = links.columns - 1;
     const char* column = Formed(reinterpret_cast<const char*>(c_column));
 
-    Sums sums{};
+    Sums sums = IdentityPack<Semiring, Sum<T>, kPackSize>();
     uint32_t highest = 0;
 #pragma unroll 1
     for (int left = count - first; left > 0; left -= stride, cols += stride, scales += stride) {
@@ -71,15 +72,20 @@ struct Gather : GatherPlan {
         highest = max(highest, batch_cols[i]);
       }
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) sums.AddProduct(Sum<T>(batch_scales[i]), linked[i]);
+      for (int i = 0; i < kBatch; ++i) {
+        // Past the end, both factors are zero. Ordinary arithmetic can add that without a test.
+        if (kIsPlusTimes<Semiring> || i < left) {
+          ReduceScaled<Semiring>(sums, Sum<T>(batch_scales[i]), linked[i]);
+        }
+      }
     }
-    if (!links.IsInBounds(highest)) sums = NotANumber<Sums>();
-    return AddGroups(sums, team_lanes);
+    if (!links.IsInBounds(highest)) sums = Poison<Sums>();
+    return ReduceGroups(sums, team_lanes);
   }
 
-  __device__ Sums AddGroups(Sums sums, int team_lanes) const {
+  __device__ Sums ReduceGroups(Sums sums, int team_lanes) const {
     for (int step = groups.lanes(); step < team_lanes; step *= 2) {
-      sums += ShuffleFrom(sums, Lane() ^ step);
+      ReducePack<KeepingPoison<Semiring>>(sums, ShuffleFrom(sums, Lane() ^ step));
     }
     return sums;
   }
@@ -97,10 +103,10 @@ struct Gather : GatherPlan {
   int* arrivals;     // [pieces.places][slices]: how many pieces of a row are done, at its first.
 };
 
-template <typename T, int kPackSize>
+template <typename Semiring, typename T, int kPackSize>
 __global__ void __launch_bounds__(GatherTuning::kThreads,
-                                  Gather<T, kPackSize>::kBlocksPerMultiprocessor)
-    ShortRowsKernel(const __grid_constant__ Gather<T, kPackSize> gather) {
+                                  Gather<Semiring, T, kPackSize>::kBlocksPerMultiprocessor)
+    ShortRowsKernel(const __grid_constant__ Gather<Semiring, T, kPackSize> gather) {
   const int team_lanes = 1 << gather.team_shift;
   const uint32_t slice = GridLayer();
   if (slice >= gather.slices) return;
@@ -119,13 +125,14 @@ __global__ void __launch_bounds__(GatherTuning::kThreads,
   }
   auto sums = gather.SumEntries(entries.begin, is_long ? 0 : entries.size(), target.c, team_lanes);
   // Malformed row pointers can also keep the next kernel from a long row.
-  if (is_long || entries.size() < 0) sums = NotANumber<decltype(sums)>();
+  if (is_long || entries.size() < 0) sums = Poison<decltype(sums)>();
   gather.Store(sums, target, team_lanes);
 }
 
 // By a whole warp. The last to finish a piece of a row adds up all of them.
-template <typename T, int kPackSize>
-__device__ void SumPiece(const Gather<T, kPackSize>& gather, const Piece& piece, uint32_t slice) {
+template <typename Semiring, typename T, int kPackSize>
+__device__ void SumPiece(const Gather<Semiring, T, kPackSize>& gather, const Piece& piece,
+                         uint32_t slice) {
   const auto target = gather.TargetOf(piece.row, slice);
   auto sums = gather.SumEntries(piece.entries.begin, piece.entries.size(), target.c, kWarpSize);
   if (piece.count > 1) {
@@ -142,20 +149,20 @@ __device__ void SumPiece(const Gather<T, kPackSize>& gather, const Piece& piece,
         Lane() == 0 ? atomicAdd(gather.arrivals + first * gather.slices + slice, 1) : 0;
     if (ShuffleFrom(earlier, 0) != piece.count - 1) return;
     __threadfence();
-    sums = {};
+    sums = IdentityPack<Semiring, Sum<T>, kPackSize>();
 #pragma unroll 4
     for (int index = groups.index(); index < piece.count; index += groups.count()) {
-      sums += sums_of(index);
+      ReducePack<KeepingPoison<Semiring>>(sums, sums_of(index));
     }
-    sums = gather.AddGroups(sums, kWarpSize);
+    sums = gather.ReduceGroups(sums, kWarpSize);
   }
   gather.Store(sums, target, kWarpSize);
 }
 
 // Each lane looks at one slot of one slice. Neighbours go to different warps, for balance.
-template <typename T, int kPackSize>
+template <typename Semiring, typename T, int kPackSize>
 __global__ void __launch_bounds__(GatherTuning::kThreads)
-    LongRowsKernel(const __grid_constant__ Gather<T, kPackSize> gather) {
+    LongRowsKernel(const __grid_constant__ Gather<Semiring, T, kPackSize> gather) {
   const int64_t warps = GridSize() / kWarpSize - 1;  // Odd, so that no stride favours a few.
   const int64_t warp = GridThread() / kWarpSize;
   const uint32_t slice = GridLayer();
@@ -168,12 +175,12 @@ __global__ void __launch_bounds__(GatherTuning::kThreads)
   }
 }
 
-template <typename T, int kPackSize>
+template <typename Semiring, typename T, int kPackSize>
 void GatherRows(const Device& device, const Links& links, const T* values, const T* c, T* r) {
   using Tuning = GatherTuning;
-  using Sums = typename Gather<T, kPackSize>::Sums;
-  Gather<T, kPackSize> gather{PlanGather(device, links, links.width / kPackSize), links, values, c,
-                              r};
+  using Sums = typename Gather<Semiring, T, kPackSize>::Sums;
+  Gather<Semiring, T, kPackSize> gather{PlanGather(device, links, links.width / kPackSize), links,
+                                        values, c, r};
   const uint32_t slices = gather.slices;
   const int64_t places = gather.pieces.places * slices;
   const int64_t sum_bytes = places * gather.groups.lanes() * sizeof(Sums);
@@ -184,12 +191,12 @@ void GatherRows(const Device& device, const Links& links, const T* values, const
   gather.pieces.slot_rows = gather.arrivals + places;
 
   const int64_t row_threads = int64_t{links.tall_rows} << gather.team_shift;
-  Launch(device, ShortRowsKernel<T, kPackSize>,
+  Launch(device, ShortRowsKernel<Semiring, T, kPackSize>,
          {CeilDiv<int64_t>(row_threads, Tuning::kThreads), Tuning::kThreads, 0, slices}, gather);
   const int64_t piece_warps = std::min(
       gather.pieces.slots,
       CeilDiv<int64_t>(device.multiprocessors() * Tuning::kPieceWarpsPerMultiprocessor, slices));
-  Launch(device, LongRowsKernel<T, kPackSize>,
+  Launch(device, LongRowsKernel<Semiring, T, kPackSize>,
          {CeilDiv<int64_t>(piece_warps * kWarpSize, Tuning::kThreads), Tuning::kThreads, 0, slices},
          gather);
 }

@@ -9,14 +9,16 @@
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/lane_links.cuh"
+#include "tf_csr_ops/cc/core/spmm/cuda/poison.cuh"
 
 namespace tf_csr_ops::cuda {
 
-template <typename S, int kSize>
-__device__ void AtomicAdd(S* sums, const Pack<S, kSize>& terms) {
+template <typename Semiring, typename S, int kSize>
+__device__ void AtomicReducePack(S* sums, const Pack<S, kSize>& terms) {
 // Hopper adds four floats in one atomic, which nvcc can express from version 12.1 on.
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
-  if constexpr (sizeof(terms) >= sizeof(float4) && alignof(S) == alignof(float)) {
+  if constexpr (kIsPlusTimes<Semiring> && sizeof(terms) >= sizeof(float4) &&
+                alignof(S) == alignof(float)) {
     const auto quads = BitCast<Pack<float4, sizeof(terms) / sizeof(float4)>>(terms);
     auto* to = reinterpret_cast<float4*>(sums);
 #pragma unroll
@@ -25,12 +27,12 @@ __device__ void AtomicAdd(S* sums, const Pack<S, kSize>& terms) {
 #endif
   {
 #pragma unroll
-    for (int i = 0; i < kSize; ++i) AtomicAdd(sums + i, terms.elements[i]);
+    for (int i = 0; i < kSize; ++i) AtomicReduce<Semiring>(sums + i, terms.elements[i]);
   }
 }
 
 // A warp takes one tile of entries, and each layer of the grid one repeat.
-template <typename T, int kPackSize>
+template <typename Semiring, typename T, int kPackSize>
 __global__ void __launch_bounds__(kBlockSize)
     ScatterKernel(const __grid_constant__ Links links, RowFinder row_of, LaneGroups groups,
                   const T* values, bool into_c, const T* __restrict__ from,
@@ -41,7 +43,7 @@ __global__ void __launch_bounds__(kBlockSize)
   const int64_t my_index = first + min(Lane(), count - 1);
   const LinkedEntry mine(links, row_of, my_index);
   const Link my_link = mine.In(links, repeat);
-  const Sum<T> my_scale = mine.is_sound ? Sum<T>(values[my_index]) : NotANumber<Sum<T>>();
+  const Sum<T> my_scale = mine.is_sound ? Sum<T>(values[my_index]) : Poison<Sum<T>>();
 
   for (int lane = groups.index(); lane < kWarpSize; lane += groups.count()) {
     const Link link = ShuffleFrom(my_link, lane);
@@ -50,20 +52,20 @@ __global__ void __launch_bounds__(kBlockSize)
     const T* from_row = from + int64_t{into_c ? link.r : link.c} * links.width;
     Sum<T>* to_row = to + int64_t{into_c ? link.c : link.r} * links.width;
     for (uint32_t i = groups.rank() * kPackSize; i < links.width; i += groups.lanes() * kPackSize) {
-      Pack<Sum<T>, kPackSize> terms{};
-      terms.AddProduct(scale, Pack<T, kPackSize>::Load(from_row + i));
-      AtomicAdd(to_row + i, terms);
+      auto terms = IdentityPack<Semiring, Sum<T>, kPackSize>();
+      ReduceScaled<KeepingPoison<Semiring>>(terms, scale, Pack<T, kPackSize>::Load(from_row + i));
+      AtomicReducePack<KeepingPoison<Semiring>>(to_row + i, terms);
     }
   }
 }
 
 // Adds to `to` with atomics.
-template <typename T, int kPackSize>
+template <typename Semiring, typename T, int kPackSize>
 void ScatterRows(const Device& device, const UncheckedCsr& s, const Links& links, bool into_c,
                  const T* from, Sum<T>* to) {
   const LinkRows rows(device, s);
   const int threads = std::min<int64_t>(RoundUp<int64_t>(links.nnz, kWarpSize), kBlockSize);
-  Launch(device, ScatterKernel<T, kPackSize>,
+  Launch(device, ScatterKernel<Semiring, T, kPackSize>,
          {CeilDiv<int64_t>(links.nnz, kBlockSize), threads, 0, links.repeats()}, links,
          rows.finder(), LaneGroups(links.width / kPackSize, 1, kWarpSize),
          static_cast<const T*>(s.values), into_c, from, to);

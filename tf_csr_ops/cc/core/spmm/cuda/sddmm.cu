@@ -2,6 +2,7 @@
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/lane_links.cuh"
+#include "tf_csr_ops/cc/core/spmm/cuda/poison.cuh"
 #include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 namespace tf_csr_ops::cuda {
@@ -22,7 +23,7 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t my_index = first + groups.index() * group_entries + groups.rank();
   const LinkedEntry mine(links, row_of, min(my_index, links.nnz - 1));
 
-  S total = mine.is_sound ? S{} : NotANumber<S>();
+  S total = mine.is_sound ? S{} : Poison<S>();
   for (int32_t repeat = 0; repeat < links.repeats(); ++repeat) {
     const Link my_link = mine.In(links, repeat);
     for (int batch = 0; batch < group_entries; batch += kBatch) {
@@ -76,10 +77,13 @@ void Sddmm(const Device& device, const UncheckedCsr& mask, const DenseInput& r, 
            void* values) {
   const Links links(mask, r.shape, c.shape);
   if (links.nnz == 0) return;
-  VisitPacks(mask.dtype, links.width, {r.elements, c.elements}, [&](auto zero, auto pack) {
+  VisitDType(mask.dtype, [&](auto zero) {
     using T = decltype(zero);
-    WriteDots<T, decltype(pack)::value>(device, mask, links, static_cast<const T*>(r.elements),
-                                        static_cast<const T*>(c.elements), static_cast<T*>(values));
+    VisitPackSize<T>(links.width, {r.elements, c.elements}, [&](auto pack_size) {
+      WriteDots<T, decltype(pack_size)::value>(
+          device, mask, links, static_cast<const T*>(r.elements), static_cast<const T*>(c.elements),
+          static_cast<T*>(values));
+    });
   });
 }
 

@@ -1,3 +1,5 @@
+// SpMM on the GPU. This file chooses between gathering, scattering with atomics, and transposing S
+// so that a scatter becomes a gather.
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/spmm/cuda/gather.cuh"
@@ -6,31 +8,43 @@
 #include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 namespace tf_csr_ops::cuda {
+namespace {
 
-void Spmm(const Device& device, const UncheckedCsr& a, const DenseInput& b,
-          const SpmmOptions& options, const DenseOutput& result) {
+template <typename Semiring, typename T>
+void SpmmAs(const Device& device, const UncheckedCsr& a, const DenseInput& b,
+            const SpmmOptions& options, const DenseOutput& result) {
   const Links links = Links::OfSpmm(a, options.transpose_a, b.shape, result.shape);
+  const auto* from = static_cast<const T*>(b.elements);
+  auto* to = static_cast<T*>(result.elements);
   const int64_t size = int64_t{result.shape.tall_rows()} * links.width;
   if (size == 0 || links.nnz == 0 || links.repeats() == 0) {
-    return device.Zero(result.elements, size * SizeOf(a.dtype));
+    return FillWithIdentity<Semiring>(device, to, size);
   }
-  if (links.width * SizeOf(a.dtype) > UINT32_MAX) {
+  if (links.width * sizeof(T) > UINT32_MAX) {
     Reject("on a GPU, a row of a dense operand must be below 4 GiB, but b has shape ", b.shape);
   }
   const bool gathers = !options.transpose_a && links.IsUnshared(result.shape);
-  if (!gathers && options.deterministic) {
-    return ScatterAsGather(device, a, options.transpose_a, b, result);
-  }
-  VisitPacks(a.dtype, links.width, {b.elements, result.elements}, [&](auto zero, auto pack) {
-    using T = decltype(zero);
-    constexpr int kPackSize = decltype(pack)::value;
-    const auto* from = static_cast<const T*>(b.elements);
-    auto* to = static_cast<T*>(result.elements);
+  if (!gathers && options.deterministic) return ScatterAsGather(device, a, b, options, result);
+  VisitPackSize<T>(links.width, {from, to}, [&](auto pack_size) {
+    constexpr int kPackSize = decltype(pack_size)::value;
     if (gathers) {
-      return GatherRows<T, kPackSize>(device, links, static_cast<const T*>(a.values), from, to);
+      return GatherRows<Semiring, T, kPackSize>(device, links, static_cast<const T*>(a.values),
+                                                from, to);
     }
-    SumInto(device, to, size, [&](Sum<T>* sums) {
-      ScatterRows<T, kPackSize>(device, a, links, options.transpose_a, from, sums);
+    SumInto<Semiring>(device, to, size, [&](Sum<T>* sums) {
+      ScatterRows<Semiring, T, kPackSize>(device, a, links, options.transpose_a, from, sums);
+    });
+  });
+}
+
+}  // namespace
+
+void Spmm(const Device& device, const UncheckedCsr& a, const DenseInput& b,
+          const SpmmOptions& options, const DenseOutput& result) {
+  VisitDType(a.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    VisitSemiring<T>(options.semiring, [&](auto semiring) {
+      SpmmAs<decltype(semiring), T>(device, a, b, options, result);
     });
   });
 }
