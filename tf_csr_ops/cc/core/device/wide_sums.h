@@ -1,4 +1,5 @@
-// Arrays of sums. Those of 16-bit values are held in float32, and rounded once at the end.
+// Arrays of sums, on either device. Sums of 16-bit values are held in float32, which is wider than
+// the result, and are rounded once at the end.
 #pragma once
 
 #include <cstdint>
@@ -30,8 +31,8 @@ void FillWithIdentity(const Device& device, T* elements, int64_t count) {
   }
 }
 
-// Calls reduce(sums) on sums of type Sum<T> that start from the identity, and leaves the outcome in
-// `result`.
+// Calls reduce(sums) on `count` sums of type Sum<T> that start from the identity, and leaves the
+// outcome in `result`. The sums are `result` itself, unless they are wider than T.
 template <typename Semiring = PlusTimes, typename T, typename Device, typename Reduce>
 void SumInto(const Device& device, T* result, int64_t count, Reduce reduce) {
   if constexpr (std::is_same_v<T, Sum<T>>) {

@@ -1,4 +1,6 @@
-// Many dense products of different shapes, as one operation.
+// Many dense products of different shapes, as one operation. The products of one op are a
+// GemmGroup, and each is a member of it. Each result is cut into *tiles*, rectangles that one
+// thread of the CPU or one block of the GPU forms. The arithmetic is always the ordinary one.
 #pragma once
 
 #include <cstdint>
@@ -10,16 +12,19 @@
 
 namespace tf_csr_ops {
 
-// The three forms are each other's gradients.
+// Which operand is stored transposed. The gradients of each form are products of these forms again.
 enum class GemmForm { kPlain, kTransposeA, kTransposeB };
 
-// c = a b, for row-major matrices. The sizes are those after a transpose.
+// One product c = a b of row-major matrices.
 struct Gemm {
   const void *a, *b;
   void* c;
+  // After any transpose, a is [rows, depth] and b is [depth, cols].
   int32_t rows, depth, cols;
-  int32_t a_stride, b_stride;  // Between rows as they are stored. That of c is `cols`.
-  bool c_holds_sums;           // Its type is Sum<T>, not T.
+  // The elements from one stored row to the next. For c, that is always `cols`.
+  int32_t a_stride, b_stride;
+  // Whether c has type Sum<T> instead of T, as the result of a slice does (see split_k.h).
+  bool c_holds_sums;
 };
 
 struct GemmGroup {
@@ -30,7 +35,7 @@ struct GemmGroup {
   std::vector<Gemm> members;
 };
 
-// What one thread or block takes of a result.
+// The size of a tile. Those at the edges of a result may be cut short.
 struct GemmTile {
   int32_t rows, cols;
 
@@ -39,9 +44,9 @@ struct GemmTile {
   }
 };
 
-// The groups of the three ops follow. For each, a function rejects arguments that do not fit, names
-// the segment or member at fault, and gives the result's shape. A second one then lists the
-// members. Segment i of an array is its rows from ptr[i] to ptr[i + 1].
+// Each of the three ops has two functions below. The first gives the result's shape, or rejects
+// arguments that do not fit and names the segment or member at fault. The second takes arguments
+// that have passed, and lists the products. Segment i of an array is its rows [ptr[i], ptr[i + 1]).
 
 // Segment i of `x`, times weights[i] or its transpose.
 Dims SegmentProductDims(const Dims& x, const std::vector<int64_t>& ptr, const Dims& weights,
@@ -55,11 +60,12 @@ std::vector<Gemm> SegmentOuterProducts(DType dtype, const TensorView& x,
                                        const std::vector<int64_t>& ptr, const TensorView& y,
                                        void* result);
 
-// One product of two matrices, which is the given member of a group.
+// One product of two matrices. `member` is its index in the group, for messages.
 Dims MemberProductDims(const Dims& x, const Dims& y, GemmForm form, size_t member);
 Gemm MemberProduct(const TensorView& x, const TensorView& y, GemmForm form, void* result);
 
-// Sums are in a fixed order, for any number of threads.
+// Writes the result of every member. One of depth zero gives zeros. Sums are in a fixed order,
+// which does not depend on the number of threads.
 template <typename Device>
 void MultiplyGroup(const Device& device, const GemmGroup& group);
 

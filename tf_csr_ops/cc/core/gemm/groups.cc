@@ -1,3 +1,4 @@
+// Checks the arguments of the segment and grouped products, and lists them as dense products.
 #include <cstddef>
 #include <string>
 #include <utility>
@@ -14,6 +15,7 @@ Shape ShapeOf(const Dims& dims, size_t rank, const std::string& name) {
   return Shape(dims);
 }
 
+// Rejects a `ptr` that does not ascend from 0 to `rows`. Segments may be empty.
 void CheckSegments(const std::vector<int64_t>& ptr, int32_t rows) {
   if (ptr.empty()) Reject("ptr must have one element more than there are segments, but is empty");
   if (ptr[0] != 0) Reject("ptr[0] must be 0, not ", ptr[0]);

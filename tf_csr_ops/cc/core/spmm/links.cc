@@ -1,3 +1,4 @@
+// Checks the shapes of a sparse matrix and two dense ones, and pairs their members.
 #include "tf_csr_ops/cc/core/spmm/links.h"
 
 #include <variant>
@@ -7,6 +8,7 @@
 namespace tf_csr_ops {
 namespace {
 
+// Whether there is just one C, and S and R both have all the batch axes.
 bool ActsAsOneMember(const Shape& s, const Shape& r, const Shape& c) {
   const int32_t members = Shape(CommonBatchDims({s, r, c}), 1, 1).members();
   return c.members() == 1 && s.members() == members && r.members() == members;
@@ -23,7 +25,8 @@ void CheckSparseDense(const UncheckedCsr& s, const Shape& r, const Shape& c) {
            ", but the dense matrices along its rows and columns have ", r, " and ", c);
   }
   CheckHostFields(s);
-  CommonBatchDims({s.shape, r, c});
+  CommonBatchDims({s.shape, r, c});  // Rejects batch axes that do not broadcast.
+  // The GPU reads a valid column in the place of a bad one, so there must be one.
   if (s.nnz > 0 && s.shape.cols() == 0) {
     Reject(s.name, " has ", s.nnz, " entries, but its shape ", s.shape, " has no columns");
   }

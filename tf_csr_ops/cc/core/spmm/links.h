@@ -17,17 +17,18 @@ class Links {
   // The arguments must pass CheckSparseDense.
   Links(const UncheckedCsr& s, const Shape& r, const Shape& c);
 
+  // Works out which of `b` and `result` is R, and which is C.
   static Links OfSpmm(const UncheckedCsr& a, bool transpose_a, const Shape& b,
                       const Shape& result) {
     return transpose_a ? Links(a, b, result) : Links(a, result, b);
   }
 
-  // Added to an entry's tall row and to its column, these give the tall rows that it links.
+  // The entry in tall row i and column j links tall row `r + i` of R with tall row `c + j` of C.
   struct Offsets {
     int32_t r, c;
   };
 
-  // A member of S is *repeated* along the batch axes that it lacks.
+  // How often each member of S is used: once for each index along the batch axes that S lacks.
   TF_CSR_HOST_DEVICE int32_t repeats() const { return pairing_.repeats(); }
 
   TF_CSR_HOST_DEVICE Offsets OffsetsOf(int32_t member, int32_t repeat) const {
@@ -35,24 +36,28 @@ class Links {
     return {(others.a - member) * member_rows, others.b * columns};
   }
 
+  // A negative column converts to a large one, so one comparison tests both bounds.
   TF_CSR_HOST_DEVICE bool IsInBounds(uint32_t col) const {
     return col < static_cast<uint32_t>(columns);
   }
 
-  // Whether each row of an R of this shape meets just one row of S.
+  // Whether each row of an R of this shape meets just one row of S. If not, R = S C is also a sum
+  // over batch axes.
   bool IsUnshared(const Shape& r) const { return r.tall_rows() == int64_t{tall_rows} * repeats(); }
 
+  // The indices of S, which may hold anything.
   const int64_t* row_pointers;
   const int32_t* cols;
   int64_t nnz;
-  // Members that share one C count as one tall member.
+  // The shape of S. If all its members share one C and each has its own R, the batch is the same
+  // product as one tall member. It then counts as one, which spares kernels the search for offsets.
   int32_t members, member_rows, tall_rows, columns;
-  int32_t width;  // Of R and C.
+  int32_t width;  // The number of columns of R and of C.
 
  private:
   Links(const UncheckedCsr& s, const Shape& r, const Shape& c, bool as_one_member);
 
-  Pairing pairing_;
+  Pairing pairing_;  // Finds the members of R and C that a member of S meets.
 };
 
 }  // namespace tf_csr_ops

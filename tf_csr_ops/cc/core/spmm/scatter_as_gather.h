@@ -1,6 +1,8 @@
-// An SpMM *scatters* if many rows of S add to one row of the result: with a transpose, or with a
-// sum over a batch. Transposing S gives each row of the result one owner, and its sum a fixed
-// order.
+// An SpMM *gathers* if each row of the result comes from one row of S. It *scatters* if many rows
+// of S contribute to one row of the result, as they do with a transpose or a sum over a batch.
+//
+// This file turns a scatter into a gather by transposing S. Each row of the result then has one
+// owner, which needs no atomics and sums in a fixed order.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +16,12 @@
 namespace tf_csr_ops {
 
 // The transpose of all members of `s` as one matrix, with a row for each tall row of C and a column
-// for each tall row of R. `s` has all the batch axes of both.
+// for each tall row of R. `s` must have all the batch axes of both.
 template <typename Device>
 Csr TransposeLinks(const Device& device, Csr s, const Shape& r, const Shape& c) {
   const Broadcast others(r, c, s.shape.batch_dims());
   const int32_t rows = s.shape.rows(), columns = s.shape.cols();
+  // Stack the members, and replace each column by the tall row of C that it links.
   const auto c_rows = Allocate<int32_t>(device.allocator(), s.nnz);
   const int32_t* cols = s.cols.get();
   int32_t* linked = c_rows.get();
@@ -28,6 +31,7 @@ Csr TransposeLinks(const Device& device, Csr s, const Shape& r, const Shape& c) 
   s.shape = Shape({s.shape.tall_rows(), c.tall_rows()});
   s.cols = c_rows;
 
+  // The transpose's columns are tall rows of S. Replace each by the tall row of R that it links.
   Csr transposed = Transpose(device, s, /*conjugate=*/false);
   const int32_t* tall_rows = transposed.cols.get();
   transposed.cols = Tabulate<int32_t>(device, s.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
@@ -37,6 +41,7 @@ Csr TransposeLinks(const Device& device, Csr s, const Shape& r, const Shape& c) 
   return transposed;
 }
 
+// Does what Spmm does, for one that scatters. It validates `a`, because Transpose needs that.
 template <typename Device>
 void ScatterAsGather(const Device& device, const UncheckedCsr& a, const DenseInput& b,
                      const SpmmOptions& options, const DenseOutput& result) {
@@ -47,8 +52,10 @@ void ScatterAsGather(const Device& device, const UncheckedCsr& a, const DenseInp
          {result_shape, result.elements});
   };
   Csr s = Validate(device, {a})[0].matrix;
+  // From here on, the product is C = S^T R with `b` as R and `result` as C.
   if (!options.transpose_a) s = Transpose(device, s, /*conjugate=*/false);
   const Dims batch_dims = CommonBatchDims({s.shape, b.shape, result.shape});
+  // With no sum over the batch, it is enough to transpose each member.
   if (Shape(batch_dims, 1, 1).members() == result.shape.members()) {
     return gather(Transpose(device, s, /*conjugate=*/false), b.shape, result.shape);
   }

@@ -6,13 +6,16 @@
 //   S = R C^T on S       SDDMM
 //
 // Batch axes broadcast, and a result is summed over those that it lacks. S has running row
-// pointers, and its rows need not be sorted.
+// pointers. Its rows need not be sorted, and a repeated column gives a term each time.
+//
+// SpMM forms and reduces its terms in the semiring of its options, and an element with no terms is
+// that semiring's identity. SDDMM always uses ordinary arithmetic.
 //
 // These take an UncheckedCsr, because validating it would cost as much as a narrow product. The CPU
-// checks each index as it reads it, and rejects a bad one. The GPU does not wait for the host, so
-// it cannot reject: it stays within bounds, and gives NaN for a bad column, and NaN or wrong values
-// for bad row pointers. Only an SpMM that has to transpose S validates it. On a GPU, that is one
-// which is deterministic and has a transpose or a sum over the batch.
+// checks each index as it reads it, and rejects a bad one. The host does not wait for a GPU, so
+// that cannot reject: it stays within bounds, and gives NaN for a bad column in any semiring, and
+// NaN or wrong values for bad row pointers. Only an SpMM that has to transpose S validates it. On a
+// GPU, that is one which is deterministic and has a transpose or a sum over the batch.
 //
 // On the CPU, results have the same bits for any number of threads.
 #pragma once
@@ -34,11 +37,13 @@ struct SpmmOptions {
 // Rejects shapes of S, R and C that do not fit. The operands of both products must pass it.
 void CheckSparseDense(const UncheckedCsr& s, const Shape& r, const Shape& c);
 
-// Writes all of `result`, which is R, or C if `options.transpose_a`. `b` is the other one.
+// Multiplies the sparse `a` by the dense `b`, and writes all of `result`. `b` is C and `result` is
+// R, or the other way round if `options.transpose_a`.
 TF_CSR_ON_EACH_DEVICE(void Spmm(const Device& device, const UncheckedCsr& a, const DenseInput& b,
                                 const SpmmOptions& options, const DenseOutput& result));
 
-// Writes a value for each entry of `mask`, whose dtype is that of `r` and `c`.
+// For each entry (i, j) of `mask`, writes the dot product of row i of `r` and row j of `c`. The
+// dtype of `mask` is that of `r`, `c` and `values`; its own values are not read.
 TF_CSR_ON_EACH_DEVICE(void Sddmm(const Device& device, const UncheckedCsr& mask,
                                  const DenseInput& r, const DenseInput& c, void* values));
 

@@ -1,4 +1,8 @@
 // Vector arithmetic on the six value types, for instruction sets that are chosen at run time.
+//
+// A kernel is written once, over a SimdRegister of kBytes. VisitVectorBytes picks the size, and
+// Vectorized compiles the kernel for the instruction set that has it: SSE, AVX2 or AVX-512. The
+// last two fuse each multiplication with its addition, so results can differ between processors.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +20,8 @@
 #define TF_CSR_TARGET(features)
 #endif
 
-// Vectorized inlines everything, so no vector crosses a call.
+// GCC warns that passing a vector to a function depends on the instruction set. That does not
+// matter here: Vectorized inlines everything, so no vector crosses a call.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
 namespace tf_csr_ops::cpu {
@@ -48,6 +53,8 @@ void VisitVectorBytes(int64_t bytes, Visit visit) {
   visit(Int<16>{});
 }
 
+// The operations under SimdRegister. Each has a generic form, on GCC's vector types, and overloads
+// for the cases in which an intrinsic does better.
 namespace simd {
 
 template <typename Element, int kBytes>
@@ -62,9 +69,10 @@ void MultiplyAdd(const Vector& x, const Vector& y, Vector& sum) {
 
 template <typename Real, typename Vector>
 void Broadcast(Real value, Vector& to) {
-  to = value - Vector{};
+  to = value - Vector{};  // Adding zero instead would turn -0 into +0.
 }
 
+// Loads 16-bit values as floats.
 template <typename Narrow, typename Vector>
 void Widen(const Narrow* from, Vector& to) {
   constexpr int kSize = sizeof(Vector) / sizeof(float);
@@ -77,11 +85,12 @@ void Widen(const Narrow* from, Vector& to) {
   }
 }
 
+// Stores floats as 16-bit values.
 template <typename Vector, typename Narrow>
 void Round(const Vector& from, Narrow* to) {
   float wide[sizeof(Vector) / sizeof(float)];
   std::memcpy(wide, &from, sizeof(wide));
-#pragma GCC unroll 1  // Left as a loop, it is vectorised.
+#pragma GCC unroll 1  // GCC vectorises this only if it is still a loop.
   for (const float value : wide) *to++ = Narrow(value);
 }
 
@@ -107,7 +116,7 @@ using Doubles8 = VectorOf<double, 64>::Type;
   sum = _mm512_fmadd_pd(x, y, sum);
 }
 
-// GCC would build the generic one lane by lane.
+// GCC would compile the generic Broadcast to one insertion for each element.
 [[gnu::target("avx2")]] inline void Broadcast(float x, Floats8& to) { to = _mm256_set1_ps(x); }
 [[gnu::target("avx2")]] inline void Broadcast(double x, Doubles4& to) { to = _mm256_set1_pd(x); }
 [[gnu::target("avx512f")]] inline void Broadcast(float x, Floats16& to) { to = _mm512_set1_ps(x); }
@@ -140,22 +149,23 @@ struct RealOf<Complex<Real>> {
 
 }  // namespace simd
 
-// A register of sums of type S. It starts at zero.
+// A vector register of kBytes with elements of type S, which is a Sum<T>. It starts as zeros. Its
+// own arithmetic is the ordinary one; the functions at the end of this file take a semiring.
 template <typename S, int kBytes, bool kIsScalar = kBytes == sizeof(S)>
-class Lanes {
+class SimdRegister {
  public:
   static constexpr int kSize = kBytes / sizeof(S);
 
   // T is S, or a narrower type that is summed in S.
   template <typename T>
-  static Lanes Load(const T* from) {
-    Lanes lanes;
+  static SimdRegister Load(const T* from) {
+    SimdRegister loaded;
     if constexpr (std::is_same_v<T, S>) {
-      lanes.reals_ = *reinterpret_cast<const Unaligned*>(from);
+      loaded.reals_ = *reinterpret_cast<const Unaligned*>(from);
     } else {
-      simd::Widen(from, lanes.reals_);
+      simd::Widen(from, loaded.reals_);
     }
-    return lanes;
+    return loaded;
   }
 
   template <typename T>
@@ -167,30 +177,33 @@ class Lanes {
     }
   }
 
-  void AddProduct(S scale, const Lanes& y) {
+  // Adds scale * y[i] to element i.
+  void MultiplyAdd(S scale, const SimdRegister& y) {
     if constexpr (kIsComplex<S>) {
-      AddComplexProduct(Broadcast(scale.real), Broadcast(scale.imag), y.reals_);
+      MultiplyAddComplex(Broadcast(scale.real), Broadcast(scale.imag), y.reals_);
     } else {
       simd::MultiplyAdd(Broadcast(scale), y.reals_, reals_);
     }
   }
 
-  void AddProduct(const Lanes& x, const Lanes& y) {
+  // Adds x[i] * y[i] to element i.
+  void MultiplyAdd(const SimdRegister& x, const SimdRegister& y) {
     if constexpr (kIsComplex<S>) {
-      AddComplexProduct(__builtin_shuffle(x.reals_, Positions() & ~1),
-                        __builtin_shuffle(x.reals_, Positions() | 1), y.reals_);
+      MultiplyAddComplex(__builtin_shuffle(x.reals_, Positions() & ~1),
+                         __builtin_shuffle(x.reals_, Positions() | 1), y.reals_);
     } else {
       simd::MultiplyAdd(x.reals_, y.reals_, reals_);
     }
   }
 
-  Lanes& operator+=(const Lanes& other) {
+  SimdRegister& operator+=(const SimdRegister& other) {
     reals_ += other.reals_;
     return *this;
   }
 
+  // The sum of all elements, found by adding one half to the other until one element is left.
   S Total() const {
-    using Half = Lanes<S, kBytes / 2>;
+    using Half = SimdRegister<S, kBytes / 2>;
     S sums[kSize];
     Store(sums);
     Half half = Half::Load(sums);
@@ -205,6 +218,7 @@ class Lanes {
   using PositionVector = typename simd::VectorOf<Position, kBytes>::Type;
   typedef Real Unaligned __attribute__((vector_size(kBytes), aligned(alignof(Real))));
 
+  // The vector {0, 1, 2, ...}, from which shuffles are made.
   template <Position... kPositions>
   static PositionVector Positions(std::integer_sequence<Position, kPositions...>) {
     return PositionVector{kPositions...};
@@ -219,26 +233,28 @@ class Lanes {
     return copies;
   }
 
-  // Each part of x stands in both places of its element.
-  void AddComplexProduct(const Vector& x_real, const Vector& x_imag, const Vector& y) {
+  // Adds x * y = x_real * (y.real, y.imag) + x_imag * (-y.imag, y.real). `x_real` and `x_imag` hold
+  // that part of each element of x twice, once against each part of y.
+  void MultiplyAddComplex(const Vector& x_real, const Vector& x_imag, const Vector& y) {
     const Vector signs = __builtin_convertvector((Positions() & 1) * 2 - 1, Vector);
     simd::MultiplyAdd(x_real, y, reals_);
     simd::MultiplyAdd(x_imag, Vector(__builtin_shuffle(y, Positions() ^ 1) * signs), reals_);
   }
 
-  Vector reals_ = {};
+  Vector reals_ = {};  // A complex element is two of these: its real part, then its imaginary part.
 };
 
+// A register of one element, for rows that are too short for a vector.
 template <typename S, int kBytes>
-class Lanes<S, kBytes, /*kIsScalar=*/true> {
+class SimdRegister<S, kBytes, /*kIsScalar=*/true> {
  public:
   static constexpr int kSize = 1;
 
   template <typename T>
-  static Lanes Load(const T* from) {
-    Lanes lanes;
-    lanes.sum_ = S(*from);
-    return lanes;
+  static SimdRegister Load(const T* from) {
+    SimdRegister loaded;
+    loaded.sum_ = S(*from);
+    return loaded;
   }
 
   template <typename T>
@@ -246,10 +262,10 @@ class Lanes<S, kBytes, /*kIsScalar=*/true> {
     *to = T(sum_);
   }
 
-  void AddProduct(S scale, const Lanes& y) { sum_ += scale * y.sum_; }
-  void AddProduct(const Lanes& x, const Lanes& y) { sum_ += x.sum_ * y.sum_; }
+  void MultiplyAdd(S scale, const SimdRegister& y) { sum_ += scale * y.sum_; }
+  void MultiplyAdd(const SimdRegister& x, const SimdRegister& y) { sum_ += x.sum_ * y.sum_; }
 
-  Lanes& operator+=(const Lanes& other) {
+  SimdRegister& operator+=(const SimdRegister& other) {
     sum_ += other.sum_;
     return *this;
   }
@@ -262,20 +278,20 @@ class Lanes<S, kBytes, /*kIsScalar=*/true> {
 
 // Makes each sum the reduction of no terms.
 template <typename Semiring, typename S, int kBytes>
-void SetToIdentity(Lanes<S, kBytes>& sums) {
-  S identities[Lanes<S, kBytes>::kSize];
+void SetToIdentity(SimdRegister<S, kBytes>& sums) {
+  S identities[SimdRegister<S, kBytes>::kSize];
   for (S& identity : identities) identity = Semiring::template Identity<S>();
-  sums = Lanes<S, kBytes>::Load(identities);
+  sums = SimdRegister<S, kBytes>::Load(identities);
 }
 
 // Reduces the term Combine(scale, y[i]) into sums[i], for each i.
 template <typename Semiring, typename S, int kBytes>
-void ReduceScaled(Lanes<S, kBytes>& sums, S scale, const Lanes<S, kBytes>& y) {
+void ReduceScaled(SimdRegister<S, kBytes>& sums, S scale, const SimdRegister<S, kBytes>& y) {
   if constexpr (kIsPlusTimes<Semiring>) {
-    sums.AddProduct(scale, y);  // One fused instruction, where the processor has it.
+    sums.MultiplyAdd(scale, y);  // One fused instruction, where the processor has it.
   } else {
     // A semiring works on scalars. The compiler turns this loop back into vector instructions.
-    constexpr int kSize = Lanes<S, kBytes>::kSize;
+    constexpr int kSize = SimdRegister<S, kBytes>::kSize;
     S scalar_sums[kSize], scalar_y[kSize];
     sums.Store(scalar_sums);
     y.Store(scalar_y);
@@ -283,7 +299,7 @@ void ReduceScaled(Lanes<S, kBytes>& sums, S scale, const Lanes<S, kBytes>& y) {
     for (int i = 0; i < kSize; ++i) {
       Semiring::Reduce(scalar_sums[i], Semiring::Combine(scale, scalar_y[i]));
     }
-    sums = Lanes<S, kBytes>::Load(scalar_sums);
+    sums = SimdRegister<S, kBytes>::Load(scalar_sums);
   }
 }
 

@@ -1,4 +1,5 @@
-// Rows of a dense matrix, read a *pack* of adjacent elements to a lane.
+// How a warp reads rows of a dense matrix. Each lane loads a *pack* of adjacent elements with one
+// instruction, and a group of neighbouring lanes takes neighbouring packs of one row.
 #pragma once
 
 #include <algorithm>
@@ -6,18 +7,26 @@
 #include <initializer_list>
 #include <type_traits>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/scalar.h"
 #include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
 
 namespace tf_csr_ops::cuda {
 
-inline constexpr int kMaxPackBytes = 16;  // The widest load.
+inline constexpr int kMaxPackBytes = 16;  // The most that a lane can load at once.
 
 template <typename T, int kSize>
 struct alignas(std::min<int>(kSize * sizeof(T), kMaxPackBytes)) Pack {
-  __device__ static Pack Load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
-  __device__ void Store(T* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+  __device__ static Pack Load(const T* from) {
+    TF_CSR_ASSERT(reinterpret_cast<uintptr_t>(from) % alignof(Pack) == 0);
+    return *reinterpret_cast<const Pack*>(from);
+  }
+
+  __device__ void Store(T* to) const {
+    TF_CSR_ASSERT(reinterpret_cast<uintptr_t>(to) % alignof(Pack) == 0);
+    *reinterpret_cast<Pack*>(to) = *this;
+  }
 
   template <typename To>
   __device__ Pack<To, kSize> As() const {
@@ -80,22 +89,30 @@ void VisitPackSize(int32_t width, std::initializer_list<const void*> matrices, V
   }
 }
 
-// A warp as *groups* of lanes, each of which reads one row at a time.
+// Divides a warp into equal groups of lanes (see warp.cuh), each of which reads one row at a time.
 class LaneGroups {
  public:
-  // With a lane for each of a row's packs, within bounds that are powers of two.
+  // A group gets a lane for each of a row's packs, rounded up to a power of two and kept within the
+  // bounds, which must be powers of two as well.
   LaneGroups(int32_t packs, int min_lanes, int max_lanes)
-      : shift_(CeilLog2(std::clamp(packs, min_lanes, max_lanes))) {}
+      : shift_(CeilLog2(std::clamp(packs, min_lanes, max_lanes))) {
+    TF_CSR_ASSERT(lanes() <= max_lanes && max_lanes <= kWarpSize);
+  }
 
+  // The lanes in a group, and the groups in a warp or in a part of one.
   TF_CSR_HOST_DEVICE int lanes() const { return 1 << shift_; }
   TF_CSR_HOST_DEVICE int count() const { return kWarpSize >> shift_; }
   __device__ int CountIn(int lanes) const { return lanes >> shift_; }
+
+  // Which group of its warp the calling lane is in, and which lane of that group it is.
   __device__ int index() const { return Lane() >> shift_; }
   __device__ int rank() const { return Lane() & (lanes() - 1); }
+
+  // The first lane of the group that `lane` is in.
   __device__ int FirstLaneOf(int lane) const { return lane & -lanes(); }
 
  private:
-  int shift_;
+  int shift_;  // A group has 2^shift_ lanes.
 };
 
 }  // namespace tf_csr_ops::cuda

@@ -1,9 +1,11 @@
-// One launch for all members of a group: a block takes one tile of one result, and goes through the
-// depth in steps, whose operands are fetched some steps ahead.
+// Dense products on the GPU, with one launch for all members of a group. A block takes one tile of
+// one result, and goes through the depth in steps. While it multiplies the shared tiles of one
+// step, those of the next steps are being copied from global memory.
 #include <algorithm>
 #include <type_traits>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/search.cuh"
 #include "tf_csr_ops/cc/core/gemm/cuda/shared_tile.cuh"
@@ -13,13 +15,20 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-// A wide tile does more for each operand that it reads, and needs more room and registers.
+// The variants of the kernel: on the ordinary cores or on the tensor cores, and there with narrow
+// or wide tiles.
 enum class Kind { kOnCores, kOnTensorCores, kWideOnTensorCores };
 
-constexpr int kThreads = 4 * kWarpSize;  // Two warps down and two across.
-constexpr int kNarrowCols = 64, kWideCols = 128, kWideSharedBytes = 112 << 10;
+constexpr int kThreads = 4 * kWarpSize;  // Each warp takes a quarter of the tile.
+// A wider tile forms more terms from each element that it loads. It also needs more registers and
+// shared memory, and wastes more work beyond the edge of a result.
+constexpr int kNarrowCols = 64, kWideCols = 128;
+constexpr int kWideSharedBytes = 112 << 10;  // A GPU with less for one block gets narrow tiles.
+// More blocks hide more of each other's waits, but leave each thread fewer registers for its sums.
 constexpr int kUsualBlocksPerMultiprocessor = 4;
 
+// A tile's height trades the same things as its width. Larger sums get fewer rows, to fit
+// registers.
 constexpr int TileRows(size_t sum_bytes) { return sum_bytes == 4 ? 128 : 64; }
 
 template <typename T, Kind kKind>
@@ -27,22 +36,27 @@ struct GemmTuning {
   static constexpr bool kIsWide = kKind == Kind::kWideOnTensorCores;
   static constexpr int kRows = TileRows(sizeof(Sum<T>));
   static constexpr int kCols = kIsWide ? kWideCols : kNarrowCols;
+  // The depth of a step. A deeper one needs fewer barriers, but more shared memory.
   static constexpr int kDepth = 128 / sizeof(T);
-  static constexpr int kStages = kIsWide ? 3 : 2;
+  // The steps that have shared tiles at one time. More start their copies further ahead, but need
+  // more shared memory. Wide tiles have fewer other blocks to hide their waits.
+  static constexpr int kBuffers = kIsWide ? 3 : 2;
   static constexpr int kBlocksPerMultiprocessor =
       kIsWide || sizeof(T) == 16 ? 2 : kUsualBlocksPerMultiprocessor;
 };
 
 struct TiledGemm {
   Gemm gemm;
-  int64_t first_tile;
+  int64_t first_tile;  // The number of tiles, and so of blocks, of all members before it.
 };
 
-// A short list travels with the launch, which spares a copy.
+// The members of a group, as the argument of the kernel. A short list is part of the argument,
+// which spares a copy to the GPU. An argument may have up to 4 KiB.
 struct Members {
   static constexpr int kMaxShort = 4000 / sizeof(TiledGemm);
 
-  // Each list is searched on its own: nvcc 12.0 fails on a pointer that may point to either.
+  // The member that a tile belongs to. Each list has its own call of Find, because nvcc 12.0 fails
+  // on a pointer that may point to either.
   __device__ TiledGemm Of(int64_t tile) const {
     return long_list ? Find(long_list, tile) : Find(short_list, tile);
   }
@@ -53,14 +67,16 @@ struct Members {
   }
 
   int32_t count;
-  const TiledGemm* long_list;
+  const TiledGemm* long_list;  // In global memory, or null if the members fit `short_list`.
   TiledGemm short_list[kMaxShort];
 };
+static_assert(sizeof(Members) <= 4096);
 
+// The shared tiles of both operands for one step.
 template <typename T, typename Tuning, GemmForm kForm>
-struct Stages {
-  GemmStage<T, Tuning::kRows, Tuning::kDepth, kForm != GemmForm::kTransposeA> a;
-  GemmStage<T, Tuning::kCols, Tuning::kDepth, kForm == GemmForm::kTransposeB> b;
+struct SharedTiles {
+  SharedTile<T, Tuning::kRows, Tuning::kDepth, kForm != GemmForm::kTransposeA> a;
+  SharedTile<T, Tuning::kCols, Tuning::kDepth, kForm == GemmForm::kTransposeB> b;
 };
 
 template <typename T, GemmForm kForm, Kind kKind>
@@ -68,17 +84,18 @@ __global__ void __launch_bounds__(kThreads, GemmTuning<T, kKind>::kBlocksPerMult
     GemmKernel(const __grid_constant__ Members members) {
   using Tuning = GemmTuning<T, kKind>;
   constexpr int kRows = Tuning::kRows, kCols = Tuning::kCols, kDepth = Tuning::kDepth;
-  constexpr int kStages = Tuning::kStages;
+  constexpr int kBuffers = Tuning::kBuffers;
   constexpr bool kTransposeA = kForm == GemmForm::kTransposeA;
   constexpr bool kTransposeB = kForm == GemmForm::kTransposeB;
   extern __shared__ __align__(16) std::byte shared[];
-  auto* stages = reinterpret_cast<Stages<T, Tuning, kForm>*>(shared);
+  auto* buffers = reinterpret_cast<SharedTiles<T, Tuning, kForm>*>(shared);
 
   const TiledGemm member = members.Of(blockIdx.x);
   const Gemm gemm = member.gemm;
   const uint32_t tile = blockIdx.x - member.first_tile;
   const uint32_t across = CeilDiv<uint32_t>(gemm.cols, kCols);
   const int32_t row = tile / across * kRows, col = tile % across * kCols;
+  TF_CSR_ASSERT(row < gemm.rows && col < gemm.cols);
   const GemmOperand<T> a{
       static_cast<const T*>(gemm.a) + int64_t{row} * (kTransposeA ? 1 : gemm.a_stride),
       gemm.a_stride, gemm.rows - row, gemm.depth};
@@ -87,21 +104,24 @@ __global__ void __launch_bounds__(kThreads, GemmTuning<T, kKind>::kBlocksPerMult
       gemm.b_stride, gemm.cols - col, gemm.depth};
 
   const int steps = CeilDiv<uint32_t>(gemm.depth, kDepth), warp = threadIdx.x / kWarpSize;
-  GemmSums<Sum<T>, kRows / 2, kCols / 2> sums(warp / 2 * kRows / 2, warp % 2 * kCols / 2);
-  for (int fetched = 0; fetched < steps + kStages - 1; ++fetched) {
-    __pipeline_wait_prior(kStages - 2);
+  TileSums<Sum<T>, kRows / 2, kCols / 2> sums(warp / 2 * kRows / 2, warp % 2 * kCols / 2);
+  // Each round starts to copy step `fetched`, and multiplies the step that is kBuffers - 1 behind
+  // it. After the barrier, that step has arrived for all threads, and all have finished with the
+  // buffer that is about to be overwritten.
+  for (int fetched = 0; fetched < steps + kBuffers - 1; ++fetched) {
+    __pipeline_wait_prior(kBuffers - 2);
     __syncthreads();
     if (fetched < steps) {
-      stages[fetched % kStages].a.template Fetch<kThreads>(a, fetched * kDepth);
-      stages[fetched % kStages].b.template Fetch<kThreads>(b, fetched * kDepth);
+      buffers[fetched % kBuffers].a.template Fetch<kThreads>(a, fetched * kDepth);
+      buffers[fetched % kBuffers].b.template Fetch<kThreads>(b, fetched * kDepth);
     }
     __pipeline_commit();
-    if (fetched < kStages - 1) continue;
-    const int ready = (fetched + 1) % kStages;
+    if (fetched < kBuffers - 1) continue;
+    const int ready = (fetched + 1) % kBuffers;
     if constexpr (kKind != Kind::kOnCores) {
-      sums.template AddOnTensorCores<kDepth>(stages[ready].a, stages[ready].b);
+      sums.template AddOnTensorCores<kDepth>(buffers[ready].a, buffers[ready].b);
     } else {
-      sums.template Add<kDepth>(stages[ready].a, stages[ready].b);
+      sums.template Add<kDepth>(buffers[ready].a, buffers[ready].b);
     }
   }
 
@@ -116,7 +136,7 @@ __global__ void __launch_bounds__(kThreads, GemmTuning<T, kKind>::kBlocksPerMult
 template <typename T, GemmForm kForm, Kind kKind>
 void LaunchGemms(const Device& device, const Members& members, int64_t tiles) {
   using Tuning = GemmTuning<T, kKind>;
-  constexpr int kSharedBytes = Tuning::kStages * sizeof(Stages<T, Tuning, kForm>);
+  constexpr int kSharedBytes = Tuning::kBuffers * sizeof(SharedTiles<T, Tuning, kForm>);
   static_assert(kSharedBytes <= (Tuning::kIsWide ? kWideSharedBytes : 64 << 10));
   Launch(device, GemmKernel<T, kForm, kKind>, {tiles, kThreads, kSharedBytes}, members);
 }
@@ -128,6 +148,7 @@ auto LauncherFor(GemmForm form) {
   return LaunchGemms<T, GemmForm::kPlain, kKind>;
 }
 
+// The tensor cores take TF32, which holds both 16-bit types exactly but rounds float32.
 bool SuitsTensorCores(const GemmGroup& group) {
   return SizeOf(group.dtype) == 2 || (group.dtype == DType::kFloat32 && group.allow_tf32);
 }
@@ -135,6 +156,9 @@ bool SuitsTensorCores(const GemmGroup& group) {
 }  // namespace
 
 GemmTile TileOf(const Device& device, const GemmGroup& group) {
+  // Wide tiles may cover this many times the area that narrow ones would. With a higher bound they
+  // would do more useless work beyond the edges; with a lower one, fewer groups would get their
+  // speed.
   constexpr double kMaxWaste = 1.2;
   const int32_t rows = TileRows(SizeOfSum(group.dtype));
   const GemmTile narrow{rows, kNarrowCols}, wide{rows, kWideCols};
@@ -152,9 +176,12 @@ int64_t WantedTiles(const Device& device) {
 }
 
 void MultiplyTiles(const Device& device, const GemmGroup& group, GemmTile tile) {
+  TF_CSR_ASSERT(tile.rows == TileRows(SizeOfSum(group.dtype)));
+  TF_CSR_ASSERT(tile.cols == kNarrowCols || (tile.cols == kWideCols && SuitsTensorCores(group)));
   std::vector<TiledGemm> list;
   int64_t tiles = 0;
   for (const Gemm& gemm : group.members) {
+    TF_CSR_ASSERT(tile.CountIn(gemm) > 0);
     list.push_back({gemm, tiles});
     tiles += tile.CountIn(gemm);
   }

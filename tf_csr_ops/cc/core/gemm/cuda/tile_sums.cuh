@@ -1,4 +1,5 @@
-// A warp's quarter of a tile of a dense product, in registers.
+// The sums of a dense product on the GPU. Each warp keeps a quarter of its block's tile in
+// registers, and adds the product of two shared tiles to it in each step.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +10,18 @@
 
 namespace tf_csr_ops::cuda {
 
-// Of each 8 x 8 patch a lane holds two adjacent sums, as the tensor cores want it.
+// The kRows x kCols sums of one warp, in *patches* of 8 x 8. Of each patch, a lane holds two
+// adjacent sums in row Lane() / 4. That is the layout of the tensor cores, and the ordinary cores
+// use it too.
 template <typename S, int kRows, int kCols>
-class GemmSums {
+class TileSums {
  public:
-  // The corner within the tile.
-  __device__ GemmSums(int row, int col) : row_(row + Lane() / 4), first_col_(col) {}
+  // `row` and `col` are where the warp's quarter starts within the tile.
+  __device__ TileSums(int row, int col) : row_(row + Lane() / 4), first_col_(col) {}
 
-  template <int kDepth, typename StageA, typename StageB>
-  __device__ void Add(const StageA& a, const StageB& b) {
+  // Adds the product of two shared tiles, on the ordinary cores.
+  template <int kDepth, typename SharedA, typename SharedB>
+  __device__ void Add(const SharedA& a, const SharedB& b) {
 #pragma unroll 2
     for (int k = 0; k < kDepth; ++k) {
       S right[kAcross][2];
@@ -34,9 +38,12 @@ class GemmSums {
     }
   }
 
-  // Rounds the operands to TF32, which holds both 16-bit types exactly.
-  template <int kDepth, typename StageA, typename StageB>
-  __device__ void AddOnTensorCores(const StageA& a, const StageB& b) {
+  // The same on the tensor cores, if the GPU has them for TF32. It rounds the operands to that
+  // type, which holds both 16-bit types exactly.
+  template <int kDepth, typename SharedA, typename SharedB>
+  __device__ void AddOnTensorCores(const SharedA& a, const SharedB& b) {
+    // One instruction adds to two patches, one above the other, over a depth of 8.
+    static_assert(kDown % 2 == 0 && kDepth % 8 == 0);
 #if __CUDA_ARCH__ >= 800
 #pragma unroll
     for (int step = 0; step < kDepth; step += 8) {
@@ -66,7 +73,8 @@ class GemmSums {
 #endif
   }
 
-  // `c` is the tile's corner, from which the result has `rows` and `cols` left.
+  // Writes the sums that lie within the result. `c` is the tile's first element, and the result has
+  // `rows` rows and `cols` columns from there on.
   template <typename To>
   __device__ void Store(To* c, int64_t stride, int32_t rows, int32_t cols) const {
     const bool is_packed =
@@ -96,15 +104,16 @@ class GemmSums {
   }
 
  private:
-  static constexpr int kDown = kRows / 8, kAcross = kCols / 8;
+  static constexpr int kDown = kRows / 8, kAcross = kCols / 8;  // The numbers of patches.
 
+  // The row and the first column, within the tile, of this lane's pair of sums in a patch.
   __device__ int row(int patch) const { return row_ + 8 * patch; }
   __device__ int col(int patch) const { return first_col_ + 8 * patch + Lane() % 4 * 2; }
 
   template <typename T>
   __device__ static uint32_t AsTf32(T value) {
     uint32_t bits = BitCast<uint32_t>(float(value));
-#if __CUDA_ARCH__ >= 900  // One instruction, where the other form takes two.
+#if __CUDA_ARCH__ >= 900  // This rounding takes one instruction, and the older one takes two.
     if constexpr (sizeof(T) == 4) asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
 #else
     if constexpr (sizeof(T) == 4) asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
@@ -112,7 +121,7 @@ class GemmSums {
     return bits;
   }
 
-  int row_, first_col_;
+  int row_, first_col_;  // This lane's first row in the tile, and its warp's first column.
   Pack<S, 2> sums_[kDown][kAcross] = {};
 };
 

@@ -1,4 +1,4 @@
-// Walking Links whose indices nobody has validated.
+// How the CPU walks Links. Nobody has validated the indices, so it checks each as it reads it.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +10,8 @@
 
 namespace tf_csr_ops::cpu {
 
-// Rejects the matrix at the first index that is out of bounds. Loops copy it, so that their stores
-// cannot alias its fields.
+// Rejects the matrix at the first index that is out of bounds. Hot loops work on a local copy, so
+// that the compiler knows that their stores leave its fields alone, and keeps those in registers.
 class CheckedLinks : public Links {
  public:
   CheckedLinks(const Links& links, const UncheckedCsr& s) : Links(links), s_(&s) {
@@ -30,12 +30,16 @@ class CheckedLinks : public Links {
     return col;
   }
 
-  // Starts to load the row of `c` that a later entry links, for rows too scattered for the hardware
-  // to foresee. Inlined by force, or GCC drops the call as having no effect.
+  // Starts to load `bytes` of the row of `c` that a later entry links, from element `offset` on.
+  // The hardware cannot foresee such scattered rows. That entry's column is not checked, because a
+  // prefetch cannot fault. Inlining is forced, or GCC drops the call as having no effect.
   template <typename T>
   [[gnu::always_inline]] void PrefetchAhead(const T* c, int64_t entry, int64_t offset,
                                             int bytes) const {
-    constexpr int kAhead = 8, kLineBytes = 64;
+    // How many entries to look ahead. With fewer, a row would not arrive in time. With more, rows
+    // would wait longer in the cache, and could be evicted before their use.
+    constexpr int kAhead = 8;
+    constexpr int kLineBytes = 64;
     const uint64_t col = static_cast<uint32_t>(cols[std::min(entry + kAhead, nnz - 1)]);
     const uintptr_t start = reinterpret_cast<uintptr_t>(c) + (col * width + offset) * sizeof(T);
     for (int i = 0; i < bytes; i += kLineBytes) {
@@ -45,17 +49,20 @@ class CheckedLinks : public Links {
 
   // The work of one pass over all links, for Device::TaskCount.
   int64_t Work(size_t element_bytes) const {
+    // The bytes of a dense row that count as a unit of work. With more, a product would wait longer
+    // for a second thread; with fewer, it would wake threads that it cannot keep busy.
     constexpr int kBytesPerUnit = 32;
     return (nnz + tall_rows) * (1 + width * element_bytes / kBytesPerUnit);
   }
 
+  // The tall rows at which `parts` parts of about equal work start, and then the end.
   std::vector<int32_t> CutRows(int64_t parts) const {
     return cpu::CutRows(row_pointers, tall_rows, nnz, parts);
   }
 
   // Calls visit(begin, end, offsets) on each member's share of the tall rows [begin, end).
   template <typename Visit>
-  void ForEachRun(int32_t begin, int32_t end, int32_t repeat, Visit visit) const {
+  void ForEachMember(int32_t begin, int32_t end, int32_t repeat, Visit visit) const {
     ForEachMemberRun(begin, end, member_rows, [&](int32_t member, int32_t first, int32_t last) {
       visit(member * member_rows + first, member * member_rows + last, OffsetsOf(member, repeat));
     });
@@ -64,7 +71,7 @@ class CheckedLinks : public Links {
  private:
   [[noreturn]] void Reject() const { RejectMalformed(*s_); }
 
-  const UncheckedCsr* s_;
+  const UncheckedCsr* s_;  // Only for the message that names the fault.
 };
 
 }  // namespace tf_csr_ops::cpu

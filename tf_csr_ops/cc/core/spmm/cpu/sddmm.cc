@@ -1,4 +1,4 @@
-// A dot product for each entry of the mask.
+// SDDMM on the CPU: for each entry of the mask, the dot product of the two rows that it links.
 #include <algorithm>
 #include <vector>
 
@@ -12,16 +12,16 @@ namespace {
 
 template <int kBytes, typename T>
 Sum<T> Dot(const T* x, const T* y, int64_t count) {
-  using Register = Lanes<Sum<T>, kBytes>;
+  using Register = SimdRegister<Sum<T>, kBytes>;
   constexpr int kSize = Register::kSize;
-  Register even, odd;  // Two sums halve the wait for each addition.
+  Register even, odd;  // With two sums, one addition need not wait for the one before it.
   int64_t i = 0;
   for (; i + 2 * kSize <= count; i += 2 * kSize) {
-    even.AddProduct(Register::Load(x + i), Register::Load(y + i));
-    odd.AddProduct(Register::Load(x + i + kSize), Register::Load(y + i + kSize));
+    even.MultiplyAdd(Register::Load(x + i), Register::Load(y + i));
+    odd.MultiplyAdd(Register::Load(x + i + kSize), Register::Load(y + i + kSize));
   }
   if (i + kSize <= count) {
-    even.AddProduct(Register::Load(x + i), Register::Load(y + i));
+    even.MultiplyAdd(Register::Load(x + i), Register::Load(y + i));
     i += kSize;
   }
   Sum<T> sum = (even += odd).Total();
@@ -29,24 +29,28 @@ Sum<T> Dot(const T* x, const T* y, int64_t count) {
   return sum;
 }
 
-// Adds the dot products of the tall rows [begin, end), over all repeats.
+// Adds the dot products of the tall rows [begin, end) to `sums`, over all repeats. One task does
+// all repeats of an entry, so that its sum has one owner and a fixed order.
 template <int kBytes, typename T>
 void AddDots(const CheckedLinks links, int32_t begin, int32_t end, const T* r, const T* c,
              Sum<T>* sums) {
+  // How much of a row to prefetch. Less would leave more of its start to wait for. More would crowd
+  // out other loads, for a part that the hardware fetches by itself once the row is being read.
   constexpr int kPrefetchBytes = 512;
   const int64_t width = links.width;
   const int prefetch_bytes = std::min<int64_t>(width * sizeof(T), kPrefetchBytes);
   for (int32_t repeat = 0; repeat < links.repeats(); ++repeat) {
-    links.ForEachRun(begin, end, repeat, [&](int32_t first, int32_t last, Links::Offsets offsets) {
-      const T* member_c = c + offsets.c * width;
-      for (int32_t row = first; row < last; ++row) {
-        const T* r_row = r + (offsets.r + row) * width;
-        for (auto [entry, stop] = links.Row(row); entry < stop; ++entry) {
-          links.PrefetchAhead(member_c, entry, 0, prefetch_bytes);
-          sums[entry] += Dot<kBytes>(r_row, member_c + links.Column(entry) * width, width);
-        }
-      }
-    });
+    links.ForEachMember(
+        begin, end, repeat, [&](int32_t first, int32_t last, Links::Offsets offsets) {
+          const T* member_c = c + offsets.c * width;
+          for (int32_t row = first; row < last; ++row) {
+            const T* r_row = r + (offsets.r + row) * width;
+            for (auto [entry, stop] = links.Row(row); entry < stop; ++entry) {
+              links.PrefetchAhead(member_c, entry, 0, prefetch_bytes);
+              sums[entry] += Dot<kBytes>(r_row, member_c + links.Column(entry) * width, width);
+            }
+          }
+        });
   }
 }
 
@@ -60,6 +64,7 @@ void AddAllDots(const Device& device, const CheckedLinks& links, const T* r, con
     const auto add = [&](auto bytes) {
       Vectorized(bytes, [&] { AddDots<bytes>(links, starts[part], starts[part + 1], r, c, sums); });
     };
+    // A row too short for any vector takes scalar registers.
     if (row_bytes < 16) return add(Int<sizeof(Sum<T>)>{});
     VisitVectorBytes(std::min<int64_t>(device.vector_bytes(), row_bytes), add);
   });

@@ -1,35 +1,38 @@
-// SpMM with dense matrices of one column.
+// SpMV on the CPU: the SpMM whose dense matrices have one column, so that a row is one element.
 #pragma once
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/checked_links.h"
 
 namespace tf_csr_ops::cpu {
 
-// The tall rows [begin, end) of one member of S, with its C and the first of their rows of R.
+// What one call of a gathering kernel works on: consecutive rows of one member of S, in one repeat.
 template <typename T>
-struct GatherRun {
+struct GatherRange {
   const CheckedLinks& links;
-  const T* values;
-  int32_t begin, end;
-  const T* c;
-  T* r;
+  const T* values;     // The values of all of S.
+  int32_t begin, end;  // The tall rows of S.
+  const T* c;          // The member of C that they meet.
+  T* r;                // The row of R that `begin` gives. The others follow it.
 };
 
-// Scalar, since neither hardware gathers nor products formed in blocks measure faster. Two sums
-// halve the wait for each addition.
+// The gathering kernel for a width of one. It is scalar, because neither the processor's gather
+// instructions nor forming many terms at once measured faster. Even and odd entries have a sum
+// each, so that one reduction need not wait for the one before it.
 template <typename Semiring, typename T>
-void GatherElements(const GatherRun<T> run) {
+void GatherElements(const GatherRange<T> range) {
   using S = Sum<T>;
-  const CheckedLinks links = run.links;
+  const CheckedLinks links = range.links;
+  TF_CSR_ASSERT(links.width == 1);
   const auto term = [&](int64_t entry) {
-    const S scale(run.values[entry]);
-    return Semiring::Combine(scale, S(run.c[links.Column(entry)]));
+    const S scale(range.values[entry]);
+    return Semiring::Combine(scale, S(range.c[links.Column(entry)]));
   };
-  T* r = run.r;
-  for (int32_t row = run.begin; row < run.end; ++row) {
+  T* r = range.r;
+  for (int32_t row = range.begin; row < range.end; ++row) {
     auto [entry, end] = links.Row(row);
     S even = Semiring::template Identity<S>(), odd = even;
     for (; entry + 1 < end; entry += 2) {
@@ -42,28 +45,30 @@ void GatherElements(const GatherRun<T> run) {
   }
 }
 
-// Adds to `to`, which is C if `into_c` and else R. One thread does that sooner than all transpose.
+// Reduces all terms into `to`, which is C if `into_c` and otherwise R; `from` is the other one. It
+// runs on one thread, which for a vector takes less time than transposing S on all of them.
 template <typename Semiring, typename T>
 void ScatterElements(const CheckedLinks links, const T* values, bool into_c, const T* from,
                      Sum<T>* to) {
-  const auto add_all = [&](auto add) {
+  TF_CSR_ASSERT(links.width == 1);
+  const auto for_each_link = [&](auto visit) {
     for (int32_t repeat = 0; repeat < links.repeats(); ++repeat) {
-      links.ForEachRun(
+      links.ForEachMember(
           0, links.tall_rows, repeat, [&](int32_t begin, int32_t end, Links::Offsets offsets) {
             for (int32_t row = begin; row < end; ++row) {
               for (auto [entry, stop] = links.Row(row); entry < stop; ++entry) {
-                add(Sum<T>(values[entry]), offsets.r + row, offsets.c + links.Column(entry));
+                visit(Sum<T>(values[entry]), offsets.r + row, offsets.c + links.Column(entry));
               }
             }
           });
     }
   };
   if (into_c) {
-    add_all([=](Sum<T> value, int64_t r, int64_t c) {
+    for_each_link([=](Sum<T> value, int64_t r, int64_t c) {
       Semiring::Reduce(to[c], Semiring::Combine(value, Sum<T>(from[r])));
     });
   } else {
-    add_all([=](Sum<T> value, int64_t r, int64_t c) {
+    for_each_link([=](Sum<T> value, int64_t r, int64_t c) {
       Semiring::Reduce(to[r], Semiring::Combine(value, Sum<T>(from[c])));
     });
   }

@@ -1,46 +1,52 @@
-// Links dealt out by entries: each lane looks one up, and its group then follows each in turn.
+// How the scattering SpMM and SDDMM find their links on the GPU. Both deal out entries, not rows,
+// so that a long row costs no more than its share. Each lane looks up the link of one entry, and a
+// group of lanes then follows those links one after another.
 #pragma once
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/entries.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
 #include "tf_csr_ops/cc/core/spmm/links.h"
 
 namespace tf_csr_ops::cuda {
 
-// Tall rows of R and of C.
+// The tall rows of R and of C that an entry links.
 struct Link {
   int32_t r, c;
 };
 
-// An entry of S. One whose column is out of bounds is not sound, and stands in column 0.
+// An entry of S. If its column is out of bounds it links column 0 instead, which is safe to read
+// and write, and the kernel must poison what it contributes.
 struct LinkedEntry {
   __device__ LinkedEntry(const Links& links, RowFinder row_of, int64_t entry)
       : col(links.cols[entry]),
         row(row_of(entry)),
         member(links.members > 1 ? row / links.member_rows : 0),
-        is_sound(links.IsInBounds(col)) {}
+        is_in_bounds(links.IsInBounds(col)) {}
 
   __device__ Link In(const Links& links, int32_t repeat) const {
     const Links::Offsets offsets = links.OffsetsOf(member, repeat);
-    return {offsets.r + row, offsets.c + (is_sound ? col : 0)};
+    return {offsets.r + row, offsets.c + (is_in_bounds ? col : 0)};
   }
 
-  int32_t col, row, member;
-  bool is_sound;
+  int32_t col, row, member;  // `row` is a tall row.
+  bool is_in_bounds;
 };
 
-// Owns what a RowFinder reads. `s` has entries.
+// Owns the memory that a RowFinder reads. `s` must have entries.
 class LinkRows {
  public:
   LinkRows(const Device& device, const UncheckedCsr& s)
-      : s_(AsCsr(s, nullptr)), tile_rows_(FindTileRows(device, s_)) {}
+      : s_(AsCsr(s, nullptr)), tile_rows_(FindTileRows(device, s_)) {
+    TF_CSR_ASSERT(s.nnz > 0);
+  }
 
   RowFinder finder() const { return {s_.row_pointers.get(), tile_rows_.get()}; }
 
  private:
-  Csr s_;
+  Csr s_;  // Not validated: the search for a row stays in bounds whatever the row pointers hold.
   Array<int32_t> tile_rows_;
 };
 

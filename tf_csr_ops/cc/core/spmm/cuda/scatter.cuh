@@ -1,10 +1,12 @@
-// SpMM where many rows of S add to one row of the result: with a transpose, or a sum over a batch.
+// The scattering SpMM on the GPU, where many rows of S contribute to one row of the result: with a
+// transpose, or a sum over a batch. It uses atomics, so the order of a sum varies from run to run.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/atomic_add.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
@@ -13,6 +15,7 @@
 
 namespace tf_csr_ops::cuda {
 
+// Reduces terms[i] into sums[i], for each i. `sums` must be aligned like a pack.
 template <typename Semiring, typename S, int kSize>
 __device__ void AtomicReducePack(S* sums, const Pack<S, kSize>& terms) {
 // Hopper adds four floats in one atomic, which nvcc can express from version 12.1 on.
@@ -31,7 +34,7 @@ __device__ void AtomicReducePack(S* sums, const Pack<S, kSize>& terms) {
   }
 }
 
-// A warp takes one tile of entries, and each layer of the grid one repeat.
+// A warp takes 32 consecutive entries, and each layer of the grid takes one repeat.
 template <typename Semiring, typename T, int kPackSize>
 __global__ void __launch_bounds__(kBlockSize)
     ScatterKernel(const __grid_constant__ Links links, RowFinder row_of, LaneGroups groups,
@@ -40,11 +43,13 @@ __global__ void __launch_bounds__(kBlockSize)
   const int64_t repeat = GridLayer(), first = GridThread() - Lane();
   if (repeat >= links.repeats() || first >= links.nnz) return;
   const int count = min(links.nnz - first, int64_t{kWarpSize});
+  // Lanes beyond the last entry look it up again, because they must stay for the shuffles.
   const int64_t my_index = first + min(Lane(), count - 1);
   const LinkedEntry mine(links, row_of, my_index);
   const Link my_link = mine.In(links, repeat);
-  const Sum<T> my_scale = mine.is_sound ? Sum<T>(values[my_index]) : Poison<Sum<T>>();
+  const Sum<T> my_scale = mine.is_in_bounds ? Sum<T>(values[my_index]) : Poison<Sum<T>>();
 
+  // The groups take the entries in turns. `lane` is the lane that looked one up.
   for (int lane = groups.index(); lane < kWarpSize; lane += groups.count()) {
     const Link link = ShuffleFrom(my_link, lane);
     const Sum<T> scale = ShuffleFrom(my_scale, lane);
@@ -59,10 +64,11 @@ __global__ void __launch_bounds__(kBlockSize)
   }
 }
 
-// Adds to `to` with atomics.
+// Reduces all terms into `to`, which is C if `into_c` and otherwise R; `from` is the other one.
 template <typename Semiring, typename T, int kPackSize>
 void ScatterRows(const Device& device, const UncheckedCsr& s, const Links& links, bool into_c,
                  const T* from, Sum<T>* to) {
+  TF_CSR_ASSERT(links.width % kPackSize == 0);
   const LinkRows rows(device, s);
   const int threads = std::min<int64_t>(RoundUp<int64_t>(links.nnz, kWarpSize), kBlockSize);
   Launch(device, ScatterKernel<Semiring, T, kPackSize>,

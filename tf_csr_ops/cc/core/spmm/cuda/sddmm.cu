@@ -1,4 +1,6 @@
-// A dot product for each entry of the mask, by one group of lanes, in a fixed order.
+// SDDMM on the GPU: for each entry of the mask, the dot product of the two rows that it links. One
+// group of lanes forms each, in a fixed order.
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/lane_links.cuh"
@@ -8,10 +10,16 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-constexpr int kBatch = 4;  // Dot products that a group has under way together.
+// A group forms this many dot products at a time. More hide more of the memory's latency, but need
+// more registers, and more lanes in the smallest group.
+constexpr int kInFlight = 4;
+// A larger block holds its registers until its slowest warp is done, and smaller ones take longer
+// to schedule.
 constexpr int kThreads = 128;
 
-// The first `group_entries` lanes of each group each own an entry.
+// A group takes `group_entries` consecutive entries. Each belongs to one of its first lanes, which
+// looks up the link, keeps the total over all repeats and writes it. All lanes share the
+// multiplying.
 template <typename T, int kPackSize>
 __global__ void __launch_bounds__(kThreads)
     DotsKernel(const __grid_constant__ Links links, RowFinder row_of, LaneGroups groups,
@@ -23,22 +31,22 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t my_index = first + groups.index() * group_entries + groups.rank();
   const LinkedEntry mine(links, row_of, min(my_index, links.nnz - 1));
 
-  S total = mine.is_sound ? S{} : Poison<S>();
+  S total = mine.is_in_bounds ? S{} : Poison<S>();
   for (int32_t repeat = 0; repeat < links.repeats(); ++repeat) {
     const Link my_link = mine.In(links, repeat);
-    for (int batch = 0; batch < group_entries; batch += kBatch) {
-      const T *r_rows[kBatch], *c_rows[kBatch];
+    for (int first_rank = 0; first_rank < group_entries; first_rank += kInFlight) {
+      const T *r_rows[kInFlight], *c_rows[kInFlight];
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        const Link link = ShuffleFrom(my_link, groups.FirstLaneOf(Lane()) + batch + i);
+      for (int i = 0; i < kInFlight; ++i) {
+        const Link link = ShuffleFrom(my_link, groups.FirstLaneOf(Lane()) + first_rank + i);
         r_rows[i] = r + int64_t{link.r} * links.width;
         c_rows[i] = c + int64_t{link.c} * links.width;
       }
-      Pack<S, kBatch> dots{};
+      Pack<S, kInFlight> dots{};
       for (uint32_t k = groups.rank() * kPackSize; k < links.width;
            k += groups.lanes() * kPackSize) {
 #pragma unroll
-        for (int i = 0; i < kBatch; ++i) {
+        for (int i = 0; i < kInFlight; ++i) {
           const Elements x = Elements::Load(r_rows[i] + k), y = Elements::Load(c_rows[i] + k);
 #pragma unroll
           for (int j = 0; j < kPackSize; ++j) {
@@ -48,8 +56,8 @@ __global__ void __launch_bounds__(kThreads)
       }
       dots = GroupReduce(dots, groups.lanes(), [](auto sum, auto other) { return sum += other; });
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        if (groups.rank() == batch + i) total += dots.elements[i];
+      for (int i = 0; i < kInFlight; ++i) {
+        if (groups.rank() == first_rank + i) total += dots.elements[i];
       }
     }
   }
@@ -59,12 +67,18 @@ __global__ void __launch_bounds__(kThreads)
 template <typename T, int kPackSize>
 void WriteDots(const Device& device, const UncheckedCsr& mask, const Links& links, const T* r,
                const T* c, T* values) {
-  constexpr int kMinEntriesPerMultiprocessor = 128, kUsualLanes = 8;
-  // A mask too small to fill the GPU gets wider groups, with fewer entries each.
+  // The most lanes that a group usually has. More would spend more shuffles on each dot product,
+  // and fewer would read a row in shorter runs.
+  constexpr int kUsualLanes = 8;
+  // A mask with fewer entries than this gets wider groups, with fewer entries each. A higher bound
+  // would make more masks pay for the shuffles, and a lower one would leave more of the GPU idle.
+  constexpr int kMinEntriesPerMultiprocessor = 128;
   const bool is_small =
       links.nnz < int64_t{device.multiprocessors()} * kMinEntriesPerMultiprocessor;
-  const LaneGroups groups(links.width / kPackSize, kBatch, is_small ? kWarpSize : kUsualLanes);
-  const int group_entries = is_small ? kBatch : groups.lanes();
+  const LaneGroups groups(links.width / kPackSize, kInFlight, is_small ? kWarpSize : kUsualLanes);
+  const int group_entries = is_small ? kInFlight : groups.lanes();
+  TF_CSR_ASSERT(group_entries % kInFlight == 0 && group_entries <= groups.lanes());
+  TF_CSR_ASSERT(links.width % kPackSize == 0);
   const int64_t threads = CeilDiv<int64_t>(links.nnz, group_entries) * groups.lanes();
   const LinkRows rows(device, mask);
   Launch(device, DotsKernel<T, kPackSize>, {CeilDiv<int64_t>(threads, kThreads), kThreads}, links,
