@@ -45,13 +45,11 @@ struct alignas(std::min<int>(kSize * sizeof(T), kMaxPackBytes)) Pack {
   T elements[kSize];
 };
 
-// A pack of sums, each of which is the reduction of no terms.
+// Makes each sum the reduction of no terms.
 template <typename Semiring, typename S, int kSize>
-__device__ Pack<S, kSize> IdentityPack() {
-  Pack<S, kSize> sums;
+__device__ void SetToIdentity(Pack<S, kSize>& sums) {
 #pragma unroll
-  for (S& sum : sums.elements) sum = Semiring::template Identity<S>();
-  return sums;
+  for (int i = 0; i < kSize; ++i) sums.elements[i] = Semiring::template Identity<S>();
 }
 
 // Reduces terms[i] into sums[i], for each i.

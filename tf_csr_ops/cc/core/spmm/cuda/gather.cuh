@@ -65,7 +65,8 @@ struct Gather : GatherPlan {
     const uint32_t row_bytes = links.width * sizeof(T), last_col = links.columns - 1;
     const char* column = Formed(reinterpret_cast<const char*>(c_column));
 
-    Sums sums = IdentityPack<Semiring, Sum<T>, kPackSize>();
+    Sums sums;
+    SetToIdentity<Semiring>(sums);
     // A bad column is clamped for its load, and found afterwards as the highest one. As an unsigned
     // number, a negative column is too high as well.
     uint32_t highest_col = 0;
@@ -174,7 +175,7 @@ __device__ void SumPiece(const Gather<Semiring, T, kPackSize>& gather, const Pie
         Lane() == 0 ? atomicAdd(gather.pieces_done + first * gather.layers + layer, 1) : 0;
     if (ShuffleFrom(done_before, 0) != piece.count - 1) return;
     __threadfence();
-    sums = IdentityPack<Semiring, Sum<T>, kPackSize>();
+    SetToIdentity<Semiring>(sums);
 #pragma unroll 4
     for (int index = groups.index(); index < piece.count; index += groups.count()) {
       ReducePack<KeepingPoison<Semiring>>(sums, sums_of(index));

@@ -57,7 +57,8 @@ __global__ void __launch_bounds__(kBlockSize)
     const T* from_row = from + int64_t{into_c ? link.r : link.c} * links.width;
     Sum<T>* to_row = to + int64_t{into_c ? link.c : link.r} * links.width;
     for (uint32_t i = groups.rank() * kPackSize; i < links.width; i += groups.lanes() * kPackSize) {
-      auto terms = IdentityPack<Semiring, Sum<T>, kPackSize>();
+      Pack<Sum<T>, kPackSize> terms;
+      SetToIdentity<Semiring>(terms);
       ReduceScaled<KeepingPoison<Semiring>>(terms, scale, Pack<T, kPackSize>::Load(from_row + i));
       AtomicReducePack<KeepingPoison<Semiring>>(to_row + i, terms);
     }
