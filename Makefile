@@ -14,7 +14,7 @@ CONFIGURE := TF_CSR_OPS_CUDA_ARCHS=none $(CMAKE)
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test test-small-gpus lint format bazel-test sanitize fuzz clean
+.PHONY: demo test test-small-gpus docs lint format bazel-test sanitize fuzz clean
 
 demo: $(INSTALLED)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m tf_csr_ops bench --tables product --against stock --seconds 0.5
@@ -25,6 +25,11 @@ test: $(INSTALLED)
 # The GPU tests, as if a block had only the shared memory of a T4, of an RTX 30 or 40, and of an A100.
 test-small-gpus: $(INSTALLED)
 	for kb in 64 99 163; do TF_CSR_OPS_TEST_SHARED_KB=$$kb $(PYTEST) -k gpu || exit; done
+
+# The manual and the API reference, which is made from the docstrings. Open build/docs/index.html.
+docs: $(INSTALLED)
+	rm -rf docs/generated build/docs
+	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m sphinx --quiet --fail-on-warning docs build/docs
 
 # Compiles the kernels with another nvcc, from conda-forge, as in `make nvcc-12.0`.
 nvcc-%: .venv/ready
@@ -68,7 +73,7 @@ fuzz: .venv/ready
 	build/fuzz/tests/core/fuzz build/fuzz/corpus -artifact_prefix=build/fuzz/ -max_total_time=$(FUZZ_SECONDS)
 
 clean:
-	rm -rf .venv .bazel-env build bazel-*
+	rm -rf .venv .bazel-env build bazel-* docs/generated
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,12 +1,10 @@
-"""The manual's examples run, and it leaves out no public name."""
+"""The examples in the manual run."""
 
 import re
 import textwrap
 from pathlib import Path
 
 import pytest
-
-import tf_csr_ops as csr
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
@@ -29,11 +27,3 @@ def test_code_blocks(page, tmp_path, run_python):
         runpy.run_path("page.py", run_name="__main__")
     """
     assert run_python(script, str(tmp_path)).stdout.endswith("The end.\n")
-
-
-def test_each_public_name_is_in_the_manual():
-    members = [name for name in vars(csr.CSRMatrix) if not name.startswith("_")]
-    names = {*csr.__all__, *csr.layers.__all__, *csr.distribute.__all__, *members}
-    prose = re.sub(r"```.*?```", "", "\n".join(PAGES.values()), flags=re.DOTALL)
-    mentioned = re.findall(r"\w+", " ".join(re.findall(r"`(.+?)`", prose)))
-    assert names - set(mentioned) == {"is_tensor_like"}  # That is for TensorFlow to read.

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -50,6 +51,12 @@ def section(name, title):
 def signature(name):
     each = PUBLIC[name]
     return inspect.signature(each.__init__ if inspect.isclass(each) else each)
+
+
+def test_the_reference_lists_each_public_name():
+    page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
+    listed = re.findall(r"^   ([\w.]+)$", page, re.MULTILINE)
+    assert sorted(f"tf_csr_ops.{name}" for name in listed) == sorted(PUBLIC)
 
 
 @pytest.mark.parametrize("name", PUBLIC)
