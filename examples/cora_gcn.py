@@ -41,7 +41,10 @@ def load(folder: Path | None) -> Graph:
 
 
 class Gcn(keras.Model):  # type: ignore[misc]
-    """With `edges`, each layer takes two hops over that many edges, whose weights are learned."""
+    """A GCN of two layers.
+
+    If the number of `edges` is given, each layer takes two hops, and the edge weights are learned.
+    """
 
     def __init__(self, classes: int, edges: int = 0) -> None:
         super().__init__()

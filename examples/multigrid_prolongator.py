@@ -26,7 +26,10 @@ def load_laplacian(folder: Path | None, side: int) -> sp.csr_array:
 
 
 def aggregate(a: sp.csr_array) -> sp.csr_array:
-    """Each free node takes its free neighbours. The result has a column for each such group."""
+    """Each node that has no group yet forms one with those of its neighbours that have none.
+
+    The result has a column for each group.
+    """
     groups, count = np.full(a.shape[0], -1), 0
     for node, neighbours in enumerate(np.split(a.indices, a.indptr[1:-1])):
         if groups[node] < 0:
@@ -61,10 +64,10 @@ def main(argv: list[str] | None = None) -> list[float]:
 
     @tf.function  # type: ignore[untyped-decorator]
     def step() -> tf.Tensor:
-        errors = tf.random.normal([a.shape[0], 16], dtype=a.dtype)  # New ones for each step.
+        errors = tf.random.normal([a.shape[0], 16], dtype=a.dtype)  # Drawn anew in each step.
         with tf.GradientTape() as tape:
             p = start.with_values(tf.exp(logits))
-            p /= p.sum(-1, keepdims=True)  # So that P keeps constants.
+            p /= p.sum(-1, keepdims=True)  # Rows sum to 1, so P preserves constant vectors.
             factor = contraction(a, p, errors, cycles=5)
         optimizer.apply_gradients([(tape.gradient(factor, logits), logits)])
         return factor

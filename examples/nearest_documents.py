@@ -14,7 +14,7 @@ import tf_csr_ops as csr
 
 
 def load(folder: Path | None, count: int) -> tuple[csr.CSRMatrix, np.ndarray]:
-    """The count of each term in each document, and the documents' topics."""
+    """The count of each word in each document, and the documents' topics."""
     if folder:
         return csr.load(folder / "cora_features.npz"), np.load(folder / "cora_meta.npz")["labels"]
     rng = np.random.default_rng(0)
@@ -33,11 +33,11 @@ def main(argv: list[str] | None = None) -> float:
     options = parser.parse_args(argv)
     counts, topics = load(options.data, options.documents)
 
-    documents_with_term = counts.with_values(tf.sign(counts.values)).sum(0)
-    x = counts * tf.math.log((len(topics) + 1) / (documents_with_term + 1))
+    documents_with_word = counts.with_values(tf.sign(counts.values)).sum(0)
+    x = counts * tf.math.log((len(topics) + 1) / (documents_with_word + 1))
     norms = tf.sqrt(x.with_values(x.values**2).sum(-1, keepdims=True))
-    x /= tf.where(norms == 0, tf.ones_like(norms), norms)  # A term in every document weighs zero.
-    # One more, since each document is nearest to itself.
+    x /= tf.where(norms == 0, tf.ones_like(norms), norms)  # A document's weights can all be zero.
+    # Ask for one more neighbour, since each document is nearest to itself.
     nearest = csr.matmul(x, x, transpose_b=True, top_k=options.neighbours + 1)
 
     documents, neighbours = nearest.indices.numpy().T

@@ -42,7 +42,7 @@ def load(folder: Path | None) -> list[Graph]:
 
 
 def padded_batch(graphs: list[Graph]) -> tuple[Any, np.ndarray]:
-    """Padding has no edges and no features."""
+    """Pads the graphs to one size, with nodes that have no edges and no features."""
     size = max(len(graph.kinds) for graph in graphs)
     features = np.zeros((len(graphs), size, NODE_KINDS), np.float32)
     members = [graph.adjacency.copy() for graph in graphs]

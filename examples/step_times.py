@@ -63,11 +63,11 @@ class StockPooling(keras.Model):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         layers = proteins_pooling.make_model(stock_layers).layers
-        self.stages = [layer for layer in layers if not isinstance(layer, keras.layers.InputLayer)]
+        self.chain = [layer for layer in layers if not isinstance(layer, keras.layers.InputLayer)]
 
     def call(self, inputs: Any) -> tf.Tensor:
         features, adjacency = inputs
-        masking, first, second, pool, third, largest, dense = self.stages
+        masking, first, second, pool, third, largest, dense = self.chain
         x = second([first([masking(features), adjacency]), adjacency])
         return dense(largest(third(pool([x, adjacency]))))
 
@@ -82,7 +82,7 @@ def milliseconds(model: keras.Model, inputs: Any, targets: list[Any], steps: int
         optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
         return loss
 
-    # On the device. TensorFlow would keep int32 labels on the host.
+    # Put the arguments on the device. The labels become int64, since int32 would stay on the host.
     arguments = inputs, tf.cast(targets[0], tf.int64), *map(tf.constant, targets[1:])
     times = timeit.repeat(lambda: step(*arguments).numpy(), number=1, repeat=2 * steps)
     return 1000 * statistics.median(times[steps:])

@@ -23,7 +23,7 @@ def masked(x: tf.Tensor, mask: Any) -> tf.Tensor:
 
 
 class GraphConv(csr.layers.GraphConv):
-    """Only its weights are inherited."""
+    """Inherits only the weights of our layer, and computes with stock ops."""
 
     def call(self, inputs: Any, mask: Any = None) -> tf.Tensor:
         features, adjacency = inputs
@@ -37,7 +37,7 @@ class GraphConv(csr.layers.GraphConv):
 
 
 class GraphPool(csr.layers.GraphPool):
-    """With a dense assignment: stock TensorFlow's sparse product has no reliable gradient."""
+    """Uses a dense assignment, since stock TensorFlow's sparse product has no reliable gradient."""
 
     def call(self, inputs: Any, mask: Any = None) -> list[tf.Tensor]:
         features, adjacency = inputs

@@ -30,7 +30,10 @@ def load(folder: Path | None) -> tuple[np.ndarray, np.ndarray]:
 
 
 class RelationalModel(keras.Model):  # type: ignore[misc]
-    """Each node adds the mean of its messages to its embedding. A relation's inverse sends too."""
+    """Each node adds the mean of its incoming messages to its embedding.
+
+    Messages go both ways along an edge: the inverse of a relation counts as another relation.
+    """
 
     def __init__(self, triples: np.ndarray, nodes: int, relations: int) -> None:
         super().__init__()
@@ -54,7 +57,7 @@ class RelationalModel(keras.Model):  # type: ignore[misc]
 
 
 def with_false_ones(triples: np.ndarray, nodes: int) -> tf.Tensor:
-    """Followed by the same triples with random targets."""
+    """The triples, followed by the same triples with random targets."""
     targets = tf.random.uniform([len(triples), 1], maxval=nodes, dtype=tf.int64)
     return tf.concat([triples, tf.concat([triples[:, :2], targets], 1)], 0)
 

@@ -1,4 +1,4 @@
-"""Bazel's py_test runs a script."""
+"""Runs pytest for Bazel, whose py_test can only run a script."""
 
 import sys
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-# Read as TensorFlow starts. Tests share the GPU with CuPy and with child processes.
+# TensorFlow reads these as it starts. It must leave GPU memory for CuPy and for child processes.
 os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
 os.environ.pop("TF_CSR_OPS_ALGORITHM", None)
 os.environ.pop("TF_CSR_OPS_OVERRIDE", None)
@@ -18,7 +18,7 @@ from tensorflow.python.framework import config
 
 import tf_csr_ops  # noqa: F401
 
-# An op must run where the test puts it, and as written.
+# An op must run on the device that the test names, and must not be folded into a constant.
 tf.config.set_soft_device_placement(False)
 tf.config.optimizer.set_experimental_options({"constant_folding": False})
 
@@ -66,7 +66,7 @@ def fixed_order():
 
 @pytest.fixture(params=["any_order", "fixed_order"])
 def summation(request, device):
-    """The GPU has a second kernel, for `enable_op_determinism`."""
+    """Runs a test with and without `enable_op_determinism`, for which the GPU has other kernels."""
     if request.param == "fixed_order":
         if device == "CPU":
             pytest.skip("the CPU has one kernel, which always sums in a fixed order")
@@ -94,7 +94,7 @@ def run_python():
 
 @pytest.fixture
 def soft_placement():
-    """TensorFlow's default, for tests of stock features that have parts only the CPU runs."""
+    """Restores TensorFlow's default, for stock features with parts that only the CPU can run."""
     tf.config.set_soft_device_placement(True)
     yield
     tf.config.set_soft_device_placement(False)

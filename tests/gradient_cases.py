@@ -1,4 +1,7 @@
-"""Small gradients that stock TensorFlow gets wrong or refuses, for both ways into the product."""
+"""Small gradients that stock TensorFlow gets wrong or refuses.
+
+They are tested both through CSRMatrix and through TensorFlow's own op.
+"""
 
 from dataclasses import dataclass
 
@@ -7,7 +10,7 @@ import tensorflow as tf
 
 @dataclass
 class Case:
-    """sum(A @ B) by the values of A, which are `scale` times `values`. Without `b`, B is A."""
+    """The gradient of sum(A @ B) by `values`, where A holds `scale * values`. B defaults to A."""
 
     shape: list
     indices: list
@@ -39,7 +42,7 @@ CASES = {
 
 
 def gradient(loss, values, tape_place):
-    """The tape is "eager", or "inside" or "outside" a tf.function."""
+    """The gradient of a loss. The tape is "eager", or "inside" or "outside" a tf.function."""
     inner = tf.function(loss, autograph=False) if tape_place == "outside" else loss
 
     def differentiate(values):

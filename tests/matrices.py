@@ -1,4 +1,4 @@
-"""CSRMatrix, to and from the oracle's terms."""
+"""Converts a CSRMatrix to and from the oracle's Batch, and compares it with dense arrays."""
 
 import numpy as np
 import tensorflow as tf
@@ -7,23 +7,23 @@ from oracle import Batch, random_batch, small_integers
 import tf_csr_ops as csr
 
 DTYPES = [tf.float16, tf.bfloat16, tf.float32, tf.float64, tf.complex64, tf.complex128]
-# Relative to values of about 1, and sums of a few.
+# These suit values of about 1, and sums of a few terms.
 TOLERANCES = dict(zip(DTYPES, [1e-2, 8e-2, 1e-5, 1e-12, 1e-5, 1e-12], strict=True))
 
 
 def storage_dtype(dtype):
-    """SciPy has no 16-bit floats."""
+    """The NumPy dtype in which a Batch holds values of this dtype. SciPy has no 16-bit floats."""
     return np.float32 if dtype.size == 2 else dtype.as_numpy_dtype
 
 
 def representable(batch, dtype):
-    """With values that `dtype` holds exactly."""
+    """The batch, with its values rounded so that `dtype` holds them exactly."""
     rounded = batch.tall.data.astype(dtype.as_numpy_dtype)
     return batch.with_values(rounded.astype(storage_dtype(dtype)))
 
 
 def random_sparse(rng, shape, dtype=tf.float64, max_row=4):
-    """With empty rows."""
+    """A random Batch, some of whose rows are empty."""
     sizes = rng.integers(-1, max_row + 1, size=np.prod(shape[:-1], dtype=int)).clip(0)
     return representable(random_batch(rng, shape, sizes, storage_dtype(dtype)), dtype)
 
@@ -37,7 +37,7 @@ def integer_tensor(rng, shape, dtype):
 
 
 def widened(x):
-    """A Batch or a tensor as a dense array, in which the oracle makes no rounding error."""
+    """A Batch or a tensor as a dense array of a wide dtype, for the oracle to compute with."""
     dense = x.dense() if isinstance(x, Batch) else np.asarray(x)
     return dense.astype(complex if np.iscomplexobj(dense) else float)
 
@@ -48,7 +48,7 @@ def to_matrix(batch, dtype=None):
 
 
 def from_matrix(m):
-    """Also checks the promises of the storage format."""
+    """Converts to a Batch, and checks that the matrix is canonical and has the promised dtypes."""
     assert (m.row_pointers.dtype, m.col_indices.dtype) == (tf.int64, tf.uint32)
     assert m.dense_shape.dtype == tf.int32 and m.dense_shape.numpy().tolist() == m.shape
     values = m.values.numpy().astype(storage_dtype(m.dtype))
@@ -109,7 +109,7 @@ class Runner:
         if self.mode == "eager":
             return function(*arguments)
         signature = list(map(_relaxed_spec, arguments)) if self.mode == "relaxed" else None
-        # Wrapped, or TensorFlow would take the function's default arguments for inputs.
+        # Without the lambda, TensorFlow would take the function's default arguments for inputs.
         return tf.function(lambda *xs: function(*xs), signature, autograph=False)(*arguments)
 
 

@@ -1,3 +1,5 @@
+"""Limits the memory of a test's own process, so that allocations fail early."""
+
 import re
 import resource
 from pathlib import Path
@@ -8,7 +10,10 @@ _MEGABYTES = 512
 
 
 def cap_memory(device, warm_up):
-    """For the rest of the process. `warm_up` runs first, to start TensorFlow's own threads."""
+    """Caps the memory for the rest of the process.
+
+    `warm_up` runs before the CPU's cap is set, so that TensorFlow's own threads have started.
+    """
     if device == "GPU":
         cap = tf.config.LogicalDeviceConfiguration(memory_limit=_MEGABYTES)
         tf.config.set_logical_device_configuration(tf.config.list_physical_devices("GPU")[0], [cap])

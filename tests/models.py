@@ -20,7 +20,7 @@ def sparse_values(rng, *shape, density=0.4):
 
 
 def graph(nodes, form="matrix", seed=0):
-    """Features, an adjacency and segments; and a target."""
+    """The model's inputs (features, an adjacency and segments), and a target."""
     rng = np.random.default_rng(seed)
     features, adjacency = (
         FORMS[form](tf.constant(sparse_values(rng, nodes, cols))) for cols in (WIDTH, nodes)
@@ -59,7 +59,7 @@ def functional():
 
 
 def export_for_serving(model, path):
-    """With the adjacency as plain tensors."""
+    """Writes a SavedModel that takes the adjacency as plain tensors."""
 
     def serve(features, indices, values, ptr):
         adjacency = csr.CSRMatrix.from_coo(indices, values, [tf.shape(features)[0]] * 2)

@@ -23,7 +23,7 @@ class Batch:
 
     @classmethod
     def of(cls, matrix):
-        """From one SciPy matrix, or from a dense array of any rank."""
+        """Makes a Batch from one SciPy matrix, or from a dense array of any rank."""
         if sp.issparse(matrix):
             return cls(matrix.shape, sp.csr_array(matrix))
         dense = np.asarray(matrix)
@@ -57,13 +57,13 @@ def random_values(rng, count, dtype):
 
 
 def small_integers(rng, shape, dtype):
-    """Every type holds them, and float32 holds their sums of products, so results are exact."""
+    """Integers that every dtype holds. float32 holds their sums of terms, so results are exact."""
     real, imag = rng.integers(-3, 4, size=(2, *np.atleast_1d(shape)))
     return (real + 1j * imag if np.issubdtype(dtype, np.complexfloating) else real).astype(dtype)
 
 
 def assert_exact(actual, expected):
-    """`actual` must be `expected`, rounded once."""
+    """`actual` must equal `expected`, after that is rounded once to its dtype."""
     actual = np.asarray(actual.numpy() if hasattr(actual, "numpy") else actual)
     rounded = np.asarray(expected).astype(actual.dtype)
     np.testing.assert_array_equal(actual.astype(complex), rounded.astype(complex), strict=True)
@@ -141,7 +141,7 @@ def assert_is_product(actual, a, b, dtype=None, **flags):
     assert actual.shape == (*a_members.shape, rows, cols)
     assert actual.tall.dtype == a.tall.dtype
     tolerance = _TOLERANCES.get(np.dtype(dtype or a.tall.dtype).name, 1e-13)
-    # TensorFlow's CPU threads flush subnormal operands and products to zero.
+    # TensorFlow's CPU threads flush subnormal operands and terms to zero.
     underflow = 2**-24 if dtype == np.float16 else 1e-30
     for index, (i, j) in enumerate(zip(a_members.flat, b_members.flat, strict=True)):
         sizes, columns, values, scale = _member_product(a.member(i), b.member(j), flags)

@@ -1,4 +1,4 @@
-"""A sound call of each op that the package registers, on plain arrays."""
+"""A valid call of each op that the package registers, on plain arrays."""
 
 import dataclasses
 from pathlib import Path
@@ -15,7 +15,7 @@ _SIGNATURES = Path(__file__).parent / "package/op_signatures.txt"
 OPS = [line.partition("(")[0] for line in _SIGNATURES.read_text().splitlines()]
 
 PARTS = ("row_pointers", "col_indices", "values", "dense_shape")
-_WIDTH = 5  # Of dense operands.
+_WIDTH = 5  # The number of columns in a dense operand.
 
 
 @dataclasses.dataclass
@@ -33,7 +33,7 @@ class Call:
         return "shape" if part == "dense_shape" and name not in self.arguments else name
 
     def replace(self, matrix, **parts):
-        """Parts that the op does not take, such as a pattern's values, are left out."""
+        """The call with other parts of a matrix. Parts that the op does not take are ignored."""
         changes = {
             key: np.asarray(value).astype(self.arguments[key].dtype)
             for part, value in parts.items()
@@ -42,7 +42,7 @@ class Call:
         return Call(self.op, self.arguments | changes)
 
     def run(self):
-        """The results as a list of arrays, with a variant in its parts."""
+        """Runs the op, and lists its results as arrays. A variant is unpacked into its arrays."""
         results = tf.nest.flatten(getattr(loader.load(), self.op)(**self.arguments))
         if results[0].dtype == tf.variant:
             with tf.device("CPU"):
@@ -59,7 +59,7 @@ def arrays_of(batch):
 
 
 def sound_call(op, rng, shape, row_sizes=3):
-    """All matrices have this shape, which is square, and rows of up to `row_sizes` entries."""
+    """A valid call in which all matrices have this square shape, and rows of up to `row_sizes`."""
     inputs = [argument.name for argument in op_def_registry.get(op).input_arg]
     arguments, matrices = {}, {}
     for name in inputs:
@@ -84,7 +84,7 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
     size = shape[-1]
     tall = (*shape[:-1], _WIDTH)
     count = int(np.sum(np.broadcast_to(row_sizes, size)))
-    indices = rng.integers(shape, size=(count, len(shape))) // 2  # So that they repeat.
+    indices = rng.integers(shape, size=(count, len(shape))) // 2  # Halved, so that some repeat.
     segments = {"x": dense(size, _WIDTH), "ptr": np.int64([0, 1, 1, size])}
     selection = {"top_k": np.int64(2), "threshold": np.float64(-0.5), "use_threshold": True}
     match op.removeprefix("TfCsr"):
@@ -133,7 +133,7 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
 
 
 def as_batch(call, matrix):
-    """With values of 1 for a pattern."""
+    """Converts an op's matrix to a Batch. A pattern gets values of 1."""
     pointers, cols, values, shape = (call.arguments.get(call.key(matrix, part)) for part in PARTS)
     values = np.ones(len(cols), np.float32) if values is None else values
     return Batch.from_csr(shape.tolist(), pointers, cols.astype(np.int64), values)

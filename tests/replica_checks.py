@@ -1,4 +1,4 @@
-"""What must hold under any strategy. Each runs in a process that has set up its devices."""
+"""Checks that must pass under any strategy. Each runs in a process that has set up its devices."""
 
 import keras
 import models

@@ -1,6 +1,6 @@
 """Products whose rows, between them, reach each accumulator and each team size on both devices.
 
-A test in core/test_spgemm.py holds them to that.
+A test in core/test_spgemm.py checks that they do.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ MAX_WIDTH = 2**31 - 1
 
 
 def _ladder(width, b_row_size, longest):
-    """Rows of A from empty to `longest`, densely enough to fall on both sides of each limit."""
+    """Rows of A from empty to `longest`, in steps small enough to meet both sides of each limit."""
 
     def make(rng, dtype):
         inner = 4 * longest
@@ -24,10 +24,10 @@ def _ladder(width, b_row_size, longest):
 
 
 def _few_columns_far_apart(rng, dtype):
-    """Many products on few entries, over a span too wide for a bitmap."""
+    """Many terms on few entries, over a span too wide for a bitmap."""
     a, b = _ladder(150, 20, 3000)(rng, dtype)
-    spread = np.sort(rng.choice(MAX_WIDTH, 150, replace=False))[b.tall.indices]
-    return a, Batch.from_csr((b.shape[0], MAX_WIDTH), b.tall.indptr, spread, b.tall.data)
+    far_apart = np.sort(rng.choice(MAX_WIDTH, 150, replace=False))[b.tall.indices]
+    return a, Batch.from_csr((b.shape[0], MAX_WIDTH), b.tall.indptr, far_apart, b.tall.data)
 
 
 def _clusters_far_apart(rng, dtype):
@@ -40,7 +40,7 @@ def _clusters_far_apart(rng, dtype):
 
 
 def _evenly_spaced_columns(rng, dtype):
-    """A Fibonacci number apart, which is the worst spacing for the usual multiplicative hash."""
+    """Columns a Fibonacci number apart, the worst spacing for the usual multiplicative hash."""
     a, b = _ladder(20_000, 20, 1500)(rng, dtype)
     return a, Batch.from_csr(
         (b.shape[0], MAX_WIDTH), b.tall.indptr, 75_025 * b.tall.indices, b.tall.data
@@ -79,7 +79,7 @@ def _dense_blocks(rng, dtype):
 
 
 def _one_huge_row(rng, dtype):
-    """Nearly all the work, between rows of none."""
+    """One row that has nearly all the terms, between rows that have none."""
     a = random_batch(rng, (5, 300), [0, 1, 400, 0, 2], dtype)
     return a, random_batch(rng, (300, 100_000), 1200, dtype)
 
@@ -91,7 +91,7 @@ def _one_very_long_row(rng, dtype):
 
 
 def _crowded_rows(rng, dtype):
-    """Each fills most of its span many times over."""
+    """Rows whose terms cover most of their span of columns many times over."""
     a = random_batch(rng, (70, 3000), np.geomspace(4, 2500, 70).astype(int), dtype)
     return a, random_batch(rng, (3000, 250), 60, dtype)
 

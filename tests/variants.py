@@ -17,7 +17,7 @@ def coo_indices(batch):
 
 
 def to_variant(batch):
-    """Keeps the stored order and repeated columns."""
+    """Converts a Batch, and keeps its stored order and any repeated columns."""
     with tf.device("CPU"):
         return tf.raw_ops.SparseTensorToCSRSparseMatrix(
             indices=coo_indices(batch),

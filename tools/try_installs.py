@@ -60,7 +60,7 @@ class Environment:
             self.variables["CUDACXX"] = str(prefix / "no-nvcc")
         self.run(sys.executable, "-m", "venv", prefix)
         self.run("pip", "install", "uv")
-        # In all rows, since uv does it in a fraction of pip's time.
+        # Every row installs TensorFlow with uv, which takes a fraction of pip's time.
         self.run("uv", "pip", "install", f"{row.tensorflow}=={row.series}.*")
 
     def run(self, *arguments: str | Path) -> str:
@@ -74,12 +74,12 @@ class Environment:
 
 
 def make_source(row: Row, folder: Path) -> str | Path:
-    """Files are built in another environment than the one that installs them."""
+    """What the row installs from. A wheel or an sdist is built in an environment of its own."""
     if row.source == "git":
         return f"git+{ROOT.as_uri()}"
     dist = folder / "dist"
     if row.source == "sdist":
-        # Beside another TensorFlow, whose pin must not stick to the sdist.
+        # Build beside another TensorFlow, to show that the sdist is not pinned to that one.
         builder = Environment(folder / "builder", row._replace(series=ROWS[0].series))
         builder.run("uv", "build", "--sdist", "--out-dir", dist, ROOT)
     elif row.installer == "uv":

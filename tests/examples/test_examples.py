@@ -21,7 +21,7 @@ def on_device(device, soft_placement):
 
 @pytest.mark.parametrize("variant", [[], ["--two-hops"]], ids=["plain", "two_hops"])
 def test_cora_gcn(variant):
-    assert cora_gcn.main(["--seeds", "1", "--steps", "60", *variant]) > 0.6  # Of four classes.
+    assert cora_gcn.main(["--seeds", "1", "--steps", "60", *variant]) > 0.6  # Chance is 0.25.
 
 
 def test_cora_gcn_on_cora():
@@ -47,7 +47,7 @@ def test_multigrid_prolongator(tmp_path):
 
 
 def test_nearest_documents():
-    assert nearest_documents.main(["--documents", "1000"]) > 0.3  # Of ten topics.
+    assert nearest_documents.main(["--documents", "1000"]) > 0.3  # Chance is 0.1.
 
 
 def test_step_times():

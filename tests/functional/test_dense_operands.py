@@ -34,7 +34,7 @@ BATCH_PAIRS = [
 
 
 def sum_to(gradient, shape):
-    """Over the axes that broadcasting added."""
+    """Sums over the axes that broadcasting added."""
     gradient = gradient.sum(tuple(range(gradient.ndim - len(shape))))
     return gradient.sum(tuple(i for i, dim in enumerate(shape) if dim == 1), keepdims=True)
 

@@ -69,7 +69,7 @@ def test_segments_without_tf32(name, rng, without_tf32):
 
 
 def architecture_of_running_code():
-    """It is older than the GPU if the build has nothing newer for it."""
+    """The architecture that the running kernels were compiled for, which may predate the GPU."""
     gpu = tf.config.list_physical_devices("GPU")[0]
     major, minor = tf.config.experimental.get_device_details(gpu)["compute_capability"]
     return max(arch for arch in csr.build_info()["cuda_archs"] if arch <= 10 * major + minor)

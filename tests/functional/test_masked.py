@@ -19,7 +19,7 @@ from row_kinds import MAX_WIDTH, ROW_KINDS
 
 import tf_csr_ops as csr
 
-# Of a, b and the mask.
+# The batch shapes of a, b and the mask.
 BATCHES = [
     ((), (), ()),
     ((3,), (3,), (3,)),
@@ -65,7 +65,7 @@ def test_a_dense_matrix_by_a_very_wide_one(dtype):
 
 
 def assert_product_on_pattern(values, left, right, pattern):
-    """On a sample of the rows: multiplied out, all of them would take gigabytes."""
+    """Checks a sample of the rows, since the oracle would need gigabytes for all of them."""
     for row in np.random.default_rng(0).permutation(pattern.shape[0])[:100]:
         entries = slice(*pattern.indptr[row : row + 2])
         expected = (left[[row]] @ right).toarray()[0, pattern.indices[entries]]

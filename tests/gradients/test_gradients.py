@@ -22,7 +22,7 @@ BATCH_PAIRS = [((), ()), ((2,), (2,)), ((3,), ()), ((1,), (3,)), ((2, 1), (3,))]
 
 
 def expected_gradients(a, b, incoming, flags):
-    """By the dense operands, with TensorFlow's own matmul."""
+    """The gradients of the same product on dense operands, by TensorFlow's own matmul."""
     with tf.device("CPU"), tf.GradientTape() as tape:
         dense = [tf.constant(m.dense().astype(incoming.dtype)) for m in (a, b)]
         tape.watch(dense)
@@ -102,7 +102,7 @@ def _groups(m, n):
     return m * (square + row)
 
 
-# Of two 3 x 3 matrices. None is linear, so that second derivatives are not zero.
+# Functions of two 3 x 3 matrices. None is linear, so that second derivatives are not zero.
 FUNCTIONS = {
     "product": lambda m, n: csr.matmul(m, n, adjoint_b=True) @ m,
     "masked": lambda m, n: csr.matmul(m, csr.stack([m, n]), transpose_a=True, mask=n),
@@ -219,7 +219,7 @@ def test_only_the_gradients_that_are_asked_for_are_computed():
 
 @pytest.mark.parametrize("flags", FLAG_PAIRS, ids=str)
 def test_one_gradient_alone_equals_its_half_of_both(summation, rng, flags):
-    """They take different kernels, and so does a half of both whose other half nothing reads."""
+    """The kernels differ for one gradient, for both, and for both where only one is read."""
 
     def gradients(operands, watched):
         with tf.GradientTape() as tape:

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 @pytest.fixture(autouse=True)
 def on_device(device, soft_placement):
-    """Keras has parts that only the CPU runs."""
+    """Runs every test on each device, with soft placement since parts of Keras need the CPU."""
     keras.utils.set_random_seed(0)
     tf.config.experimental.enable_tensor_float_32_execution(False)
     with tf.device(device):

@@ -146,7 +146,7 @@ def test_cusparse_is_refused_on_the_cpu():
 
 
 def forged(row_pointers, cols):
-    """As a damaged SavedModel or dataset could give it."""
+    """A matrix that has not been validated, as a damaged SavedModel or dataset could give it."""
     parts = np.int64(row_pointers), np.uint32(cols), np.ones(len(cols), "f"), np.int32([2, 2])
     return tf.nest.pack_sequence_as(csr.eye(2), list(map(tf.constant, parts)), True)
 

@@ -90,7 +90,7 @@ def test_under_a_memory_cap_with_many_threads_and_onednns_pool(run_python, devic
 
 
 def test_a_result_larger_than_the_machine_is_refused_before_it_is_counted():
-    """On the CPU, counting it would take hours."""
+    """On the CPU, its symbolic phase would take hours."""
     column, row = ones(2_000_000, 2), ones(2, 2_000_000)
     with pytest.raises(tf.errors.ResourceExhaustedError, match="4000000000000 entries of 8 bytes"):
         column @ row

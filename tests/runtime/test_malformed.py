@@ -16,7 +16,7 @@ SHAPES = [(6, 6), (2, 6, 6)]
 OPS_ON_MATRICES = [
     op for op in OPS if any("row_pointers" in a.name for a in op_def_registry.get(op).input_arg)
 ]
-# On the GPU these only stay within bounds.
+# On the GPU these ops do not validate the indices, but must still stay within bounds.
 UNCHECKED_ON_GPU = ["TfCsrSpmm", "TfCsrSpmmToShape", "TfCsrSddmm"]
 # Their results have a value for each entry of the pattern, wherever it is stored.
 BY_ENTRY = ["mask", "pattern"]
@@ -145,7 +145,7 @@ def test_bad_variants(rng, op, argument):
 
 
 def mutated(rng, array):
-    """Of another length or rank, or with another integer in one place."""
+    """The array with another length or rank, or with another integer in one place."""
     array = np.asarray(array)
     kind = rng.integers(9 if array.dtype.kind in "iu" and array.size else 5)
     if kind == 0 or (kind < 5 and not array.ndim):
@@ -190,7 +190,7 @@ def test_random_damage_to_any_argument(device, op):
         try:
             bad.run()
         except Invalid as error:
-            cause = re.sub(r"\{\{.*?\}\}|\[Op:.*", "", error.message)  # Less the op's names.
+            cause = re.sub(r"\{\{.*?\}\}|\[Op:.*", "", error.message)  # Drops the op's name.
             assert len(re.findall(r"\w+", cause)) > 3
         else:
             assert is_sound(bad) or (device == "GPU" and op in UNCHECKED_ON_GPU), (name, value)

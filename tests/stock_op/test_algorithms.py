@@ -10,7 +10,7 @@ from variants import Op
 import tf_csr_ops as csr
 
 ONE = Batch.of(np.ones((1, 1), np.float32))
-# Only our own kernels take this, which shows who ran.
+# Only our own kernels take this, which shows whose kernel ran.
 WIDE = Batch.from_csr((1, MAX_WIDTH), [0, 1], [MAX_WIDTH - 1], np.array([2], np.float32))
 
 
@@ -30,8 +30,8 @@ def test_a_vendor_is_not_started_on_too_many_entries(device, vendor):
     ("width", "what"),
     [(MAX_WIDTH, f"a product with {MAX_WIDTH} columns"), (2_000_000, "a matrix of 4000000000000")],
 )
-def test_a_vendors_limits_are_checked_before_the_count(device, vendor, width, what):
-    """On the CPU, counting would take hours."""
+def test_a_vendors_limits_are_checked_before_the_symbolic_phase(device, vendor, width, what):
+    """On the CPU, the symbolic phase would take hours."""
     n = 2_000_000
     with tf.device(device):
         a = csr.CSRMatrix.from_dense(tf.ones([n, 2]))
@@ -50,7 +50,7 @@ def test_cusparse_falls_back_where_its_workspace_does_not_fit(run_python, gpu):
         from memory_cap import cap_memory
 
         cap_memory("GPU", lambda: ones(2, 2) @ ones(2, 2))
-        # A member has 55 million products. The first two algorithms take 24 and 12 bytes for each.
+        # A member has 55 million terms. The first two algorithms take 24 and 12 bytes for each.
         scales = np.arange(1, 13, dtype=np.float32)
         a = csr.CSRMatrix.from_dense(scales[:, None, None] * np.ones((380, 380), np.float32))
         product = csr.matmul(a, ones(380, 380), algorithm="cusparse")

@@ -70,8 +70,8 @@ def test_nan_and_infinity_spread_through_stored_entries_only(multiply, algorithm
     np.testing.assert_array_equal(multiply(a, Batch.of(b)).dense(), expected)
 
 
-def test_billions_of_products(device, algorithm):
-    """Too many for cuSPARSE's first algorithm, so this also tests its fall to the others."""
+def test_billions_of_terms(device, algorithm):
+    """Too many for cuSPARSE's first algorithm, so this also tests the fallback to the others."""
     size, reach = 100_000, 80
     ones = [1.0] * (2 * reach + 1)
     band = sp.diags_array(ones, offsets=range(-reach, reach + 1), shape=(size, size), format="csr")

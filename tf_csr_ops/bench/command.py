@@ -1,4 +1,4 @@
-"""The arguments of `python -m tf_csr_ops bench`, and what they set off."""
+"""The command `python -m tf_csr_ops bench`: its arguments, and the run that they describe."""
 
 import argparse
 import functools
@@ -61,7 +61,10 @@ def _progress(message: str) -> None:
 
 
 def _cases(paths: list[Path], names: list[str]) -> list[Callable[[], Workload]]:
-    """Files are read now, so that a bad one is reported before any time is spent."""
+    """A function that makes each workload.
+
+    Files are read now, so that a bad one is reported before any time is spent on timing.
+    """
     generators = list(
         map(generated.generator, names if paths or names else generated.DEFAULT_NAMES)
     )
@@ -77,7 +80,7 @@ def _devices(wanted: str | None) -> list[str]:
     if wanted == "cpu":
         return ["cpu"]
     present = bool(tf.config.list_physical_devices("GPU"))
-    # On a GPU that we cannot serve, the stock kernel would be timed under our name.
+    # On a GPU for which this build has no kernels, the stock kernel would be timed as ours.
     problem = native.why_gpu_unusable(0) if present else "TensorFlow sees none"
     if not problem:
         return [wanted] if wanted else ["cpu", "gpu"]
@@ -100,7 +103,7 @@ def _peers(wanted: list[str] | None, devices: list[str]) -> list[str]:
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
-    """Before any time is spent."""
+    """Refuses output options that cannot work, before any time is spent on timing."""
     for path in filter(None, (arguments.json, arguments.plot)):
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"cannot write {path}: it must be a file in an existing folder")

@@ -8,9 +8,10 @@ import tensorflow as tf
 
 from tf_csr_ops.bench.tasks.task import time_calls
 
-_BYTES = 2**29  # More than caches hold.
-_TRIALS = 5
-_QUEUED_COPIES = 32  # So that the launch and the wait do not count.
+# Each of these makes the measured rate more accurate, and the measurement longer.
+_BYTES = 2**29  # The size of a copy. It must be more than the caches hold.
+_TRIALS = 5  # The fastest trial counts.
+_QUEUED_COPIES = 32  # A GPU trial has this many, so that the launch and the wait count for little.
 
 
 def _best_seconds_on_cpu() -> float:
@@ -32,5 +33,5 @@ def _best_seconds_on_gpu() -> float:
 
 
 def measure(device: str) -> float:
-    """Bytes read plus bytes written, per second."""
+    """The device's copy rate: bytes read plus bytes written, per second."""
     return 2 * _BYTES / (_best_seconds_on_gpu() if device == "gpu" else _best_seconds_on_cpu())

@@ -9,7 +9,7 @@ from tf_csr_ops.bench.vendors import mkl
 @dataclass(frozen=True)
 class Engine:
     devices: tuple[str, ...]
-    # Settings for the engine's own process.
+    # Environment variables for the process in which the engine runs.
     environment: dict[str, str] = field(default_factory=dict)
     installed: bool = True
     by_default: bool = True

@@ -1,4 +1,4 @@
-"""Takes each case through each engine, one at a time."""
+"""Runs each case on each engine, one at a time."""
 
 import contextlib
 import pickle
@@ -17,21 +17,23 @@ from tf_csr_ops.bench.workloads.case import Case, Workload
 
 @dataclass(frozen=True)
 class Row:
+    """One case's results in one table. The names of the fields are the keys in the JSON."""
+
     case: str
     batched: bool
-    # Of the sparse product, or 0 where no table forms it.
+    # The numbers of terms and of entries in the sparse product, or 0 if no table forms it.
     products: int
     nnz: int
-    # With 32-bit indices.
+    # The sizes of the result and of the operands, if they had 32-bit indices.
     result_bytes: int
     operand_bytes: int
-    counts: dict[str, int]  # What else the table shows of the case.
+    counts: dict[str, int]  # Further numbers that the table shows, such as that of triangles.
     measurements: dict[str, Measurement]
 
 
 @dataclass(frozen=True)
 class Results:
-    tables: dict[str, list[Row]]  # Those that have any rows.
+    tables: dict[str, list[Row]]  # Only the tables that have any rows.
     copy_rate: float | None  # In bytes per second. Only the product table needs it.
     interrupted: bool = False
 
@@ -42,7 +44,7 @@ def _bytes(m: sp.csr_array, members: int) -> int:
 
 def _sizes(case: Case, product: sp.csr_array) -> tuple[int, int, int, int]:
     operand_bytes = sum(_bytes(member, 1) for operand in case.given() for member in operand)
-    return case.products(), int(product.nnz), _bytes(product, len(case.a)), operand_bytes
+    return case.terms(), int(product.nnz), _bytes(product, len(case.a)), operand_bytes
 
 
 def _measure_case(
@@ -55,7 +57,7 @@ def _measure_case(
     with case_file.open("wb") as file:
         pickle.dump((case, expected), file, protocol=pickle.HIGHEST_PROTOCOL)
     batched = isinstance(case, Case) and case.batched
-    timed: dict[Column, Measurement] = {}  # Some tables share a column.
+    timed: dict[Column, Measurement] = {}  # A column that tables share is timed only once.
     for table in tables:
         columns = {n: c for n, c in TABLES[table].columns.items() if c.engine in workers}
         for name, column in columns.items():

@@ -1,4 +1,4 @@
-"""What the benchmark compares. Ratios are over each table's first column."""
+"""The tables that the benchmark can make. Each ratio is a time over that in the first column."""
 
 import enum
 from collections.abc import Callable
@@ -40,15 +40,17 @@ class Table:
     columns: dict[str, Column]
     workload: type = Case
     suits: Callable[[Any], bool] = lambda case: case.is_plain
-    needs_product: bool = True  # SciPy's, to check against.
+    needs_product: bool = True  # Whether results are checked against SciPy's sparse product.
     counts: dict[str, Callable[[Any], int]] = field(default_factory=dict)
-    memory: MemoryUnit | None = None  # In which the peak of "ours" is shown.
+    memory: MemoryUnit | None = None  # The unit in which our peak memory is shown, if it is.
 
     def takes(self, case: Workload) -> bool:
         return type(case) is self.workload and self.suits(case)
 
 
-_SMALL_PRODUCTS = 100_000
+# The table "graph" runs a product many times in each call, so it takes only cases with at most this
+# many terms. A higher limit would take in more cases, and much more time.
+_MAX_TERMS_IN_GRAPH = 100_000
 _CORE_LEGEND = "core: our GPU kernel on CuPy arrays, without TensorFlow."
 
 
@@ -145,7 +147,7 @@ TABLES = {
         "Our speed-up in brackets. The time for each of "
         f"{variant_tasks.ProductsInGraph.repeats} products in one tf.function.",
         {engine: Column(engine, variant_tasks.ProductsInGraph) for engine in (OURS, "stock")},
-        suits=lambda case: case.is_plain and case.products() <= _SMALL_PRODUCTS,
+        suits=lambda case: case.is_plain and case.terms() <= _MAX_TERMS_IN_GRAPH,
     ),
     "triangles": Table(
         "Triangle counting",
@@ -186,7 +188,7 @@ TABLES = {
         },
         workload=Documents,
         needs_product=False,
-        counts={"products": Case.products},
+        counts={"products": Case.terms},
         memory=MemoryUnit.MEGABYTES,
     ),
     "segments": Table(

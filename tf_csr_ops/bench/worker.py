@@ -1,7 +1,7 @@
 """Times one engine in a process of its own.
 
-The stock kernel needs a process in which ours is not registered. It also keeps thread pools and
-memory counts apart, and a library that crashes costs one cell of the table.
+The stock kernel can only run in a process in which ours is not registered. Separate processes also
+keep thread pools and memory counts apart, and a crash loses only one cell of a table.
 """
 
 import contextlib
@@ -25,11 +25,16 @@ from tf_csr_ops.bench.tables import TABLES
 from tf_csr_ops.bench.tasks.task import Task, time_calls
 from tf_csr_ops.bench.workloads.case import Case
 
-_WARM_UP_SHARE = 0.25  # Of the timed seconds. It also outlasts another engine's spinning threads.
+# The warm-up lasts this share of the timed seconds. A longer one slows the benchmark, and a shorter
+# one may end while the previous engine's threads are still spinning.
+_WARM_UP_SHARE = 0.25
+# More calls give a steadier median. These bound the time spent on very slow and very fast cases.
 _MIN_CALLS = 3
 _MAX_CALLS = 10_000
+# The share of the machine's memory that an engine may take. More lets it finish larger cases, but
+# leaves less for the parent and for the other engines' processes.
 _MEMORY_SHARE = 0.6
-_COPY_RATE = "copy rate"  # A request.
+_COPY_RATE = "copy rate"  # The request that asks a worker for the copy rate instead of a timing.
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,9 @@ def _measure(
 
 
 def _serve(device: str, seconds: float) -> None:
+    """Runs in the engine's process, and answers each line of JSON from the parent with another."""
     if device == "cpu":
-        # A library that wants all memory must fail, and not take the machine along.
+        # A library that asks for too much memory must fail before it exhausts the machine.
         limit = int(_MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
@@ -88,7 +94,7 @@ def _serve(device: str, seconds: float) -> None:
 
 
 class Worker:
-    """The parent's end."""
+    """Starts an engine's process, sends it requests, and restarts it after a failure."""
 
     def __init__(self, engine: str, device: str, seconds: float) -> None:
         self._command = [sys.executable, "-m", __name__, device, str(seconds)]
@@ -134,16 +140,16 @@ class Worker:
         raise ChildProcessError(f"crashed with status {status}: {last_words}")
 
     def copy_rate(self) -> float:
-        """Raises ChildProcessError if that fails."""
+        """Has the process measure the copy rate. Raises ChildProcessError if it crashes."""
         return float(self._ask(_COPY_RATE))
 
     def measure(self, table: str, column: str, case_file: Path) -> Measurement:
-        """`case_file` holds a pickled Case and its expected product."""
+        """Times one cell. `case_file` holds a pickled Case and its expected product."""
         try:
             measurement = Measurement(**self._ask([table, column, str(case_file)]))
         except ChildProcessError as crash:
             return Measurement(error=str(crash))
-        if measurement.error:  # After a fault on the GPU, all that the process tried would fail.
+        if measurement.error:  # After a fault on the GPU, every later call of the process fails.
             self._restart()
         return measurement
 

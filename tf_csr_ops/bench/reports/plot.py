@@ -20,12 +20,12 @@ _PEERS = {
     "cusparse": ("our cuSPARSE back end", "<", "#D55E00"),
 }
 _SUFFIXES = (".svg", ".png", ".pdf")
-# Text stays text, and the same results give the same file.
+# Keep the labels as text instead of outlines, and make the same results give the same file.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "tf_csr_ops"}
 # Hollow markers do not hide one another.
 _STYLE = {"font.size": 9, "markers.fillstyle": "none", "lines.markeredgewidth": 1.4}
 _WIDTH_INCHES, _ROW_INCHES = 8, 0.2
-_ROWS_FOR_LABELS = 4  # The room that a panel's title and axis take.
+_ROWS_FOR_LABELS = 4  # A panel's title and axis are as high as this many rows.
 
 Panel = dict[str, dict[str, float]]  # Our speed-up, by case and peer.
 
@@ -43,7 +43,7 @@ def _speed_ups(measurements: dict[str, Any]) -> dict[str, float]:
 
 
 def panels_of(results: dict[str, Any]) -> dict[str, Panel]:
-    """By title, one for each device."""
+    """A panel for each device in one run's results, by the panel's title."""
     return {
         f"{device.upper()}: {tables['hardware']}": {
             row["case"]: _speed_ups(row["measurements"]) for row in tables.get("cases", [])
@@ -53,7 +53,7 @@ def panels_of(results: dict[str, Any]) -> dict[str, Panel]:
 
 
 def read_panels(paths: Iterable[Path]) -> dict[str, Panel]:
-    """Runs on the same hardware share a panel."""
+    """Reads the panels from JSON files. Runs on the same hardware share a panel."""
     panels: dict[str, Panel] = {}
     for path in paths:
         try:

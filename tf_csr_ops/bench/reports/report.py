@@ -12,7 +12,7 @@ from tf_csr_ops.bench.runner import Results, Row
 from tf_csr_ops.bench.tables import PRODUCT, TABLES, MemoryUnit, Table
 from tf_csr_ops.python.runtime import info
 
-# Each one's title, unit and legend.
+# The title, the unit and the legend of each yardstick, by its key in the JSON.
 _YARDSTICKS = {
     "speed_up_over_best_peer": (
         "best peer",
@@ -22,9 +22,11 @@ _YARDSTICKS = {
     "deterministic_speed_up": ("deterministic", "x", "the speed-up of that mode over CuPy"),
     "floor_milliseconds": ("floor", "", "the time to read A and B and write C at the copy rate"),
     "time_over_floor": ("over floor", "x", "our time over that"),
-    "nanoseconds_per_product": ("time", " ns", "ours, per product"),
-    "peak_bytes_per_product": ("memory", " B", "our peak above the inputs, per product"),
+    "nanoseconds_per_product": ("time", " ns", "ours, per term"),
+    "peak_bytes_per_product": ("memory", " B", "our peak above the inputs, per term"),
 }
+# The heading of a column of counts, where it is not the key in the JSON.
+_COUNT_TITLES = {"products": "terms"}
 
 
 def _ratio(row: Row, column: str) -> float | None:
@@ -59,7 +61,7 @@ def _memory_cell(table: Table, row: Row) -> str:
     if table.memory is MemoryUnit.MEGABYTES:
         return "" if peak is None else f"{_figure(peak / 1e6)} MB"
     size = row.result_bytes + (table.memory is MemoryUnit.OPERANDS_AND_RESULT) * row.operand_bytes
-    # Below a megabyte, the count of pages says little.
+    # Memory is counted in pages, which is too coarse for a size below a megabyte.
     return "" if peak is None or size < 2**20 else f"{peak / size:.2f}x"
 
 
@@ -67,14 +69,14 @@ def _cells(name: str, row: Row) -> dict[str, str]:
     table = TABLES[name]
     cells = {"case": row.case}
     if name == PRODUCT:
-        cells |= {"products": _count(row.products), "nnz": _count(row.nnz)}
-    cells |= {title: str(count) for title, count in row.counts.items()}
+        cells |= {"terms": _count(row.products), "nnz": _count(row.nnz)}
+    cells |= {_COUNT_TITLES.get(key, key): str(count) for key, count in row.counts.items()}
     cells |= {column: _time_cell(row, column) for column in row.measurements}
     return cells | ({"memory": _memory_cell(table, row)} if table.memory else {})
 
 
 def _markdown(records: Sequence[dict[str, str]]) -> list[str]:
-    """Aligned, so that it also reads as plain text."""
+    """The lines of a Markdown table, aligned so that it also reads well as plain text."""
     titles = list(records[0])
     cells = [titles, *([record.get(title, "") for title in titles] for record in records)]
     first, *others = (max(map(len, column)) for column in zip(*cells, strict=True))

@@ -14,11 +14,11 @@ def _quotient(dividend: float | None, divisor: float | None, scale: float = 1) -
 
 
 def of_row(row: Row, copy_rate: float | None) -> Figures:
-    """Those for which everything needed was measured."""
+    """The figures of one case. A figure is left out if something that it needs was not measured."""
     times = {name: cell.milliseconds for name, cell in row.measurements.items()}
     ours = times[OURS]
     rivals = [times[name] for name in ("mkl", "graphblas") if name in times]
-    # One that failed is the slower; one that was not run may not be.
+    # A rival that failed counts as slower. If one was not run at all, the best is unknown.
     best_rival = min(filter(None, rivals), default=None) if len(rivals) == 2 else None
     floor = _quotient(row.operand_bytes + row.result_bytes, copy_rate, 1e3)
     figures = {
@@ -33,7 +33,7 @@ def of_row(row: Row, copy_rate: float | None) -> Figures:
 
 
 def means(rows: Sequence[Row], figures: Sequence[Figures]) -> dict[str, Figures]:
-    """Geometric ones, for singles and for batches. Each is over the cases that have the figure."""
+    """Each figure's geometric mean over the cases that have it, for singles and for batches."""
     values: dict[str, dict[str, list[float]]] = {"singles": {}, "batches": {}}
     for row, of_case in zip(rows, figures, strict=True):
         for name, value in of_case.items():

@@ -5,14 +5,16 @@ import scipy.sparse as sp
 
 from tf_csr_ops.bench.workloads.case import Case
 
-_CHECKED_ROWS = 64
-_RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many products, in any order.
+_CHECKED_ROWS = 64  # More rows would catch rarer mistakes, but SciPy would take longer over them.
+_RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many terms, in any order.
 _FLOAT64_TOLERANCE = 1e-11
-_CACHED_VALUES = 2**16  # Compared at a time, so that NumPy's temporaries stay in the cache.
+# Values are compared this many at a time. More would mean fewer calls of NumPy, but its temporary
+# arrays would no longer stay in the cache.
+_CACHED_VALUES = 2**16
 
 
 def rows_to_check(matrix: sp.csr_array) -> np.ndarray:
-    """For results that SciPy would take too long to form whole."""
+    """A random sample of rows, for a result that SciPy would take too long to form whole."""
     return np.random.default_rng(0).permutation(matrix.shape[0])[:_CHECKED_ROWS]
 
 
@@ -40,7 +42,11 @@ def find_value_mistake(actual: np.ndarray, expected: np.ndarray) -> str | None:
 def find_gradient_mistake(
     by_a: np.ndarray, by_b: np.ndarray, case: Case, product: sp.csr_array
 ) -> str | None:
-    """For the sum of the product's squares. Some rows only: SciPy would form far more entries."""
+    """Checks the gradients of the sum of the product's squares.
+
+    Only some rows are checked, since SciPy would have to form far more entries than the gradients
+    have.
+    """
     a, b = case.block_diagonal()
     sides = ("A", by_a, a, product, b.T.tocsr()), ("B", by_b, b, a.T.tocsr(), product)
     for name, actual, operand, left, right in sides:

@@ -1,4 +1,4 @@
-"""A case's left operand with dense ones: SpMM, SpMV where there is no width, and SDDMM."""
+"""Products of a case's left operand with dense ones: SpMM, SpMV (a width of None) and SDDMM."""
 
 from typing import Any
 
@@ -14,12 +14,16 @@ from tf_csr_ops.bench.vendors import cusparse, mkl
 from tf_csr_ops.bench.workloads.case import Case, block_diagonal
 from tf_csr_ops.python.runtime.loader import native
 
-_CHECKED = 20_000  # Rows of a dense result, or entries of a sparse one, evenly spaced.
-_DISTINCT_ROWS = 4099  # Drawing all would take longer than timing them.
+# Up to this many evenly spaced rows of a dense result, or entries of a sparse one, are checked.
+# More would catch rarer mistakes, and take longer.
+_CHECKED = 20_000
+# A dense operand repeats this many random rows, since drawing all would take longer than the
+# timing. With fewer, a kernel that reads the wrong row would more often get the right numbers.
+_DISTINCT_ROWS = 4099
 
 
 def _dense(case: Case, axis: int, width: int | None) -> np.ndarray:
-    """With a row for each row, or each column, of all members."""
+    """A dense operand with a row for each row (axis 0) or each column (axis 1) of all members."""
     rows = len(case.a) * case.a[0].shape[axis]
     shape = (_DISTINCT_ROWS, width) if width else _DISTINCT_ROWS
     distinct = 0.5 + np.random.default_rng(axis).random(shape, np.float32)
@@ -110,7 +114,7 @@ class CuSparse(CuPyTask, _Spmm):
 
 
 class Gradient(Ours):
-    """The product and one gradient. The incoming one is made beforehand."""
+    """Times the product and one of its gradients. The incoming gradient is made beforehand."""
 
     def __init__(self, case: Case, device: str, width: int, by_values: bool) -> None:
         super().__init__(case, device, width)

@@ -73,7 +73,7 @@ class GradientInFunction(_OnMatrices):
 
 
 class Gradient(_OnMatrices):
-    """With no loss, whose own eager ops would take longer than a small product."""
+    """Times the gradients without a loss, whose eager ops would outlast a small product."""
 
     @staticmethod
     def compute(a: CSRMatrix, b: CSRMatrix) -> Any:

@@ -14,8 +14,9 @@ def _resident_bytes(field: str) -> int:
 
 
 def host_peak(call: Callable[[], object]) -> int | None:
-    """By the kernel's count of resident pages; None where its high-water mark cannot be reset."""
-    ctypes.CDLL(None).malloc_trim(0)  # Or the call could reuse freed pages unseen.
+    """Measures by Linux's count of resident pages. Gives None if that peak cannot be reset."""
+    # Return freed pages to the system, or the call could reuse them without being counted.
+    ctypes.CDLL(None).malloc_trim(0)
     try:
         Path("/proc/self/clear_refs").write_text("5")
     except OSError:
@@ -26,7 +27,10 @@ def host_peak(call: Callable[[], object]) -> int | None:
 
 
 def tensorflow_peak(call: Callable[[], object], device: str) -> int | None:
-    """By TensorFlow's allocator. None for one that keeps no count: the CPU's, but for oneDNN."""
+    """Measures by TensorFlow's allocator.
+
+    Gives None if the allocator keeps no count, as is the case on the CPU without oneDNN.
+    """
     try:
         tf.config.experimental.reset_memory_stats(device)
     except ValueError:

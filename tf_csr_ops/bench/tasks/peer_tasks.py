@@ -12,7 +12,11 @@ from tf_csr_ops.bench.workloads.case import Case, sorted_product
 
 
 class _Peer(ProductTask):
-    """Takes the faster way with transposes: forming them, or leaving them to the product."""
+    """Another library's product.
+
+    Where an operand must be transposed, it takes the faster of two ways: forming the transpose
+    first, or passing a flag to the product.
+    """
 
     has_transpose_flags = True
 
@@ -29,7 +33,7 @@ class _Peer(ProductTask):
 
     @abc.abstractmethod
     def transpose(self, matrix: Any) -> Any:
-        """As a new matrix, stored by rows."""
+        """Forms the transpose as a new matrix, stored by rows."""
 
     @abc.abstractmethod
     def multiply(self, a: Any, b: Any) -> Any: ...
@@ -78,7 +82,7 @@ class Mkl(_Peer):
 
 
 class MklUnsorted(Mkl):
-    """Does less than the others: it is sorted only for the check."""
+    """MKL's product with its rows left unsorted. They are sorted for the check, untimed."""
 
     def multiply(self, a: mkl.Matrix, b: mkl.Matrix, *transposes: bool) -> mkl.Matrix:
         return a.product(b, *transposes)
@@ -97,7 +101,7 @@ class GraphBlas(_Peer):
         return matrix.T.new()
 
     def multiply(self, a: Any, b: Any) -> Any:
-        return a.mxm(b).new().wait("materialize")  # Sorting is deferred until then.
+        return a.mxm(b).new().wait("materialize")  # GraphBLAS defers sorting until this wait.
 
     def to_scipy(self, result: Any) -> sp.csr_array:
         pointers, cols, values = result.to_csr(sort=False)
@@ -121,7 +125,7 @@ class CuPy(_Peer):
 
     def transpose(self, matrix: Any) -> Any:
         transposed = matrix.T.tocsr()
-        transposed.has_canonical_format = True  # Or the product would check that each time.
+        transposed.has_canonical_format = True  # Otherwise each product would check it.
         return transposed
 
     def multiply(self, a: Any, b: Any) -> Any:

@@ -32,7 +32,7 @@ class Ours(_InTensorFlow):
 
 
 class SplitMatmulConcat(_InTensorFlow):
-    """With the weights unstacked beforehand."""
+    """One tf.matmul for each segment. The weights are unstacked beforehand, untimed."""
 
     in_function = False
 

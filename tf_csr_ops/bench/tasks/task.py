@@ -13,14 +13,18 @@ from tf_csr_ops.bench.tasks import memory
 from tf_csr_ops.bench.tasks.checks import find_mistake
 from tf_csr_ops.bench.workloads.case import Case
 
-_TRIAL_CALLS = 3, 15  # The fewest and the most.
+# How long `fastest` tries each setting. Longer trials choose more reliably, and slow the benchmark.
+_TRIAL_CALLS = 3, 15  # The fewest and the most calls.
 _TRIAL_SECONDS = 0.5
 
 
 def time_calls(
     call: Callable[[], Any], at_least: int, at_most: int = 0, seconds: float = 0
 ) -> list[float]:
-    """Goes on from `at_least` calls while `seconds` last. Freeing a result is not timed."""
+    """The duration of each call, without the time that it takes to free the result.
+
+    It makes `at_least` calls, and then more, up to `at_most`, until `seconds` have passed.
+    """
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < at_least or (time.perf_counter() < deadline and len(times) < at_most):
@@ -32,7 +36,7 @@ def time_calls(
 
 
 def fastest(calls: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
-    """For a library that may have several settings."""
+    """Tries a call for each of a library's settings, and returns the fastest."""
     candidates = list(calls)
     if len(candidates) == 1:
         return candidates[0]
@@ -44,7 +48,7 @@ def fastest(calls: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
 class Task(abc.ABC):
     """Holds a case's operands on the device, in one library's own form."""
 
-    repeats = 1  # Of the work in one `run`. The time reported is that of one.
+    repeats = 1  # How often `run` repeats the work. The reported time is that of one repeat.
 
     @abc.abstractmethod
     def __init__(self, case: Any, device: str) -> None: ...
@@ -55,10 +59,13 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def find_mistake(self, result: Any, case: Any, product: Any) -> str | None:
-        """`product` is SciPy's, as one block-diagonal matrix, if the table needs it."""
+        """Says what is wrong with a result, or returns None if it is right.
+
+        `product` is SciPy's result as one block-diagonal matrix, if the table needs it.
+        """
 
     def to_numpy(self, result: Any) -> np.ndarray:
-        """For a dense result."""
+        """Converts a dense result to a NumPy array."""
         return np.asarray(result)
 
     def peak_bytes(self) -> int | None:
@@ -66,18 +73,22 @@ class Task(abc.ABC):
 
 
 class ProductTask(Task):
-    """Its result is the case's product, sorted."""
+    """A task whose result is the case's sparse product, with sorted rows."""
 
     @abc.abstractmethod
     def to_scipy(self, result: Any) -> sp.csr_array:
-        """As one block-diagonal matrix, in the stored order."""
+        """Converts the result to one block-diagonal matrix, and keeps its stored order."""
 
     def find_mistake(self, result: Any, case: Case, product: sp.csr_array) -> str | None:
         return find_mistake(self.to_scipy(result), product)
 
 
 class TensorFlowTask(Task):
-    """The worker's default device is the right one; entering a scope would be timed too."""
+    """A task that runs TensorFlow ops.
+
+    It enters no device scope, since that would be timed too. The default device of the worker's
+    process is the right one.
+    """
 
     def __init__(self, case: Any, device: str) -> None:
         self._device = device
@@ -100,7 +111,7 @@ class TensorFlowTask(Task):
         return np.asarray(result.numpy())
 
     def peak_bytes(self) -> int | None:
-        # Memory from a pool is resident already, so only the pool can count it.
+        # Memory that TensorFlow's pool reuses is resident already, so only the pool can count it.
         pooled = memory.tensorflow_peak(self.run, f"{self._device.upper()}:0")
         return super().peak_bytes() if pooled is None else pooled
 

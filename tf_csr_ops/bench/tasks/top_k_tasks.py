@@ -15,7 +15,7 @@ TOP_K = 10
 
 
 def _find_mistake(actual: sp.csr_array, case: Documents) -> str | None:
-    """By value, since rounding decides between near ties."""
+    """Compares the kept values and not their columns, since rounding decides between near ties."""
     (a,), (b,) = case.a, case.b
     rows = rows_to_check(a)
     for kept, whole in zip(actual[rows].toarray(), (a[rows] @ b).toarray(), strict=True):
@@ -43,7 +43,7 @@ class Ours(TensorFlowTask):
 
 
 class SparseDotTopn(Task):
-    """With as many threads as TensorFlow takes."""
+    """The library sparse_dot_topn, with as many threads as TensorFlow uses."""
 
     def __init__(self, case: Documents, device: str) -> None:
         self._a, self._b = map(sp.csr_matrix, case.block_diagonal())

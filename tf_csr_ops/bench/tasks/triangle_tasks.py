@@ -53,7 +53,7 @@ class SciPy(_Count):
 
 
 class GraphBlas(_Count):
-    """With a structural mask and the semiring that counts, so that it reads no values."""
+    """Uses a structural mask and a semiring that counts terms, so that it reads no values."""
 
     def __init__(self, case: Case, device: str) -> None:
         import graphblas
@@ -68,7 +68,7 @@ class GraphBlas(_Count):
 
 
 class GraphBlasByDotProducts(GraphBlas):
-    """L·Lᵀ on the same mask meets the same triangles, and takes its other masked kernel."""
+    """L·Lᵀ on the same mask finds the same triangles, by GraphBLAS's other masked kernel."""
 
     def __init__(self, case: Case, device: str) -> None:
         super().__init__(case, device)

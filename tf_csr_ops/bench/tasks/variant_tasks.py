@@ -28,7 +28,7 @@ def _to_variant(indices: tf.Tensor, values: tf.Tensor, shape: list[int]) -> tf.T
 def as_variant(members: list[sp.csr_array], batched: bool) -> tf.Tensor:
     indices, values, shape = _to_coo(members, batched)
     variant = _to_variant(indices, values, shape)
-    # A tf.function refuses a variant without it.
+    # A tf.function refuses a variant that has no static shape attached.
     tf_private.set_variant_shape(variant, tf.TensorShape(shape), values.dtype)
     return variant
 
@@ -68,7 +68,7 @@ class Product(TensorFlowTask, ProductTask):
 
 
 class ProductInFunction(Product):
-    """The operands are arguments and the product is returned, so Grappler must leave it be."""
+    """Takes the operands as arguments and returns the product, so Grappler cannot remove it."""
 
     def __init__(self, case: Case, device: str) -> None:
         super().__init__(case, device)
@@ -76,7 +76,7 @@ class ProductInFunction(Product):
 
 
 class ProductsInGraph(Product):
-    """Many in turn, since the call of a tf.function takes far longer than a small product."""
+    """Runs many products in one tf.function, whose call takes far longer than a small product."""
 
     repeats = 100
 
@@ -98,7 +98,7 @@ class ProductsInGraph(Product):
 
 
 class Gradient(TensorFlowTask):
-    """With the COO conversions, which are the variant's only way to and from its values."""
+    """Includes the COO conversions, which are the only way to and from a variant's values."""
 
     def __init__(self, case: Case, device: str) -> None:
         super().__init__(case, device)

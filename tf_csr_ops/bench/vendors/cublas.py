@@ -12,7 +12,7 @@ _COMPUTE_IN_TF32 = 77
 
 
 def prepare_grouped_gemm(x: Any, ptr: np.ndarray, weights: Any) -> Callable[[], Any]:
-    """A call for `segment_matmul`. It reuses its result and its tables of pointers."""
+    """A call that does what `segment_matmul` does. It reuses its result and its pointer tables."""
     import cupy
 
     handle = ctypes.c_void_p(cupy.cuda.device.get_cublas_handle())
@@ -28,7 +28,7 @@ def prepare_grouped_gemm(x: Any, ptr: np.ndarray, weights: Any) -> Callable[[], 
     def each(value: Any, dtype: Any = np.int32) -> Any:
         return np.ctypeslib.as_ctypes(np.full(len(used), value, dtype))
 
-    # cuBLAS is column-major, so it forms the transpose: the weights' times that of x.
+    # cuBLAS is column-major, so it computes the transposed result, as weightsᵀ xᵀ.
     a, b, c = (ctypes.c_void_p(table.data.ptr) for table in tables)
     arguments = (
         *(handle, each(_NO_TRANSPOSE), each(_NO_TRANSPOSE)),

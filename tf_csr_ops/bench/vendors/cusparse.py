@@ -24,7 +24,7 @@ Call = Callable[[], Any]
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    _handle()  # CuPy knows where the library is, and loads it for this.
+    _handle()  # This makes CuPy find the library and load it.
     return ctypes.CDLL("libcusparse.so.12")
 
 
@@ -44,7 +44,7 @@ def _address(array: Any) -> ctypes.c_void_p:
 
 
 class _Operand:
-    """A descriptor, and the arrays that it points to."""
+    """A cuSPARSE descriptor. It keeps the arrays that it points to alive."""
 
     def __init__(self, source: Any) -> None:
         import cupy
@@ -97,7 +97,7 @@ def _prepare(name: str, flags: tuple[int, ...], a: Any, b: Any, c: Any, algorith
 
 
 def spmm_calls(a: sp.csr_array, b: Any) -> Iterator[Call]:
-    """One for each algorithm that takes these operands. `b` may be a vector."""
+    """A call for each algorithm that accepts these operands. `b` may be a vector."""
     import cupy
 
     result = cupy.empty((a.shape[0], *b.shape[1:]), np.float32)
@@ -108,5 +108,5 @@ def spmm_calls(a: sp.csr_array, b: Any) -> Iterator[Call]:
 
 
 def sddmm_call(x: Any, y: Any, mask: sp.csr_array) -> Call:
-    """For the values of x yᵀ."""
+    """A call that computes x yᵀ at the entries of the mask."""
     return _prepare("SDDMM", (_NO_TRANSPOSE, _TRANSPOSE), x, y, mask, algorithm=0)

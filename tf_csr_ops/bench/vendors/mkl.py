@@ -11,8 +11,10 @@ import scipy.sparse as sp
 
 _ZERO_BASED = 0
 _NO_TRANSPOSE, _TRANSPOSE = 10, 11
-_ALL_STAGES = 90
+_FULL_PRODUCT = 90  # SPARSE_STAGE_FULL_MULT: the symbolic and the numeric phase in one call.
 _ROW_MAJOR = 101
+# MKL weighs the cost of converting a matrix against this many products. The conversion is not
+# timed, so a large number lets it do its best.
 _EXPECTED_CALLS = 10_000
 _ONE, _ZERO = ctypes.c_float(1), ctypes.c_float(0)
 
@@ -48,7 +50,7 @@ class Matrix:
     def __init__(self, dtype: np.dtype, source: sp.csr_array | None = None) -> None:
         self._handle = ctypes.c_void_p()
         self._dtype = dtype
-        self._source = source  # MKL reads its arrays in place.
+        self._source = source  # MKL reads these arrays in place, so they must stay alive.
 
     def __del__(self) -> None:
         _library().mkl_sparse_destroy(self._handle)
@@ -83,12 +85,12 @@ class Matrix:
     def product(
         self, other: "Matrix", transpose_a: bool = False, transpose_b: bool = False
     ) -> "Matrix":
-        """Its rows are not sorted."""
+        """The product with another sparse matrix. Its rows are not sorted."""
         on_a = _TRANSPOSE if transpose_a else _NO_TRANSPOSE
         if not transpose_b:
             return self._result_of("mkl_sparse_spmm", on_a, self._handle, other._handle)
         operands = on_a, _GENERAL, self._handle, _TRANSPOSE, _GENERAL, other._handle
-        return self._result_of("mkl_sparse_sp2m", *operands, _ALL_STAGES)
+        return self._result_of("mkl_sparse_sp2m", *operands, _FULL_PRODUCT)
 
     def sort(self) -> "Matrix":
         _call("mkl_sparse_order", self._handle)

@@ -11,12 +11,14 @@ import scipy.sparse as sp
 
 from tf_csr_ops.bench.workloads.segments import Segments
 
-_WIDE = 2**24  # Columns.
+# A B with more columns than this, and than rows, is "wide". A higher limit would let more cases
+# into the tables whose tasks take memory for each column, at the cost of that memory.
+_WIDE = 2**24
 
 
 @dataclass(frozen=True)
 class Case:
-    """The members of two operands, as they are multiplied. Unless `batched`, each has one."""
+    """Two operands, each as the list of its members. Unless `batched`, each has one member."""
 
     name: str
     a: list[sp.csr_array]
@@ -28,7 +30,7 @@ class Case:
 
     @classmethod
     def from_patterns(cls, name: str, patterns: Sequence[sp.sparray], batched: bool) -> "Case":
-        """A·A, or A·Aᵀ if A is not square."""
+        """The case A·A, or A·Aᵀ if A is not square, with random values on these patterns."""
         a = [*_with_values(patterns)]
         rows, cols = a[0].shape
         return cls(name, a, a if rows == cols else _transposed(a), batched)
@@ -44,7 +46,7 @@ class Case:
 
     @property
     def is_wide(self) -> bool:
-        """Whether memory for each column of B is too much to ask."""
+        """Whether B has so many columns that an array over all of them is too large."""
         return bool(self.b[0].shape[1] > max(_WIDE, self.b[0].shape[0]))
 
     @property
@@ -52,7 +54,7 @@ class Case:
         return self.a[0].dtype == np.float32 and not any(self.transposes) and not self.is_wide
 
     def given(self) -> tuple[list[sp.csr_array], list[sp.csr_array]]:
-        """The operands that go with `transposes`."""
+        """The operands as the libraries get them: transposed, where `transposes` says so."""
         return (
             _transposed(self.a) if self.transpose_a else self.a,
             _transposed(self.b) if self.transpose_b else self.b,
@@ -63,7 +65,8 @@ class Case:
         a, b = (block_diagonal(members).copy() for members in self.given())
         return a, b
 
-    def products(self) -> int:
+    def terms(self) -> int:
+        """The number of scalar multiplications a[i, k] * b[k, j] in the product."""
         pairs = zip(self.a, self.b, strict=True)
         return sum(int(np.diff(b.indptr)[a.indices].sum(dtype=np.int64)) for a, b in pairs)
 
@@ -71,7 +74,7 @@ class Case:
         a, b = block_diagonal(self.a), block_diagonal(self.b)
         if not self.is_wide:
             return _product_on_all_cores(a, b)
-        # SciPy takes memory for each column, so it gets only those in use.
+        # SciPy takes memory for each column, so it is given only the columns that are in use.
         used, labels = np.unique(b.indices, return_inverse=True)
         narrow = sp.csr_array((b.data, labels, b.indptr), (b.shape[0], len(used)))
         c = _product_on_all_cores(a, narrow)
@@ -79,14 +82,17 @@ class Case:
 
 
 class Documents(Case):
-    """Weights of terms, and their transpose. The whole product may be too large to form."""
+    """A matrix of word weights with a row for each document, times its transpose.
+
+    The whole product may be too large to form.
+    """
 
 
 Workload = Case | Segments
 
 
 def _with_values(patterns: Sequence[sp.sparray]) -> Iterator[sp.csr_array]:
-    """Positive ones, so that no entry of a product can cancel."""
+    """Gives each pattern random values. They are positive, so no entry of a product can cancel."""
     rng = np.random.default_rng(0)
     for pattern in patterns:
         matrix = sp.csr_array(pattern, copy=True)
@@ -106,7 +112,7 @@ def sorted_product(a: sp.sparray, b: sp.sparray) -> sp.csr_array:
 
 
 def _product_on_all_cores(a: sp.csr_array, b: sp.csr_array) -> sp.csr_array:
-    """SciPy's, in strips of rows. It releases the GIL."""
+    """SciPy's product, with a thread for each block of rows. SciPy releases the GIL."""
     threads = len(os.sched_getaffinity(0))
     strips = pairwise(np.linspace(0, a.shape[0], threads + 1, dtype=int))
     with ThreadPoolExecutor(threads) as pool:
@@ -114,7 +120,7 @@ def _product_on_all_cores(a: sp.csr_array, b: sp.csr_array) -> sp.csr_array:
 
 
 def block_diagonal(members: Sequence[sp.csr_array]) -> sp.csr_array:
-    """Keeps each row's stored order, and has 32-bit indices where they fit."""
+    """Joins a batch into one matrix. Entries keep their order. Indices are 32-bit if they fit."""
     if len(members) == 1 and members[0].indices.dtype == np.int32:
         return members[0]
     rows, cols = members[0].shape

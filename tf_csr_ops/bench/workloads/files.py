@@ -28,7 +28,7 @@ def _relations(name: str, path: Path) -> Segments:
     try:
         with np.load(path) as triples:
             return Segments(name, np.bincount(triples["rel"]))
-    except Exception as error:  # NumPy and zipfile raise many kinds.
+    except Exception as error:  # NumPy and zipfile raise many kinds of error.
         raise ValueError(f"cannot read {path} as triples: {error}") from error
 
 
@@ -50,7 +50,10 @@ def _read_case(path: Path) -> Workload:
 
 
 def read_cases(path: Path, skip: Callable[[str], None]) -> Iterator[Workload]:
-    """A file's case, or those in a folder. There, `skip` is told of files that are no matrix."""
+    """The case in a file, or those in a folder.
+
+    A file in a folder that holds no matrix is not an error: `skip` is called with the reason.
+    """
     if not path.exists():
         raise ValueError(f"there is no file or folder {path}")
     if not path.is_dir():

@@ -27,13 +27,14 @@ NAME_FORMS = (
     "of -f64, -ta and -tb; or documents-N, keywords-N, even-SEGMENTSxROWS or skewed-SEGMENTSxROWS"
 )
 
+# These numbers define the workloads. Changing one makes results incomparable with earlier ones.
 _ENTRIES_PER_ROW = 8
-_ENTRIES_BESIDE_HUB = 2  # Few, so that the hub has a fifth of the products.
-_ENTRIES_PER_TALL_ROW = 4
+_ENTRIES_BESIDE_HUB = 2  # So few that the hub has a fifth of all the terms.
+_ENTRIES_PER_NARROW_ROW = 4
 _BLOCKS_PER_ROW = 4
 _STRIDED_ROWS = 256
 _RMAT_QUADRANTS = [0.57, 0.19, 0.19, 0.05]
-_TERMS, _WORDS_PER_DOCUMENT, _STOP_WORDS = 50_000, 32, 100
+_VOCABULARY, _WORDS_PER_DOCUMENT, _STOP_WORDS = 50_000, 32, 100
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6}
 
 
@@ -111,8 +112,8 @@ def _zipf(count: int) -> np.ndarray:
 def _documents(name: str, count: int, stop_words: int) -> Documents:
     """Rows of TF-IDF weights with length 1, without the most frequent `stop_words`."""
     rows = np.repeat(np.arange(count), _WORDS_PER_DOCUMENT)
-    terms = np.random.default_rng(0).choice(_TERMS, len(rows), p=_zipf(_TERMS))
-    x = sp.csr_array((np.ones(len(rows)), (rows, terms)), (count, _TERMS))[:, stop_words:]
+    words = np.random.default_rng(0).choice(_VOCABULARY, len(rows), p=_zipf(_VOCABULARY))
+    x = sp.csr_array((np.ones(len(rows)), (rows, words)), (count, _VOCABULARY))[:, stop_words:]
     x.data *= 1 + np.log(count / np.bincount(x.indices)[x.indices])
     x.data /= np.repeat(np.sqrt((x * x).sum(1)), np.diff(x.indptr))
     x = x.astype(np.float32)
@@ -143,7 +144,7 @@ def _with_b_transposed(case: Case) -> Case:
     return dataclasses.replace(case, transpose_b=True)
 
 
-# By the kind, and the number of sizes in its name.
+# The function that makes each kind of product, by the kind and the number of sizes in its name.
 _PRODUCTS: dict[tuple[str, int], Callable[..., Case]] = {
     ("uniform", 1): _single(_uniform),
     ("grid5", 1): _single(_grid5),
@@ -151,7 +152,7 @@ _PRODUCTS: dict[tuple[str, int], Callable[..., Case]] = {
     ("rmat", 1): _single(_rmat),
     ("hub", 1): _hub,
     ("wide", 2): functools.partial(_square_by_oblong, per_row=_ENTRIES_PER_ROW),
-    ("tall", 2): functools.partial(_square_by_oblong, per_row=_ENTRIES_PER_TALL_ROW),
+    ("tall", 2): functools.partial(_square_by_oblong, per_row=_ENTRIES_PER_NARROW_ROW),
     ("gram", 2): _gram,
     ("strided", 2): _strided,
     ("blocks", 2): _blocks,
@@ -171,13 +172,13 @@ _MODIFIERS: dict[str, Callable[[Case], Case]] = {
 
 
 def _sizes(text: str) -> list[int]:
-    """Those in a text like `100kx64`, or none if one is malformed."""
+    """The sizes in a text like `100kx64`, or an empty list if one of them is malformed."""
     matches = [re.fullmatch(r"([1-9]\d*)([km]?)", part) for part in text.split("x")]
     return [int(m[1]) * _SUFFIXES[m[2]] for m in matches if m] if all(matches) else []
 
 
 def generator(name: str) -> Callable[[], Workload]:
-    """Checks the name now, and makes the workload when called."""
+    """Checks the name now, and returns a function that makes the workload later."""
     kind, _, rest = name.partition("-")
     size_text, *modifiers = rest.split("-")
     sizes = _sizes(size_text)

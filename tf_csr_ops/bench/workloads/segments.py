@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _WIDTH = 128
-_TOLERANCE = 2e-3  # Allows for TF32.
+_TOLERANCE = 2e-3  # A GPU may round the operands to TF32.
 
 
 @dataclass(frozen=True)
