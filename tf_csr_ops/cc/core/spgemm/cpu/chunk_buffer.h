@@ -10,7 +10,7 @@ namespace tf_csr_ops::cpu {
 
 // Where a thread forms entries whose number, and so whose place in the result, is not yet known.
 template <typename S>
-class Stage {
+class ChunkBuffer {
  public:
   // So that a whole vector can be stored at any entry.
   static constexpr int64_t kPadding = 8;
@@ -20,7 +20,7 @@ class Stage {
     S* sums;
   };
 
-  explicit Stage(const Allocator& allocator) : allocator_(&allocator) {}
+  explicit ChunkBuffer(const Allocator& allocator) : allocator_(&allocator) {}
 
   int64_t size() const { return size_; }
   const int32_t* cols() const { return cols_.get(); }
@@ -37,8 +37,8 @@ class Stage {
   void Clear() { size_ = 0; }
 
   // With room for `capacity` entries in all.
-  [[gnu::noinline]] Stage Copy(int64_t capacity) const {
-    Stage copy(*allocator_);
+  [[gnu::noinline]] ChunkBuffer Copy(int64_t capacity) const {
+    ChunkBuffer copy(*allocator_);
     copy.cols_ = Allocate<int32_t>(*allocator_, capacity);
     copy.sums_ = Allocate<S>(*allocator_, capacity);
     copy.size_ = size_;

@@ -20,16 +20,16 @@ namespace tf_csr_ops::cpu {
 
 // Forms a product's chunks on all threads, and puts them in order.
 //
-// Threads take chunks in turn and form each on a stage. Once the chunks before it have been formed,
-// its offset is known and it is copied out. Until then its thread goes on with other stages. A
-// thread waits only for chunks that are under way, so a busy pool cannot deadlock it.
+// Threads take chunks in turn and form each on a buffer. Once the chunks before it have been
+// formed, its offset is known and it is copied out. Until then its thread goes on with other
+// buffers. A thread waits only for chunks that are under way, so a busy pool cannot deadlock it.
 template <typename S>
 class ChunkedProduct {
  public:
   ChunkedProduct(const Device& device, const Product& product, int64_t* row_pointers)
       : device_(device), row_pointers_(row_pointers), chunks_(CutIntoChunks(device, product)) {
-    SliceHugeRows(device, product, chunks_);
-    kept_.resize(chunk_count());
+    SplitHubs(device, product, chunks_);
+    sampled_.resize(chunk_count());
     const Chunk whole = Total(chunks_);
     const int64_t threads =
         std::min<int64_t>({device.threads(), device.TaskCount(whole.work), chunk_count()});
@@ -38,7 +38,7 @@ class ChunkedProduct {
     row_pointers[0] = 0;
   }
 
-  int64_t products() const { return Total(chunks_).products; }
+  int64_t terms() const { return Total(chunks_).terms; }
 
   // Forms a sample of the chunks and keeps it for Write. Returns how many entries to make room for.
   int64_t FormSample() {
@@ -47,10 +47,10 @@ class ChunkedProduct {
     std::atomic<size_t> next{0};
     device_.RunTasks(workers_.size(), [&](int64_t task, int) {
       for (size_t i; (i = next++) < sample.size();) {
-        Stage<S> stage = Form(workers_[task], sample[i]);
-        sizes[i] = stage.size();
-        kept_[sample[i]] = stage.Copy(stage.size());
-        workers_[task].spare.push_back(std::move(stage));
+        ChunkBuffer<S> buffer = Form(workers_[task], sample[i]);
+        sizes[i] = buffer.size();
+        sampled_[sample[i]] = buffer.Copy(buffer.size());
+        workers_[task].spare.push_back(std::move(buffer));
       }
     });
     return EstimateCapacity(chunks_, sample, sizes);
@@ -77,39 +77,39 @@ class ChunkedProduct {
   }
 
  private:
-  // Stages that wait for their offsets hold at most this share of the result, or a few chunks.
+  // Buffers that wait for their offsets hold at most this share of the result, or a few chunks.
   static constexpr int64_t kWaitingShare = 16;
   static constexpr size_t kAlwaysWaiting = 4;
-  // A stage that grew from nothing would take a dozen turns at the allocator that all threads
+  // A buffer that grew from nothing would take a dozen turns at the allocator that all threads
   // share.
-  static constexpr int64_t kFirstStageEntries = 1 << 15;
+  static constexpr int64_t kFirstBufferEntries = 1 << 15;
 
   struct Formed {
     int64_t chunk;
-    Stage<S> stage;
-    bool was_kept;
+    ChunkBuffer<S> buffer;
+    bool was_sampled;
   };
 
   struct alignas(128) Worker {  // Threads must not share cache lines.
     RowFormer<S> former;
     std::deque<Formed> waiting;
-    std::vector<Stage<S>> spare;
+    std::vector<ChunkBuffer<S>> spare;
   };
 
   int64_t chunk_count() const { return chunks_.size(); }
 
   // Leaves the chunk's row pointers counted from its own start.
-  Stage<S> Form(Worker& worker, int64_t chunk) {
+  ChunkBuffer<S> Form(Worker& worker, int64_t chunk) {
     device_.ThrowIfCancelled();
-    Stage<S> stage(device_.allocator());
+    ChunkBuffer<S> buffer(device_.allocator());
     if (!worker.spare.empty()) {
-      stage = std::move(worker.spare.back());
+      buffer = std::move(worker.spare.back());
       worker.spare.pop_back();
     }
-    stage.Clear();
-    stage.Reserve(std::min(chunks_[chunk].products, kFirstStageEntries));
-    worker.former.Form(chunks_[chunk], stage, row_pointers_ + 1);
-    return stage;
+    buffer.Clear();
+    buffer.Reserve(std::min(chunks_[chunk].terms, kFirstBufferEntries));
+    worker.former.Form(chunks_[chunk], buffer, row_pointers_ + 1);
+    return buffer;
   }
 
   void Work(Worker& worker, std::atomic<int64_t>& next, ChunkOffsets& offsets,
@@ -120,16 +120,17 @@ class ChunkedProduct {
       const int64_t chunk = next++;
       more = chunk < chunk_count();
       if (more) {
-        std::optional<Stage<S>> kept = std::exchange(kept_[chunk], std::nullopt);
-        waiting.push_back({chunk, kept ? std::move(*kept) : Form(worker, chunk), kept.has_value()});
-        offsets.Publish(chunk, waiting.back().stage.size());
+        std::optional<ChunkBuffer<S>> sampled = std::exchange(sampled_[chunk], std::nullopt);
+        waiting.push_back(
+            {chunk, sampled ? std::move(*sampled) : Form(worker, chunk), sampled.has_value()});
+        offsets.Publish(chunk, waiting.back().buffer.size());
       }
       while (!waiting.empty() &&
              (!more || waiting.size() > max_waiting || offsets.IsKnown(waiting.front().chunk))) {
         Formed& first = waiting.front();
         if (!offsets.Await(first.chunk)) return;
         Place(first, offsets[first.chunk], writer);
-        if (!first.was_kept) worker.spare.push_back(std::move(first.stage));
+        if (!first.was_sampled) worker.spare.push_back(std::move(first.buffer));
         waiting.pop_front();
       }
     }
@@ -139,14 +140,14 @@ class ChunkedProduct {
     const Chunk& chunk = chunks_[formed.chunk];
     int64_t* row_ends = row_pointers_ + 1;
     for (int32_t row = chunk.begin, end = chunk.end; row < end; ++row) row_ends[row] += offset;
-    writer.Write(offset, formed.stage.cols(), formed.stage.sums(), formed.stage.size());
+    writer.Write(offset, formed.buffer.cols(), formed.buffer.sums(), formed.buffer.size());
   }
 
   const Device& device_;
   int64_t* row_pointers_;
   std::vector<Chunk> chunks_;
   std::vector<Worker> workers_;
-  std::vector<std::optional<Stage<S>>> kept_;  // By chunk.
+  std::vector<std::optional<ChunkBuffer<S>>> sampled_;  // By chunk.
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -45,8 +45,8 @@ class Members {
 };
 
 template <typename Scalar>
-void FillAs(const Device& device, const Product& product, const int64_t* row_pointers,
-            ResultEntries entries) {
+void MultiplyAs(const Device& device, const Product& product, const int64_t* row_pointers,
+                ResultEntries entries) {
   const Shape shape = product.shape();
   const Members a(device, product.a), b(device, product.b);
   const Broadcast broadcast(product.a.shape, product.b.shape);
@@ -66,22 +66,23 @@ void FillAs(const Device& device, const Product& product, const int64_t* row_poi
 
 }  // namespace
 
-void FillWithEigen(const Device& device, const Product& product, const int64_t* row_pointers,
-                   ResultEntries entries) {
-  const auto fill = [&](auto zero) {
-    FillAs<decltype(zero)>(device, product, row_pointers, entries);
+void MultiplyWithEigen(const Device& device, const Product& product, const int64_t* row_pointers,
+                       ResultEntries entries) {
+  const auto multiply = [&](auto zero) {
+    MultiplyAs<decltype(zero)>(device, product, row_pointers, entries);
   };
-  if (product.a.dtype == DType::kFloat32) fill(float{});
-  if (product.a.dtype == DType::kFloat64) fill(double{});
-  if (product.a.dtype == DType::kComplex64) fill(std::complex<float>{});
-  if (product.a.dtype == DType::kComplex128) fill(std::complex<double>{});
+  if (product.a.dtype == DType::kFloat32) multiply(float{});
+  if (product.a.dtype == DType::kFloat64) multiply(double{});
+  if (product.a.dtype == DType::kComplex64) multiply(std::complex<float>{});
+  if (product.a.dtype == DType::kComplex128) multiply(std::complex<double>{});
 }
 
 }  // namespace tf_csr_ops::cpu
 
 #else
 
-void tf_csr_ops::cpu::FillWithEigen(const Device&, const Product&, const int64_t*, ResultEntries) {
+void tf_csr_ops::cpu::MultiplyWithEigen(const Device&, const Product&, const int64_t*,
+                                        ResultEntries) {
   Fail(ErrorCode::kUnavailable, "this build has no Eigen back end: Eigen's headers were not found");
 }
 

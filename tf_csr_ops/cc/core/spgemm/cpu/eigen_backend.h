@@ -11,7 +11,7 @@ namespace tf_csr_ops::cpu {
 // Fills a counted result by one Eigen product per member, with the members spread over the threads.
 // Counting first keeps Eigen from starting on a result that cannot be stored, and lets each
 // member's temporary go as soon as it is copied into place.
-void FillWithEigen(const Device& device, const Product& product, const int64_t* row_pointers,
-                   ResultEntries entries);
+void MultiplyWithEigen(const Device& device, const Product& product, const int64_t* row_pointers,
+                       ResultEntries entries);
 
 }  // namespace tf_csr_ops::cpu

@@ -13,14 +13,14 @@ namespace {
 // MADV_POPULATE_WRITE, which older headers lack. It faults a page in without a change to its
 // contents.
 constexpr int kPopulateWrite = 23;
-// The writers may stop short of the block's end, and the pages of the lead are then wasted.
+// The writers may stop short of the array's end, and the pages of the lead are then wasted.
 constexpr int64_t kPagesPerLead = 8;
 
 }  // namespace
 
-FreshPages::FreshPages(void* block, size_t bytes, int threads) {
-  PreferHugePages(block, bytes);
-  const auto begin = reinterpret_cast<uintptr_t>(block);
+FreshPages::FreshPages(void* array, size_t bytes, int threads) {
+  PreferHugePages(array, bytes);
+  const auto begin = reinterpret_cast<uintptr_t>(array);
   first_ = RoundUp<uintptr_t>(begin, kHugePageBytes);
   count_ = (std::max(begin + bytes, first_) - first_) / kHugePageBytes;
   lead_ = std::min<int64_t>(threads / 2, count_ / kPagesPerLead);

@@ -6,14 +6,14 @@
 
 namespace tf_csr_ops::cpu {
 
-// The pages of a new block that several threads write side by side, from its start to its end.
+// The pages of a new array that several threads write side by side, from its start to its end.
 //
 // Left alone, they would all reach the same huge page together, and each would wait while it is
 // cleared. So each page is faulted in by one thread, a little ahead of the writers.
 class FreshPages {
  public:
   FreshPages() = default;
-  FreshPages(void* block, size_t bytes, int threads);
+  FreshPages(void* array, size_t bytes, int threads);
 
   // To be called before a write that ends here.
   void Approach(const void* end);

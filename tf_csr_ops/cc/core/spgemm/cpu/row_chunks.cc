@@ -8,7 +8,7 @@
 namespace tf_csr_ops::cpu {
 namespace {
 
-// In products.
+// In terms.
 constexpr int64_t kWorkPerRow = 1;
 constexpr int64_t kWorkPerAEntry = 2;
 
@@ -16,12 +16,12 @@ constexpr int64_t kWorkPerAEntry = 2;
 constexpr int64_t kWantedChunks = 512;
 constexpr int64_t kMinChunkWork = 1 << 13, kMaxChunkWork = 1 << 15;
 
-// Each slice searches every term of its row, at about the cost of this many products.
-constexpr int64_t kProductsPerSearch = 16;
+// Each window searches every b_row of its row, at about the cost of this many terms.
+constexpr int64_t kTermsPerSearch = 16;
 
 void Extend(Chunk& chunk, const Chunk& next) {
   chunk.end = next.end;
-  chunk.products += next.products;
+  chunk.terms += next.terms;
   chunk.work += next.work;
 }
 
@@ -37,7 +37,7 @@ class Cutter {
     for (int32_t row = 0; row < run.rows;) {
       int64_t entry = pointers[row], room = kMinChunkWork - open_.work;
       for (; entry < pointers[run.rows] && room > 0; ++entry) {
-        room -= Products(run, entry) + kWorkPerAEntry;
+        room -= Terms(run, entry) + kWorkPerAEntry;
       }
       const int64_t seen =
           kMinChunkWork - open_.work - room - kWorkPerAEntry * (entry - pointers[row]);
@@ -46,11 +46,11 @@ class Cutter {
       // The row that fills the chunk stands alone if it could fill another.
       const int32_t last =
           std::lower_bound(pointers + row, pointers + run.rows, entry) - pointers - 1;
-      const int64_t head = Products(run, {pointers[last], entry});
-      const int64_t products = head + Products(run, {entry, pointers[last + 1]});
+      const int64_t head = Terms(run, {pointers[last], entry});
+      const int64_t terms = head + Terms(run, {entry, pointers[last + 1]});
       Take(run, row, last, seen - head);
-      if (products > kMinChunkWork) Close();
-      Take(run, last, last + 1, products);
+      if (terms > kMinChunkWork) Close();
+      Take(run, last, last + 1, terms);
       row = last + 1;
     }
   }
@@ -61,23 +61,23 @@ class Cutter {
   }
 
  private:
-  int64_t Products(const RowRun& run, int64_t entry) const {
+  int64_t Terms(const RowRun& run, int64_t entry) const {
     const int64_t* b_row = run.b_row_pointers + a_cols_[entry];
     return b_row[1] - b_row[0];
   }
 
-  int64_t Products(const RowRun& run, EntryRange entries) const {
-    int64_t products = 0;
-    for (int64_t e = entries.begin; e < entries.end; ++e) products += Products(run, e);
-    return products;
+  int64_t Terms(const RowRun& run, EntryRange entries) const {
+    int64_t terms = 0;
+    for (int64_t e = entries.begin; e < entries.end; ++e) terms += Terms(run, e);
+    return terms;
   }
 
   // Leaves the open chunk with room for more.
-  void Take(const RowRun& run, int32_t begin, int32_t end, int64_t products) {
+  void Take(const RowRun& run, int32_t begin, int32_t end, int64_t terms) {
     open_.end = run.first_tall_row + end;
-    open_.products += products;
+    open_.terms += terms;
     open_.work +=
-        products + kWorkPerAEntry * run.Entries(begin, end).size() + kWorkPerRow * (end - begin);
+        terms + kWorkPerAEntry * run.Entries(begin, end).size() + kWorkPerRow * (end - begin);
     if (open_.work >= kMinChunkWork) Close();
   }
 
@@ -92,7 +92,7 @@ class Cutter {
 };
 
 // Tall rows between which A has about equal numbers of entries.
-std::vector<int32_t> SurveyParts(const Device& device, const Product& product, int32_t rows) {
+std::vector<int32_t> AnalysisParts(const Device& device, const Product& product, int32_t rows) {
   const Csr& a = product.a;
   const int64_t parts = device.TaskCount(rows + rows * (a.nnz / a.shape.tall_rows()));
   if (rows == a.shape.tall_rows()) return CutRows(a.row_pointers.get(), rows, a.nnz, parts);
@@ -106,7 +106,7 @@ std::vector<int32_t> SurveyParts(const Device& device, const Product& product, i
 std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product) {
   const ProductPattern pattern(product);
   if (pattern.tall_rows() == 0) return {};
-  const std::vector<int32_t> starts = SurveyParts(device, product, pattern.tall_rows());
+  const std::vector<int32_t> starts = AnalysisParts(device, product, pattern.tall_rows());
   std::vector<std::vector<Chunk>> parts(starts.size() - 1);
   device.RunTasks(parts.size(), [&](int64_t part, int) {
     Cutter cutter(pattern.a_cols, starts[part]);
@@ -131,17 +131,17 @@ std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product) {
   return chunks;
 }
 
-void SliceHugeRows(const Device& device, const Product& product, std::vector<Chunk>& chunks) {
+void SplitHubs(const Device& device, const Product& product, std::vector<Chunk>& chunks) {
   if (device.threads() == 1) return;
   const ProductPattern pattern(product);
-  const int64_t slice_work = std::max(Total(chunks).work / (4 * device.threads()), kMinTaskWork);
-  std::vector<Chunk> sliced;
+  const int64_t window_work = std::max(Total(chunks).work / (4 * device.threads()), kMinTaskWork);
+  std::vector<Chunk> split;
   for (const Chunk& chunk : chunks) {
-    int64_t count = chunk.end - chunk.begin == 1 ? chunk.products / slice_work : 1;
+    int64_t count = chunk.end - chunk.begin == 1 ? chunk.terms / window_work : 1;
     const RowFactors row = count > 1 ? pattern.Factors(chunk.begin) : RowFactors{};
-    if (count > 1) count = std::min(count, chunk.products / (kProductsPerSearch * row.a.size()));
+    if (count > 1) count = std::min(count, chunk.terms / (kTermsPerSearch * row.a.size()));
     if (count <= 1) {
-      sliced.push_back(chunk);
+      split.push_back(chunk);
       continue;
     }
     RowSummary summary;
@@ -150,13 +150,12 @@ void SliceHugeRows(const Device& device, const Product& product, std::vector<Chu
       return summary.span.begin + PartStart(summary.span.size(), i, count);
     };
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t products =
-          PartStart(chunk.products, i + 1, count) - PartStart(chunk.products, i, count);
-      sliced.push_back({chunk.begin, chunk.begin + (i + 1 == count), products, chunk.work / count,
-                        ColumnRange{border(i), border(i + 1)}});
+      const int64_t terms = PartStart(chunk.terms, i + 1, count) - PartStart(chunk.terms, i, count);
+      split.push_back({chunk.begin, chunk.begin + (i + 1 == count), terms, chunk.work / count,
+                       ColumnRange{border(i), border(i + 1)}});
     }
   }
-  chunks = std::move(sliced);
+  chunks = std::move(split);
 }
 
 Chunk Total(const std::vector<Chunk>& chunks) {

@@ -23,12 +23,14 @@ class RowFormer {
   // `whole` is the Total of the product's chunks.
   RowFormer(const Device& device, const Product& product, const Chunk& whole);
 
-  // Appends the chunk's entries to the stage, and writes its size after each row to `row_ends`,
+  // Appends the chunk's entries to the buffer, and writes its size after each row to `row_ends`,
   // which is indexed by tall row.
-  void Form(const Chunk& chunk, Stage<S>& stage, int64_t* row_ends);
+  void Form(const Chunk& chunk, ChunkBuffer<S>& buffer, int64_t* row_ends);
 
   // Appends one whole row.
-  void Form(const Terms<S>& terms, Stage<S>& stage) { FormRow(terms, b_masks_.get(), stage); }
+  void Form(const ScaledRows<S>& b_rows, ChunkBuffer<S>& buffer) {
+    FormRow(b_rows, b_masks_.get(), buffer);
+  }
 
   // Adds the rows that it has formed so far.
   void AddTo(RowTally& tally) const;
@@ -36,18 +38,18 @@ class RowFormer {
  private:
   // How many rows went each way.
   struct RowCounts {
-    int64_t copied, short_sorted, dense, dense_by_blocks, rank, sorted, hash, slices;
+    int64_t copied, short_sorted, dense, dense_by_blocks, rank, sorted, hash, windows;
   };
 
-  void FormRun(const RowRun& run, Stage<S>& stage, int64_t* row_ends);
-  void FormWindow(const RowRun& run, int32_t begin, int32_t end, Stage<S>& stage,
+  void FormRun(const RowRun& run, ChunkBuffer<S>& buffer, int64_t* row_ends);
+  void FormBundle(const RowRun& run, int32_t begin, int32_t end, ChunkBuffer<S>& buffer,
                   int64_t* row_ends);
-  void FormRow(const Terms<S>& terms, const uint8_t* b_masks, Stage<S>& stage);
+  void FormRow(const ScaledRows<S>& b_rows, const uint8_t* b_masks, ChunkBuffer<S>& buffer);
 
   ProductPattern pattern_;
   RowPolicy policy_;
   Array<const uint8_t> b_masks_;
-  TermLoader<S> loader_;
+  ScaledRowLoader<S> loader_;
   SortingAccumulator<S> sorting_;
   DenseAccumulator<S> dense_;
   RankAccumulator<S> rank_;

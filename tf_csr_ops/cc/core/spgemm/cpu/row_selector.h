@@ -27,49 +27,51 @@ class RowSelector {
       : max_span_(std::min<int64_t>(kColumnsPerWork * whole.work, kMaxSumBytes / sizeof(S))),
         loader_(device.allocator(), product),
         former_(device, product, whole),
-        stage_(device.allocator()),
+        buffer_(device.allocator()),
         best_(selection),
         sums_(device.allocator()) {}
 
   const Entries& Select(const RowRun& run, int32_t row) {
-    const Terms<S> terms = loader_.LoadRow(run, row);
-    const RowSummary summary{terms.products, terms.Span()};
+    const ScaledRows<S> b_rows = loader_.LoadRow(run, row);
+    const RowSummary summary{b_rows.terms, b_rows.Span()};
     const bool keeps_only_positive = best_.floor() >= KeyOf(T{});
-    const bool keeps_few = summary.terms >= kProductsPerKept * static_cast<int64_t>(best_.top_k());
+    const bool keeps_few = summary.terms >= kTermsPerKept * static_cast<int64_t>(best_.top_k());
     if (summary.terms > 0 && summary.span.size() <= max_span_ &&
         (keeps_few || (keeps_only_positive && IsDense(summary)))) {
-      OfferPositive(terms, summary);
+      OfferPositive(b_rows, summary);
       const Entries& kept = best_.Finish();
       if (keeps_only_positive || kept.size() == best_.top_k()) return kept;
     }
     best_.Clear();
-    stage_.Clear();
-    former_.Form(terms, stage_);
-    for (int64_t i = 0; i < stage_.size(); ++i) best_.Offer(stage_.cols()[i], T(stage_.sums()[i]));
+    buffer_.Clear();
+    former_.Form(b_rows, buffer_);
+    for (int64_t i = 0; i < buffer_.size(); ++i)
+      best_.Offer(buffer_.cols()[i], T(buffer_.sums()[i]));
     return best_.Finish();
   }
 
  private:
   using S = Sum<T>;
 
-  static constexpr int64_t kProductsPerKept = 4;
+  static constexpr int64_t kTermsPerKept = 4;
   static constexpr int64_t kMaxSumBytes = 8 << 20;
   // Zeroing the sums at the start must not outweigh a small product.
   static constexpr int64_t kColumnsPerWork = 16;
-  // Up to this, to look at every column takes less than to walk the products again.
-  static constexpr int64_t kColumnsPerProduct = 8;
+  // Up to this, to look at every column takes less than to walk the terms again.
+  static constexpr int64_t kColumnsPerTerm = 8;
   static constexpr int kScanStep = 32;
 
   static bool IsDense(const RowSummary& row) {
-    return row.span.size() <= kColumnsPerProduct * row.terms;
+    return row.span.size() <= kColumnsPerTerm * row.terms;
   }
 
-  [[gnu::noinline]] void OfferPositive(const Terms<S> terms, const RowSummary& summary) {
+  [[gnu::noinline]] void OfferPositive(const ScaledRows<S> b_rows, const RowSummary& summary) {
     const uint32_t origin = summary.span.begin, size = summary.span.size();
     S* sums = sums_.Reserve(size + kScanStep);
-    terms.ForEachBatch([by_column = sums - origin](S scale, const auto& cols, const S* values) {
-      AddBatch(scale, cols, values, by_column);
-    });
+    b_rows.ForEachFewEntries(
+        [by_column = sums - origin](S scale, const auto& cols, const S* values) {
+          ReduceDistinct(scale, cols, values, by_column);
+        });
 
     best_.Clear();
     S too_low = TooLow();
@@ -79,7 +81,7 @@ class RowSelector {
       if (KeyOf(T(sum)) > KeyOf(T{})) best_.Offer(col, T(sum));
       too_low = TooLow();
     };
-    if (!IsDense(summary)) return terms.ForEachProduct([&](uint32_t col, S) { take(col); });
+    if (!IsDense(summary)) return b_rows.ForEachTerm([&](uint32_t col, S) { take(col); });
     for (uint32_t first = 0; first < size; first += kScanStep) {
       if (AnyAbove(sums + first, too_low)) {
         for (int i = 0; i < kScanStep; ++i) take(origin + first + i);
@@ -108,9 +110,9 @@ class RowSelector {
   }
 
   int64_t max_span_;
-  TermLoader<S> loader_;
+  ScaledRowLoader<S> loader_;
   RowFormer<S> former_;
-  Stage<S> stage_;
+  ChunkBuffer<S> buffer_;
   BestEntries<T> best_;
   Scratch<S> sums_;  // All zero between rows.
 };

@@ -1,6 +1,6 @@
-// A row of the result as a sum of *terms*: rows of B, each scaled by an entry of A.
+// A row of the result as a sum of *b_rows*: rows of B, each scaled by an entry of A.
 //
-// Every accumulator starts a sum at zero and adds the terms in the order of A's entries. So a
+// Every accumulator starts a sum at zero and adds the b_rows in the order of A's entries. So a
 // result is the same to the last bit whichever accumulator, thread or processor forms it.
 #pragma once
 
@@ -15,67 +15,67 @@ namespace tf_csr_ops::cpu {
 
 // It is never empty.
 template <typename S>
-struct Term {
+struct ScaledRow {
   int64_t begin;  // Among B's entries.
   int32_t size;
   S scale;
 };
 
 template <typename S>
-struct Terms {
-  const Term<S>* begin() const { return first; }
-  const Term<S>* end() const { return last; }
+struct ScaledRows {
+  const ScaledRow<S>* begin() const { return first; }
+  const ScaledRow<S>* end() const { return last; }
   int64_t size() const { return last - first; }
 
   // Meaningful if there are any.
   ColumnRange Span() const {
     int32_t least = kMaxDimension, greatest = 0;
-    for (const Term<S>& term : *this) {
-      least = std::min(least, b_cols[term.begin]);
-      greatest = std::max(greatest, b_cols[term.begin + term.size - 1]);
+    for (const ScaledRow<S>& b_row : *this) {
+      least = std::min(least, b_cols[b_row.begin]);
+      greatest = std::max(greatest, b_cols[b_row.begin + b_row.size - 1]);
     }
     return {least, greatest + 1};
   }
 
-  // Calls visit(column, product).
+  // Calls visit(column, term).
   template <typename Visit>
-  void ForEachProduct(Visit visit) const {
-    for (const Term<S> term : *this) {
-      const int32_t* cols = b_cols + term.begin;
-      const S* values = b_values + term.begin;
-      for (int64_t i = 0; i < term.size; ++i) {
-        visit(static_cast<uint32_t>(cols[i]), term.scale * values[i]);
+  void ForEachTerm(Visit visit) const {
+    for (const ScaledRow<S> b_row : *this) {
+      const int32_t* cols = b_cols + b_row.begin;
+      const S* values = b_values + b_row.begin;
+      for (int64_t i = 0; i < b_row.size; ++i) {
+        visit(static_cast<uint32_t>(cols[i]), b_row.scale * values[i]);
       }
     }
   }
 
-  // Calls visit(scale, columns, values) on a few entries of a term at a time, with the columns in a
-  // std::array.
+  // Calls visit(scale, columns, values) on a few entries of a b_row at a time, with the columns in
+  // a std::array.
   template <typename Visit>
-  void ForEachBatch(Visit visit) const {
-    for (const Term<S> term : *this) {
-      const auto* cols = reinterpret_cast<const uint32_t*>(b_cols + term.begin);
-      const S* values = b_values + term.begin;
+  void ForEachFewEntries(Visit visit) const {
+    for (const ScaledRow<S> b_row : *this) {
+      const auto* cols = reinterpret_cast<const uint32_t*>(b_cols + b_row.begin);
+      const S* values = b_values + b_row.begin;
       int64_t i = 0;
-      for (; i + 4 <= term.size; i += 4) {
-        visit(term.scale, std::array<uint64_t, 4>{cols[i], cols[i + 1], cols[i + 2], cols[i + 3]},
+      for (; i + 4 <= b_row.size; i += 4) {
+        visit(b_row.scale, std::array<uint64_t, 4>{cols[i], cols[i + 1], cols[i + 2], cols[i + 3]},
               values + i);
       }
-      for (; i < term.size; ++i) visit(term.scale, std::array<uint64_t, 1>{cols[i]}, values + i);
+      for (; i < b_row.size; ++i) visit(b_row.scale, std::array<uint64_t, 1>{cols[i]}, values + i);
     }
   }
 
-  const Term<S>*first, *last;
-  int64_t products;
+  const ScaledRow<S>*first, *last;
+  int64_t terms;
   const int32_t* b_cols;
   const S* b_values;
   int64_t b_nnz;
 };
 
-// The columns of a term differ, so all their sums can be read before any is written, which the
+// The columns of a b_row differ, so all their sums can be read before any is written, which the
 // processor could not know to be safe.
 template <typename S, size_t kSize>
-void AddBatch(S scale, const std::array<uint64_t, kSize>& cols, const S* values, S* sums) {
+void ReduceDistinct(S scale, const std::array<uint64_t, kSize>& cols, const S* values, S* sums) {
   S updated[kSize];
   for (size_t i = 0; i < kSize; ++i) {
     updated[i] = sums[cols[i]];
@@ -84,11 +84,11 @@ void AddBatch(S scale, const std::array<uint64_t, kSize>& cols, const S* values,
   for (size_t i = 0; i < kSize; ++i) sums[cols[i]] = updated[i];
 }
 
-// A sum's first step, which turns a product of -0 into 0.
+// A sum's first step, which turns a term of -0 into 0.
 template <typename S>
-S StartSum(S product) {
+S StartSum(S term) {
   S sum{};
-  return sum += product;
+  return sum += term;
 }
 
 }  // namespace tf_csr_ops::cpu

@@ -35,21 +35,21 @@ int64_t EstimateCapacity(const std::vector<Chunk>& chunks, const std::vector<int
   const int64_t count = sample.size(), others = chunks.size() - count;
   const int64_t entries = std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
   if (others == 0) return entries;
-  int64_t products = 0;
-  for (const int64_t chunk : sample) products += chunks[chunk].products;
-  const int64_t other_products = Total(chunks).products - products;
-  const double entries_per_product = products > 0 ? static_cast<double>(entries) / products : 1;
+  int64_t terms = 0;
+  for (const int64_t chunk : sample) terms += chunks[chunk].terms;
+  const int64_t other_terms = Total(chunks).terms - terms;
+  const double entries_per_term = terms > 0 ? static_cast<double>(entries) / terms : 1;
 
   // Differences between neighbours leave out any trend, which the strata have caught already.
   const auto residual = [&](int64_t i) {
-    return sizes[i] - entries_per_product * chunks[sample[i]].products;
+    return sizes[i] - entries_per_term * chunks[sample[i]].terms;
   };
   double squares = 0;
   for (int64_t i = 1; i < count; ++i) squares += std::pow(residual(i) - residual(i - 1), 2);
   const double variance = squares / (2 * (count - 1));
   const double error = std::sqrt(variance * others * chunks.size() / count);
-  const double likely = kMargin * entries_per_product * other_products + kStandardErrors * error;
-  return entries + std::min<double>(std::ceil(likely), other_products);
+  const double likely = kMargin * entries_per_term * other_terms + kStandardErrors * error;
+  return entries + std::min<double>(std::ceil(likely), other_terms);
 }
 
 }  // namespace tf_csr_ops::cpu

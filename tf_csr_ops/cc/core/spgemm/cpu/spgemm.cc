@@ -71,7 +71,7 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
     using T = decltype(zero);
     const Product wide = Widen<T>(device, product);
     ChunkedProduct<Sum<T>> chunks(device, wide, result.row_pointers);
-    if (chunks.products() > kMaxEstimatedEntries) {
+    if (chunks.terms() > kMaxEstimatedEntries) {
       CheckResultSize(device, product, options, result, LeastEntries(device, product));
     }
     const auto allocate = [&](int64_t nnz) {
@@ -80,7 +80,7 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
     };
     if (uses_eigen) {
       const ResultEntries entries = allocate(chunks.Write({}));
-      FillWithEigen(device, product, result.row_pointers, entries);
+      MultiplyWithEigen(device, product, result.row_pointers, entries);
     } else if (const std::optional<int64_t> nnz = TryOnePass(device, chunks, a.dtype, result)) {
       chunks.Write({device, a.dtype, allocate(*nnz), *nnz});
     }

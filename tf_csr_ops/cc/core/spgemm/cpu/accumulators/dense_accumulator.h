@@ -21,30 +21,31 @@ class DenseAccumulator {
   DenseAccumulator(const Allocator& allocator, bool has_avx2)
       : has_avx2_(has_avx2), flags_(allocator), sums_(allocator) {}
 
-  // `b_masks` are B's BlockMasks, or null. They serve only terms that are whole rows of B.
-  void Form(const Terms<S>& terms, ColumnRange span, const uint8_t* b_masks, Stage<S>& stage) {
+  // `b_masks` are B's BlockMasks, or null. They serve only b_rows that are whole rows of B.
+  void Form(const ScaledRows<S>& b_rows, ColumnRange span, const uint8_t* b_masks,
+            ChunkBuffer<S>& buffer) {
     const uint32_t first_group = GroupOf(span.begin), first_col = first_group * kGroupColumns;
     const uint32_t groups = GroupOf(span.end - 1) + 1 - first_group;
     const ColumnFlags::Flags flags = flags_.Reset(groups);
     const Row row{sums_.Reserve(groups * kGroupColumns) - first_col, flags.of_columns - first_col,
                   flags.of_groups - first_group};
 
-    const bool flags_groups = span.size() > kColumnsToFlagGroups * terms.products;
-    flags_groups ? Add<true>(terms, b_masks, row) : Add<false>(terms, b_masks, row);
+    const bool flags_groups = span.size() > kColumnsToFlagGroups * b_rows.terms;
+    flags_groups ? Reduce<true>(b_rows, b_masks, row) : Reduce<false>(b_rows, b_masks, row);
 
-    const auto room = stage.Reserve(std::min<int64_t>(terms.products, span.size()));
+    const auto room = buffer.Reserve(std::min<int64_t>(b_rows.terms, span.size()));
     if (has_avx2_) {
-      stage.Append(TakeBlocks(flags_.TakeBlocks(flags_groups), first_col, row.sums, room));
+      buffer.Append(TakeBlocks(flags_.TakeBlocks(flags_groups), first_col, row.sums, room));
     } else {
-      stage.Append(
+      buffer.Append(
           TakeSums(flags_.TakeColumns(flags_groups, first_col, room.cols), row.sums, room));
     }
   }
 
  private:
-  using Room = typename Stage<S>::Room;
+  using Room = typename ChunkBuffer<S>::Room;
 
-  // With more columns than this for each product, searching every group costs more than flags.
+  // With more columns than this for each term, searching every group costs more than flags.
   static constexpr int64_t kColumnsToFlagGroups = 16;
 
   struct Row {
@@ -64,21 +65,21 @@ class DenseAccumulator {
   }();
 
   template <bool kFlagsGroups>
-  static void Add(const Terms<S>& terms, const uint8_t* b_masks, const Row& row) {
+  static void Reduce(const ScaledRows<S>& b_rows, const uint8_t* b_masks, const Row& row) {
     if constexpr (!kIsComplex<S>) {
-      // Terms ascend within B, so if the last can be read a whole vector at a time, all can.
-      const Term<S>& last = terms.last[-1];
-      if (b_masks && last.begin + last.size + kBlockColumns <= terms.b_nnz) {
-        return AddBlocks<kFlagsGroups>(terms, b_masks, row);
+      // ScaledRows ascend within B, so if the last can be read a whole vector at a time, all can.
+      const ScaledRow<S>& last = b_rows.last[-1];
+      if (b_masks && last.begin + last.size + kBlockColumns <= b_rows.b_nnz) {
+        return ReduceBlocks<kFlagsGroups>(b_rows, b_masks, row);
       }
     }
-    AddProducts<kFlagsGroups>(terms, row);
+    ReduceTerms<kFlagsGroups>(b_rows, row);
   }
 
   template <bool kFlagsGroups>
-  [[gnu::noinline]] static void AddProducts(const Terms<S> terms, const Row row) {
-    terms.ForEachBatch([=](S scale, const auto& cols, const S* values) {
-      AddBatch(scale, cols, values, row.sums);
+  [[gnu::noinline]] static void ReduceTerms(const ScaledRows<S> b_rows, const Row row) {
+    b_rows.ForEachFewEntries([=](S scale, const auto& cols, const S* values) {
+      ReduceDistinct(scale, cols, values, row.sums);
       // Stores to one cache line are faster if they follow each other.
       for (const uint64_t col : cols) row.column_flags[col] = ColumnFlags::kSet;
       if constexpr (kFlagsGroups) {
@@ -89,15 +90,15 @@ class DenseAccumulator {
 
   // Lanes without an entry keep their sums, so NaN and infinity spread through stored entries only.
   template <bool kFlagsGroups>
-  TF_CSR_AVX2 [[gnu::noinline]] static void AddBlocks(const Terms<S> terms, const uint8_t* b_masks,
-                                                      const Row row) {
+  TF_CSR_AVX2 [[gnu::noinline]] static void ReduceBlocks(const ScaledRows<S> b_rows,
+                                                         const uint8_t* b_masks, const Row row) {
     typedef S Vector __attribute__((vector_size(sizeof(avx2::Words))));
     constexpr uint32_t kWords = sizeof(S) / sizeof(uint32_t), kSize = avx2::kLanes / kWords;
-    for (const Term<S> term : terms) {
-      const uint8_t* masks = b_masks + term.begin;
-      int64_t entry = term.begin;
+    for (const ScaledRow<S> b_row : b_rows) {
+      const uint8_t* masks = b_masks + b_row.begin;
+      int64_t entry = b_row.begin;
       do {
-        const uint64_t col = static_cast<uint32_t>(terms.b_cols[entry]) & -kBlockColumns;
+        const uint64_t col = static_cast<uint32_t>(b_rows.b_cols[entry]) & -kBlockColumns;
         const uint64_t mask = *masks++;
         uint64_t flags;
         std::memcpy(&flags, row.column_flags + col, sizeof(flags));
@@ -107,14 +108,14 @@ class DenseAccumulator {
         for (uint32_t first = 0; first < kBlockColumns; first += kSize) {
           const uint64_t part = mask >> first & ((1 << kSize) - 1);
           const avx2::Words lanes = avx2::kDealt<kWords>[part];
-          const Vector products = term.scale * avx2::Load<Vector>(terms.b_values + entry);
+          const Vector terms = b_row.scale * avx2::Load<Vector>(b_rows.b_values + entry);
           S* sums = row.sums + col + first;
           const Vector before = avx2::Load<Vector>(sums);
-          const Vector after = before + Vector(__builtin_shuffle(avx2::Words(products), lanes));
+          const Vector after = before + Vector(__builtin_shuffle(avx2::Words(terms), lanes));
           avx2::Store(sums, avx2::Ints(lanes) < 0 ? avx2::Words(before) : avx2::Words(after));
           entry += __builtin_popcountll(part);
         }
-      } while (entry < term.begin + term.size);
+      } while (entry < b_row.begin + b_row.size);
     }
   }
 

@@ -13,30 +13,30 @@ TF_CSR_AVX2 void ScaleLanes(S scale, const S* __restrict from, S* __restrict to)
   for (int i = 0; i < avx2::kLanes; ++i) to[i] = StartSum(scale * from[i]);
 }
 
-// Lays the products side by side, and writes up to a vector past the last.
+// Lays the terms side by side, and writes up to a vector past the last.
 //
-// A loop over each short term would mostly mispredict its end. So a fixed number of entries are
-// copied at a time, and the next term overwrites the excess.
+// A loop over each short b_row would mostly mispredict its end. So a fixed number of entries are
+// copied at a time, and the next b_row overwrites the excess.
 template <typename S>
-TF_CSR_AVX2 void Expand(const Terms<S> terms, int32_t* cols, S* products) {
-  for (const Term<S> term : terms) {
-    const int32_t* b_cols = terms.b_cols + term.begin;
-    const S* b_values = terms.b_values + term.begin;
-    if (__builtin_expect(term.begin + term.size <= terms.b_nnz - avx2::kLanes, true)) {
+TF_CSR_AVX2 void Expand(const ScaledRows<S> b_rows, int32_t* cols, S* terms) {
+  for (const ScaledRow<S> b_row : b_rows) {
+    const int32_t* b_cols = b_rows.b_cols + b_row.begin;
+    const S* b_values = b_rows.b_values + b_row.begin;
+    if (__builtin_expect(b_row.begin + b_row.size <= b_rows.b_nnz - avx2::kLanes, true)) {
       int64_t done = 0;
       do {
         avx2::Store(cols + done, avx2::Load(b_cols + done));
-        ScaleLanes(term.scale, b_values + done, products + done);
-      } while ((done += avx2::kLanes) < term.size);
+        ScaleLanes(b_row.scale, b_values + done, terms + done);
+      } while ((done += avx2::kLanes) < b_row.size);
     } else {
 #pragma GCC unroll 1
-      for (int32_t i = 0; i < term.size; ++i) {
+      for (int32_t i = 0; i < b_row.size; ++i) {
         cols[i] = b_cols[i];
-        products[i] = StartSum(term.scale * b_values[i]);
+        terms[i] = StartSum(b_row.scale * b_values[i]);
       }
     }
-    cols += term.size;
-    products += term.size;
+    cols += b_row.size;
+    terms += b_row.size;
   }
 }
 

@@ -19,25 +19,26 @@ class HashAccumulator {
   explicit HashAccumulator(const Allocator& allocator)
       : table_(allocator), sums_(allocator), entries_(allocator), spare_(allocator) {}
 
-  [[gnu::noinline]] void Form(const Terms<S> terms, ColumnRange span, Stage<S>& stage) {
-    const int64_t most = std::min<int64_t>(terms.products, span.size());
+  [[gnu::noinline]] void Form(const ScaledRows<S> b_rows, ColumnRange span,
+                              ChunkBuffer<S>& buffer) {
+    const int64_t most = std::min<int64_t>(b_rows.terms, span.size());
     S* sums = sums_.Reserve(table_.Reset(most));
     uint64_t* entries = entries_.Reserve(most + 1);  // The offset in the span above the slot.
     int64_t count = 0;
-    terms.ForEachProduct([&](uint32_t col, S product) {
+    b_rows.ForEachTerm([&](uint32_t col, S term) {
       const auto [slot, is_new] = table_.Insert(col);
-      sums[slot] += product;
+      sums[slot] += term;
       entries[count] = uint64_t{col - span.begin} << 32 | slot;
       count += is_new;
     });
     const uint64_t* sorted =
         SortByHighHalf(entries, spare_.Reserve(count), count, CeilLog2(span.size()));
-    const auto room = stage.Reserve(count);
+    const auto room = buffer.Reserve(count);
     for (int64_t i = 0; i < count; ++i) {
       room.cols[i] = span.begin + (sorted[i] >> 32);
       room.sums[i] = std::exchange(sums[static_cast<uint32_t>(sorted[i])], {});
     }
-    stage.Append(count);
+    buffer.Append(count);
   }
 
  private:

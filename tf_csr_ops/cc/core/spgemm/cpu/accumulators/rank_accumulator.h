@@ -11,21 +11,21 @@
 
 namespace tf_csr_ops::cpu {
 
-// Marks a row's columns in a bitmap, and sums each product at its column's *rank*, which is the
+// Marks a row's columns in a bitmap, and sums each term at its column's *rank*, which is the
 // number of marks before it. For scattered columns that touches far less memory than an array of
 // sums over the span. It needs AVX2.
 template <typename S>
 class RankAccumulator {
  public:
   explicit RankAccumulator(const Allocator& allocator)
-      : words_(allocator), ranks_(allocator), cols_(allocator), products_(allocator) {}
+      : words_(allocator), ranks_(allocator), cols_(allocator), terms_(allocator) {}
 
-  TF_CSR_AVX2 [[gnu::noinline]] void Form(const Terms<S>& terms, ColumnRange span,
-                                          Stage<S>& stage) {
-    const int64_t count = terms.products;
+  TF_CSR_AVX2 [[gnu::noinline]] void Form(const ScaledRows<S>& b_rows, ColumnRange span,
+                                          ChunkBuffer<S>& buffer) {
+    const int64_t count = b_rows.terms;
     int32_t* cols = cols_.Reserve(count + avx2::kLanes);
-    S* products = products_.Reserve(count + avx2::kLanes);
-    Expand(terms, cols, products);
+    S* terms = terms_.Reserve(count + avx2::kLanes);
+    Expand(b_rows, cols, terms);
 
     const int64_t first = WordOf(span.begin), word_count = WordOf(span.end - 1) + 1 - first;
     uint64_t* words = words_.Reserve(word_count) - first;
@@ -40,7 +40,7 @@ class RankAccumulator {
       size += __builtin_popcountll(words[w]);
     }
 
-    const auto room = stage.Reserve(size);
+    const auto room = buffer.Reserve(size);
     std::fill_n(room.sums, size, S{});
 #pragma GCC unroll 2
     for (int64_t i = 0; i < count; ++i) {
@@ -48,10 +48,10 @@ class RankAccumulator {
       const uint64_t before = words[WordOf(col)] & ((uint64_t{1} << BitOf(col)) - 1);
       const uint32_t rank = ranks[WordOf(col)] + __builtin_popcountll(before);
       room.cols[rank] = col;
-      room.sums[rank] += products[i];
+      room.sums[rank] += terms[i];
     }
     std::fill_n(words + first, word_count, 0);
-    stage.Append(size);
+    buffer.Append(size);
   }
 
  private:
@@ -61,7 +61,7 @@ class RankAccumulator {
   Scratch<uint64_t> words_;  // All zero between rows.
   Scratch<uint32_t> ranks_;  // Of each word's first column.
   Scratch<int32_t> cols_;
-  Scratch<S> products_;
+  Scratch<S> terms_;
 };
 
 }  // namespace tf_csr_ops::cpu

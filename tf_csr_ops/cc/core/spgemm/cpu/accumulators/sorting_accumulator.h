@@ -11,36 +11,36 @@
 
 namespace tf_csr_ops::cpu {
 
-// For rows with so few products that the branches of any data structure would dominate. It lays the
-// products of a run of rows side by side, sorts each row's, and adds up equal columns. Only the
+// For rows with so few terms that the branches of any data structure would dominate. It lays the
+// terms of a run of rows side by side, sorts each row's, and adds up equal columns. Only the
 // sort knows where a row ends, so the other loops are long and predictable. It needs AVX2.
 template <typename S>
 class SortingAccumulator {
  public:
   SortingAccumulator(const Allocator& allocator, int32_t width)
-      : sorter_(allocator, width), cols_(allocator), products_(allocator) {}
+      : sorter_(allocator, width), cols_(allocator), terms_(allocator) {}
 
-  // Row r has the products [starts[r], starts[r + 1]) of `terms`. Writes the stage's size after
+  // Row r has the terms [starts[r], starts[r + 1]) of `b_rows`. Writes the buffer's size after
   // each row to `row_ends`.
-  TF_CSR_AVX2 [[gnu::noinline]] void Form(const Terms<S>& terms, const int32_t* starts, int rows,
-                                          Stage<S>& stage, int64_t* row_ends) {
-    int32_t* cols = cols_.Reserve(terms.products + kMaxSortedProducts);
-    S* products = products_.Reserve(terms.products + avx2::kLanes);
-    Expand(terms, cols, products);
+  TF_CSR_AVX2 [[gnu::noinline]] void Form(const ScaledRows<S>& b_rows, const int32_t* starts,
+                                          int rows, ChunkBuffer<S>& buffer, int64_t* row_ends) {
+    int32_t* cols = cols_.Reserve(b_rows.terms + kMaxSortedTerms);
+    S* terms = terms_.Reserve(b_rows.terms + avx2::kLanes);
+    Expand(b_rows, cols, terms);
 
-    const auto [entry_cols, sums] = stage.Reserve(terms.products);
-    const ProductOrder order = sorter_.Sort(cols, starts, rows, entry_cols, stage.size(), row_ends);
-    Gather(products, order.first_products, order.entries, sums);
+    const auto [entry_cols, sums] = buffer.Reserve(b_rows.terms);
+    const TermOrder order = sorter_.Sort(cols, starts, rows, entry_cols, buffer.size(), row_ends);
+    Gather(terms, order.first_terms, order.entries, sums);
     for (int32_t i = 0; i < order.repeats; ++i) {
-      sums[order.repeat_entries[i]] += products[order.repeat_products[i]];
+      sums[order.repeat_entries[i]] += terms[order.repeat_terms[i]];
     }
-    stage.Append(order.entries);
+    buffer.Append(order.entries);
   }
 
-  void Form(const Terms<S>& row, Stage<S>& stage) {
-    const int32_t starts[] = {0, static_cast<int32_t>(row.products)};
+  void Form(const ScaledRows<S>& row, ChunkBuffer<S>& buffer) {
+    const int32_t starts[] = {0, static_cast<int32_t>(row.terms)};
     int64_t row_end;
-    Form(row, starts, 1, stage, &row_end);
+    Form(row, starts, 1, buffer, &row_end);
   }
 
  private:
@@ -50,9 +50,9 @@ class SortingAccumulator {
     for (int32_t i = 0; i < count; ++i) to[i] = from[places[i]];
   }
 
-  ProductSorter sorter_;
+  TermSorter sorter_;
   Scratch<int32_t> cols_;
-  Scratch<S> products_;
+  Scratch<S> terms_;
 };
 
 }  // namespace tf_csr_ops::cpu

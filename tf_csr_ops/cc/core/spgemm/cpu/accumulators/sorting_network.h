@@ -1,7 +1,7 @@
 // Batcher's bitonic sort on vectors of eight keys, without a branch that depends on them.
 //
 // While it runs, key i is lane i / count of vector i % count. Keys that are close in the order,
-// which most stages compare, then lie in the same lane of two vectors and need no shuffle.
+// which most buffers compare, then lie in the same lane of two vectors and need no shuffle.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// A key holds a product's column above its place in the row, so equal columns keep their order.
+// A key holds a term's column above its place in the row, so equal columns keep their order.
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/term_sorter.h"
 
 #include "tf_csr_ops/cc/core/base/host_device.h"
@@ -12,27 +12,27 @@ using namespace avx2;
 // Up to this many vectors, the network stays in registers.
 constexpr int kMaxInlined = 8;
 
-// Takes sorted products a vector at a time, and parts the first of each column from the repeats.
+// Takes sorted terms a vector at a time, and parts the first of each column from the repeats.
 struct Lists {
-  // `size` is the number of the row's products from this vector on, and `previous` holds the column
+  // `size` is the number of the row's terms from this vector on, and `previous` holds the column
   // before this vector in its first lane.
-  TF_CSR_AVX2 void Add(Words cols, Words products, int size, Words& previous) {
+  TF_CSR_AVX2 void Add(Words cols, Words terms, int size, Words& previous) {
     const Words rotated = __builtin_shuffle(cols, (kLaneIndex - 1) % kLanes);
     const Words before = __builtin_shuffle(rotated, previous, Words{8, 1, 2, 3, 4, 5, 6, 7});
     previous = rotated;
     const uint32_t present = TrueLanes(Ints(kLaneIndex) < size);
     const uint32_t repeated = TrueLanes(cols == before) & present, first = present ^ repeated;
 
-    Store(repeat_products + repeats, __builtin_shuffle(products, kSetBits[repeated]));
+    Store(repeat_terms + repeats, __builtin_shuffle(terms, kSetBits[repeated]));
     Store(repeat_entries + repeats, kSetBits[repeated] - kLaneIndex + (entries - 1));
     repeats += __builtin_popcount(repeated);
     Store(entry_cols + entries, __builtin_shuffle(cols, kSetBits[first]));
-    Store(first_products + entries, __builtin_shuffle(products, kSetBits[first]));
+    Store(first_terms + entries, __builtin_shuffle(terms, kSetBits[first]));
     entries += __builtin_popcount(first);
   }
 
   int32_t* entry_cols;
-  uint32_t *first_products, *repeat_products, *repeat_entries;
+  uint32_t *first_terms, *repeat_terms, *repeat_entries;
   uint32_t entries = 0, repeats = 0;
 };
 
@@ -75,13 +75,13 @@ TF_CSR_AVX2 [[gnu::noinline]] void AddWideRow(const int32_t* cols, uint32_t star
   SortDigitsOutOfLine(high, size, by_high);
   Words previous = ~Words{};
   for (int i = 0; i * kLanes < size; ++i) {
-    Words sorted_cols = {}, products = {};
+    Words sorted_cols = {}, terms = {};
     for (int lane = 0; lane < kLanes; ++lane) {
-      const uint32_t product = places[by_high[i][lane] & kPlaceMask<kCount>];
-      products[lane] = product;
-      sorted_cols[lane] = cols[product];
+      const uint32_t term = places[by_high[i][lane] & kPlaceMask<kCount>];
+      terms[lane] = term;
+      sorted_cols[lane] = cols[term];
     }
-    lists.Add(sorted_cols, products, size - i * kLanes, previous);
+    lists.Add(sorted_cols, terms, size - i * kLanes, previous);
   }
 }
 
@@ -89,7 +89,7 @@ TF_CSR_AVX2 [[gnu::noinline]] void AddWideRow(const int32_t* cols, uint32_t star
 template <int kCount = 1>
 TF_CSR_AVX2 [[gnu::always_inline]] inline void AddRow(const int32_t* cols, uint32_t start, int size,
                                                       uint32_t width, Lists& lists) {
-  if constexpr (kCount * kLanes < kMaxSortedProducts) {
+  if constexpr (kCount * kLanes < kMaxSortedTerms) {
     if (size > kCount * kLanes) return AddRow<2 * kCount>(cols, start, size, width, lists);
   }
   if (width > uint32_t{1} << (32 - kPlaceBits<kCount>)) {
@@ -112,23 +112,23 @@ TF_CSR_AVX2 [[gnu::always_inline]] inline void AddRow(const int32_t* cols, uint3
   }
 }
 
-TF_CSR_AVX2 [[gnu::flatten]] ProductOrder AddRows(const int32_t* cols, const int32_t* starts,
-                                                  int rows, uint32_t width, const Lists& empty,
-                                                  int64_t offset, int64_t* row_ends) {
+TF_CSR_AVX2 [[gnu::flatten]] TermOrder AddRows(const int32_t* cols, const int32_t* starts, int rows,
+                                               uint32_t width, const Lists& empty, int64_t offset,
+                                               int64_t* row_ends) {
   Lists lists = empty;
   for (int row = 0; row < rows; ++row) {
     const int size = starts[row + 1] - starts[row];
     if (size > 0) AddRow(cols, starts[row], size, width, lists);
     row_ends[row] = offset + lists.entries;
   }
-  return {static_cast<int32_t>(lists.entries), lists.first_products,
-          static_cast<int32_t>(lists.repeats), lists.repeat_products, lists.repeat_entries};
+  return {static_cast<int32_t>(lists.entries), lists.first_terms,
+          static_cast<int32_t>(lists.repeats), lists.repeat_terms, lists.repeat_entries};
 }
 
 }  // namespace
 
-ProductOrder ProductSorter::Sort(const int32_t* cols, const int32_t* starts, int rows,
-                                 int32_t* entry_cols, int64_t offset, int64_t* row_ends) {
+TermOrder TermSorter::Sort(const int32_t* cols, const int32_t* starts, int rows,
+                           int32_t* entry_cols, int64_t offset, int64_t* row_ends) {
   const int64_t room = starts[rows] + kLanes;
   uint32_t* storage = lists_.Reserve(3 * room);
   return AddRows(cols, starts, rows, width_,
