@@ -28,16 +28,14 @@ class ChunkBuffer {
 
   // Room for up to `count` more entries. Append then says how many there are.
   Room Reserve(int64_t count) {
-    if (size_ + count + kPadding > capacity_) {
-      *this = Copy(size_ + std::max(size_, count) + kPadding);
-    }
+    if (size_ + count + kPadding > capacity_) Grow(count);
     return {cols_.get() + size_, sums_.get() + size_};
   }
   void Append(int64_t count) { size_ += count; }
   void Clear() { size_ = 0; }
 
   // With room for `capacity` entries in all.
-  [[gnu::noinline]] ChunkBuffer Copy(int64_t capacity) const {
+  ChunkBuffer Copy(int64_t capacity) const {
     ChunkBuffer copy(*allocator_);
     copy.cols_ = Allocate<int32_t>(*allocator_, capacity);
     copy.sums_ = Allocate<S>(*allocator_, capacity);
@@ -49,6 +47,10 @@ class ChunkBuffer {
   }
 
  private:
+  [[gnu::noinline]] void Grow(int64_t count) {
+    *this = Copy(size_ + std::max(size_, count) + kPadding);
+  }
+
   const Allocator* allocator_;
   Array<int32_t> cols_;
   Array<S> sums_;

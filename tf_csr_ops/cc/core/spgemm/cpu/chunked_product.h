@@ -23,7 +23,7 @@ namespace tf_csr_ops::cpu {
 // Threads take chunks in turn and form each on a buffer. Once the chunks before it have been
 // formed, its offset is known and it is copied out. Until then its thread goes on with other
 // buffers. A thread waits only for chunks that are under way, so a busy pool cannot deadlock it.
-template <typename S>
+template <typename S, typename Semiring>
 class ChunkedProduct {
  public:
   ChunkedProduct(const Device& device, const Product& product, int64_t* row_pointers)
@@ -33,7 +33,8 @@ class ChunkedProduct {
     const Chunk whole = Total(chunks_);
     const int64_t threads =
         std::min<int64_t>({device.threads(), device.TaskCount(whole.work), chunk_count()});
-    workers_ = std::vector<Worker>(threads, {RowFormer<S>(device, product, whole), {}, {}});
+    workers_ =
+        std::vector<Worker>(threads, {RowFormer<S, Semiring>(device, product, whole), {}, {}});
     PreferHugePages(row_pointers, whole.end * sizeof(int64_t));
     row_pointers[0] = 0;
   }
@@ -91,7 +92,7 @@ class ChunkedProduct {
   };
 
   struct alignas(128) Worker {  // Threads must not share cache lines.
-    RowFormer<S> former;
+    RowFormer<S, Semiring> former;
     std::deque<Formed> waiting;
     std::vector<ChunkBuffer<S>> spare;
   };

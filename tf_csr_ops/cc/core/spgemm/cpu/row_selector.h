@@ -16,7 +16,7 @@ namespace tf_csr_ops::cpu {
 // A positive sum proves that its entry is stored. So a row whose kept entries are all positive
 // needs neither its pattern nor its order: only sums by column, of which few pass the bar. Any
 // other row is formed whole. Both add in the order of A's entries, and so agree to the last bit.
-template <typename T>
+template <typename T, typename Semiring>
 class RowSelector {
  public:
   using Entries = std::vector<typename BestEntries<T>::Entry>;
@@ -33,14 +33,16 @@ class RowSelector {
 
   const Entries& Select(const RowRun& run, int32_t row) {
     const ScaledRows<S> b_rows = loader_.LoadRow(run, row);
-    const RowSummary summary{b_rows.terms, b_rows.Span()};
-    const bool keeps_only_positive = best_.floor() >= KeyOf(T{});
-    const bool keeps_few = summary.terms >= kTermsPerKept * static_cast<int64_t>(best_.top_k());
-    if (summary.terms > 0 && summary.span.size() <= max_span_ &&
-        (keeps_few || (keeps_only_positive && IsDense(summary)))) {
-      OfferPositive(b_rows, summary);
-      const Entries& kept = best_.Finish();
-      if (keeps_only_positive || kept.size() == best_.top_k()) return kept;
+    if constexpr (kIsPlusTimes<Semiring>) {
+      const RowSummary summary{b_rows.terms, b_rows.Span()};
+      const bool keeps_only_positive = best_.floor() >= KeyOf(T{});
+      const bool keeps_few = summary.terms >= kTermsPerKept * static_cast<int64_t>(best_.top_k());
+      if (summary.terms > 0 && summary.span.size() <= max_span_ &&
+          (keeps_few || (keeps_only_positive && IsDense(summary)))) {
+        OfferPositive(b_rows, summary);
+        const Entries& kept = best_.Finish();
+        if (keeps_only_positive || kept.size() == best_.top_k()) return kept;
+      }
     }
     best_.Clear();
     buffer_.Clear();
@@ -66,11 +68,12 @@ class RowSelector {
   }
 
   [[gnu::noinline]] void OfferPositive(const ScaledRows<S> b_rows, const RowSummary& summary) {
+    static_assert(kIsPlusTimes<Semiring>, "A sum with no terms must be zero, and so not positive.");
     const uint32_t origin = summary.span.begin, size = summary.span.size();
     S* sums = sums_.Reserve(size + kScanStep);
     b_rows.ForEachFewEntries(
         [by_column = sums - origin](S scale, const auto& cols, const S* values) {
-          ReduceDistinct(scale, cols, values, by_column);
+          ReduceDistinct<Semiring>(scale, cols, values, by_column);
         });
 
     best_.Clear();
@@ -81,7 +84,9 @@ class RowSelector {
       if (KeyOf(T(sum)) > KeyOf(T{})) best_.Offer(col, T(sum));
       too_low = TooLow();
     };
-    if (!IsDense(summary)) return b_rows.ForEachTerm([&](uint32_t col, S) { take(col); });
+    if (!IsDense(summary)) {
+      return b_rows.template ForEachTerm<Semiring>([&](uint32_t col, S) { take(col); });
+    }
     for (uint32_t first = 0; first < size; first += kScanStep) {
       if (AnyAbove(sums + first, too_low)) {
         for (int i = 0; i < kScanStep; ++i) take(origin + first + i);
@@ -111,7 +116,7 @@ class RowSelector {
 
   int64_t max_span_;
   ScaledRowLoader<S> loader_;
-  RowFormer<S> former_;
+  RowFormer<S, Semiring> former_;
   ChunkBuffer<S> buffer_;
   BestEntries<T> best_;
   Scratch<S> sums_;  // All zero between rows.

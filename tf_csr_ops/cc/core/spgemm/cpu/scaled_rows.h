@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/spgemm/product.h"
 
 namespace tf_csr_ops::cpu {
@@ -38,13 +39,13 @@ struct ScaledRows {
   }
 
   // Calls visit(column, term).
-  template <typename Visit>
+  template <typename Semiring, typename Visit>
   void ForEachTerm(Visit visit) const {
     for (const ScaledRow<S> b_row : *this) {
       const int32_t* cols = b_cols + b_row.begin;
       const S* values = b_values + b_row.begin;
       for (int64_t i = 0; i < b_row.size; ++i) {
-        visit(static_cast<uint32_t>(cols[i]), b_row.scale * values[i]);
+        visit(static_cast<uint32_t>(cols[i]), Semiring::Combine(b_row.scale, values[i]));
       }
     }
   }
@@ -74,21 +75,22 @@ struct ScaledRows {
 
 // The columns of a b_row differ, so all their sums can be read before any is written, which the
 // processor could not know to be safe.
-template <typename S, size_t kSize>
+template <typename Semiring, typename S, size_t kSize>
 void ReduceDistinct(S scale, const std::array<uint64_t, kSize>& cols, const S* values, S* sums) {
   S updated[kSize];
   for (size_t i = 0; i < kSize; ++i) {
     updated[i] = sums[cols[i]];
-    updated[i] += scale * values[i];
+    Semiring::Reduce(updated[i], Semiring::Combine(scale, values[i]));
   }
   for (size_t i = 0; i < kSize; ++i) sums[cols[i]] = updated[i];
 }
 
 // A sum's first step, which turns a term of -0 into 0.
-template <typename S>
-S StartSum(S term) {
-  S sum{};
-  return sum += term;
+template <typename Semiring, typename S>
+S StartSum(S a, S b) {
+  S sum = Semiring::template Identity<S>();
+  Semiring::Reduce(sum, Semiring::Combine(a, b));
+  return sum;
 }
 
 }  // namespace tf_csr_ops::cpu

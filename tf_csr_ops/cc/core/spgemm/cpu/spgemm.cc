@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/select/cpu/select.h"
@@ -37,9 +38,9 @@ Product Widen(const Device& device, Product product) {
 }
 
 // Returns the number of entries if they are yet to be allocated and written.
-template <typename S>
-std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S>& chunks, DType dtype,
-                                  const SpgemmResult& result) {
+template <typename S, typename Semiring>
+std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S, Semiring>& chunks,
+                                  DType dtype, const SpgemmResult& result) {
   const int64_t capacity = chunks.FormSample();
   if (capacity > kMaxEstimatedEntries) return chunks.Write({});
   Array<int32_t> cols;
@@ -58,57 +59,75 @@ std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S>& chunk
   return std::nullopt;
 }
 
+template <typename T, typename Semiring>
+void FormProduct(const Device& device, const Product& product, const SpgemmOptions& options,
+                 const SpgemmResult& result) {
+  const bool uses_eigen = options.algorithm == VendorOf(device);
+  if (uses_eigen) CheckVendorSemiring<Semiring>(options.algorithm);
+  const DType dtype = product.a.dtype;
+  const Product wide = Widen<T>(device, product);
+  ChunkedProduct<Sum<T>, Semiring> chunks(device, wide, result.row_pointers);
+  if (chunks.terms() > kMaxEstimatedEntries) {
+    CheckResultSize(device, product, options, result, LeastEntries(device, product));
+  }
+  const auto allocate = [&](int64_t nnz) {
+    CheckResultSize(device, product, options, result, nnz);
+    return result.allocate_entries(nnz);
+  };
+  if (uses_eigen) {
+    const ResultEntries entries = allocate(chunks.Write({}));
+    MultiplyWithEigen(device, product, result.row_pointers, entries);
+  } else if (const std::optional<int64_t> nnz = TryOnePass(device, chunks, dtype, result)) {
+    chunks.Write({device, dtype, allocate(*nnz), *nnz});
+  }
+  if (result.tally) chunks.AddTo(*result.tally);
+}
+
+template <typename T, typename Semiring>
+CanonicalCsr FormSelectedProduct(const Device& device, const Product& product,
+                                 const Selection& selection) {
+  const ProductPattern pattern(product);
+  const std::vector<Chunk> chunks = CutIntoChunks(device, product);
+  std::vector<int32_t> starts{0};
+  for (const Chunk& chunk : chunks) starts.push_back(chunk.end);
+  const Product wide = Widen<T>(device, product);
+  using Selector = RowSelector<T, Semiring>;
+  const Selector fresh(device, wide, Total(chunks), selection);  // Each thread gets a copy.
+  return KeptRows<T>(device, product.shape(), product.a.dtype)
+      .Collect(starts, fresh, [&](Selector& selector, int32_t begin, int32_t end, auto keep) {
+        pattern.ForEachRun(begin, end, [&](const RowRun& run) {
+          for (int32_t row = 0; row < run.rows; ++row) {
+            keep(run.first_tall_row + row, selector.Select(run, row));
+          }
+        });
+      });
+}
+
 }  // namespace
 
 void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
             const SpgemmOptions& options, const SpgemmResult& result) {
-  const bool uses_eigen = options.algorithm == VendorOf(device);
   const Shape shape = SpgemmShape(a, b, options);
-  if (uses_eigen) CheckVendorOperands(options.algorithm, a, b, shape);
+  if (options.algorithm == VendorOf(device)) CheckVendorOperands(options.algorithm, a, b, shape);
   const auto operands = Validate(device, {a, b});
   const Product product = PrepareProduct(device, operands[0], operands[1], options);
   VisitDType(a.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const Product wide = Widen<T>(device, product);
-    ChunkedProduct<Sum<T>> chunks(device, wide, result.row_pointers);
-    if (chunks.terms() > kMaxEstimatedEntries) {
-      CheckResultSize(device, product, options, result, LeastEntries(device, product));
-    }
-    const auto allocate = [&](int64_t nnz) {
-      CheckResultSize(device, product, options, result, nnz);
-      return result.allocate_entries(nnz);
-    };
-    if (uses_eigen) {
-      const ResultEntries entries = allocate(chunks.Write({}));
-      MultiplyWithEigen(device, product, result.row_pointers, entries);
-    } else if (const std::optional<int64_t> nnz = TryOnePass(device, chunks, a.dtype, result)) {
-      chunks.Write({device, a.dtype, allocate(*nnz), *nnz});
-    }
-    if (result.tally) chunks.AddTo(*result.tally);
+    VisitSemiring<T>(options.semiring, [&](auto semiring) {
+      FormProduct<T, decltype(semiring)>(device, product, options, result);
+    });
   });
 }
 
 CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const ValidatedCsr& b,
                             const SpgemmOptions& options, const Selection& selection) {
   const Product product = PrepareProduct(device, a, b, options);
-  CheckSelectionSize(device, product, selection);
-  const ProductPattern pattern(product);
-  const std::vector<Chunk> chunks = CutIntoChunks(device, product);
-  std::vector<int32_t> starts{0};
-  for (const Chunk& chunk : chunks) starts.push_back(chunk.end);
+  CheckSelectionSize(device, product, selection, options.semiring);
   return VisitRealDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const Product wide = Widen<T>(device, product);
-    const RowSelector<T> fresh(device, wide, Total(chunks), selection);
-    return KeptRows<T>(device, product.shape(), product.a.dtype)
-        .Collect(starts, fresh,
-                 [&](RowSelector<T>& selector, int32_t begin, int32_t end, auto keep) {
-                   pattern.ForEachRun(begin, end, [&](const RowRun& run) {
-                     for (int32_t row = 0; row < run.rows; ++row) {
-                       keep(run.first_tall_row + row, selector.Select(run, row));
-                     }
-                   });
-                 });
+    return VisitSemiring<T>(options.semiring, [&](auto semiring) {
+      return FormSelectedProduct<T, decltype(semiring)>(device, product, selection);
+    });
   });
 }
 

@@ -7,15 +7,16 @@
 #include <utility>
 
 #include "tf_csr_ops/cc/core/device/cpu/avx2.h"
-#include "tf_csr_ops/cc/core/device/cpu/scratch.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/column_flags.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/semiring_lanes.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/sum_scratch.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/chunk_buffer.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/scaled_rows.h"
 
 namespace tf_csr_ops::cpu {
 
 // Sums a row in an array over its span, and flags its columns.
-template <typename S>
+template <typename S, typename Semiring>
 class DenseAccumulator {
  public:
   DenseAccumulator(const Allocator& allocator, bool has_avx2)
@@ -79,7 +80,7 @@ class DenseAccumulator {
   template <bool kFlagsGroups>
   [[gnu::noinline]] static void ReduceTerms(const ScaledRows<S> b_rows, const Row row) {
     b_rows.ForEachFewEntries([=](S scale, const auto& cols, const S* values) {
-      ReduceDistinct(scale, cols, values, row.sums);
+      ReduceDistinct<Semiring>(scale, cols, values, row.sums);
       // Stores to one cache line are faster if they follow each other.
       for (const uint64_t col : cols) row.column_flags[col] = ColumnFlags::kSet;
       if constexpr (kFlagsGroups) {
@@ -92,7 +93,6 @@ class DenseAccumulator {
   template <bool kFlagsGroups>
   TF_CSR_AVX2 [[gnu::noinline]] static void ReduceBlocks(const ScaledRows<S> b_rows,
                                                          const uint8_t* b_masks, const Row row) {
-    typedef S Vector __attribute__((vector_size(sizeof(avx2::Words))));
     constexpr uint32_t kWords = sizeof(S) / sizeof(uint32_t), kSize = avx2::kLanes / kWords;
     for (const ScaledRow<S> b_row : b_rows) {
       const uint8_t* masks = b_masks + b_row.begin;
@@ -108,11 +108,13 @@ class DenseAccumulator {
         for (uint32_t first = 0; first < kBlockColumns; first += kSize) {
           const uint64_t part = mask >> first & ((1 << kSize) - 1);
           const avx2::Words lanes = avx2::kDealt<kWords>[part];
-          const Vector terms = b_row.scale * avx2::Load<Vector>(b_rows.b_values + entry);
+          const avx2::Words terms =
+              CombineLanes<Semiring>(b_row.scale, avx2::Load(b_rows.b_values + entry));
           S* sums = row.sums + col + first;
-          const Vector before = avx2::Load<Vector>(sums);
-          const Vector after = before + Vector(__builtin_shuffle(avx2::Words(terms), lanes));
-          avx2::Store(sums, avx2::Ints(lanes) < 0 ? avx2::Words(before) : avx2::Words(after));
+          const avx2::Words before = avx2::Load(sums);
+          const avx2::Words after =
+              ReduceLanes<Semiring, S>(before, __builtin_shuffle(terms, lanes));
+          avx2::Store(sums, avx2::Ints(lanes) < 0 ? before : after);
           entry += __builtin_popcountll(part);
         }
       } while (entry < b_row.begin + b_row.size);
@@ -132,7 +134,7 @@ class DenseAccumulator {
       avx2::Store(room.cols + size, lanes + col);
       if constexpr (kFitsVector) {
         avx2::Store(room.sums + size, __builtin_shuffle(avx2::Load(sums + col), lanes));
-        avx2::Store(sums + col, avx2::Words{});
+        avx2::Store(sums + col, IdentityLanes<Semiring, S>());
       }
       size += __builtin_popcount(mask);
     }
@@ -140,13 +142,15 @@ class DenseAccumulator {
   }
 
   static int64_t TakeSums(int64_t size, S* sums, const Room room) {
-    for (int64_t i = 0; i < size; ++i) room.sums[i] = std::exchange(sums[room.cols[i]], {});
+    for (int64_t i = 0; i < size; ++i) {
+      room.sums[i] = std::exchange(sums[room.cols[i]], Semiring::template Identity<S>());
+    }
     return size;
   }
 
   bool has_avx2_;
   ColumnFlags flags_;
-  Scratch<S> sums_;  // All zero between rows.
+  SumScratch<S, Semiring> sums_;
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -7,17 +7,17 @@
 
 namespace tf_csr_ops::cpu {
 
-template <typename S>
+template <typename Semiring, typename S>
 TF_CSR_AVX2 void ScaleLanes(S scale, const S* __restrict from, S* __restrict to) {
 #pragma GCC unroll 1  // Left as a loop, it is vectorised.
-  for (int i = 0; i < avx2::kLanes; ++i) to[i] = StartSum(scale * from[i]);
+  for (int i = 0; i < avx2::kLanes; ++i) to[i] = StartSum<Semiring>(scale, from[i]);
 }
 
 // Lays the terms side by side, and writes up to a vector past the last.
 //
 // A loop over each short b_row would mostly mispredict its end. So a fixed number of entries are
 // copied at a time, and the next b_row overwrites the excess.
-template <typename S>
+template <typename Semiring, typename S>
 TF_CSR_AVX2 void Expand(const ScaledRows<S> b_rows, int32_t* cols, S* terms) {
   for (const ScaledRow<S> b_row : b_rows) {
     const int32_t* b_cols = b_rows.b_cols + b_row.begin;
@@ -26,13 +26,13 @@ TF_CSR_AVX2 void Expand(const ScaledRows<S> b_rows, int32_t* cols, S* terms) {
       int64_t done = 0;
       do {
         avx2::Store(cols + done, avx2::Load(b_cols + done));
-        ScaleLanes(b_row.scale, b_values + done, terms + done);
+        ScaleLanes<Semiring>(b_row.scale, b_values + done, terms + done);
       } while ((done += avx2::kLanes) < b_row.size);
     } else {
 #pragma GCC unroll 1
       for (int32_t i = 0; i < b_row.size; ++i) {
         cols[i] = b_cols[i];
-        terms[i] = StartSum(b_row.scale * b_values[i]);
+        terms[i] = StartSum<Semiring>(b_row.scale, b_values[i]);
       }
     }
     cols += b_row.size;

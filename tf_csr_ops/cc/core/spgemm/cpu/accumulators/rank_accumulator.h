@@ -14,7 +14,7 @@ namespace tf_csr_ops::cpu {
 // Marks a row's columns in a bitmap, and sums each term at its column's *rank*, which is the
 // number of marks before it. For scattered columns that touches far less memory than an array of
 // sums over the span. It needs AVX2.
-template <typename S>
+template <typename S, typename Semiring>
 class RankAccumulator {
  public:
   explicit RankAccumulator(const Allocator& allocator)
@@ -25,7 +25,7 @@ class RankAccumulator {
     const int64_t count = b_rows.terms;
     int32_t* cols = cols_.Reserve(count + avx2::kLanes);
     S* terms = terms_.Reserve(count + avx2::kLanes);
-    Expand(b_rows, cols, terms);
+    Expand<Semiring>(b_rows, cols, terms);
 
     const int64_t first = WordOf(span.begin), word_count = WordOf(span.end - 1) + 1 - first;
     uint64_t* words = words_.Reserve(word_count) - first;
@@ -41,14 +41,14 @@ class RankAccumulator {
     }
 
     const auto room = buffer.Reserve(size);
-    std::fill_n(room.sums, size, S{});
+    std::fill_n(room.sums, size, Semiring::template Identity<S>());
 #pragma GCC unroll 2
     for (int64_t i = 0; i < count; ++i) {
       const uint32_t col = cols[i];
       const uint64_t before = words[WordOf(col)] & ((uint64_t{1} << BitOf(col)) - 1);
       const uint32_t rank = ranks[WordOf(col)] + __builtin_popcountll(before);
       room.cols[rank] = col;
-      room.sums[rank] += terms[i];
+      Semiring::Reduce(room.sums[rank], terms[i]);
     }
     std::fill_n(words + first, word_count, 0);
     buffer.Append(size);

@@ -14,7 +14,7 @@ namespace tf_csr_ops::cpu {
 // For rows with so few terms that the branches of any data structure would dominate. It lays the
 // terms of a run of rows side by side, sorts each row's, and adds up equal columns. Only the
 // sort knows where a row ends, so the other loops are long and predictable. It needs AVX2.
-template <typename S>
+template <typename S, typename Semiring>
 class SortingAccumulator {
  public:
   SortingAccumulator(const Allocator& allocator, int32_t width)
@@ -26,13 +26,13 @@ class SortingAccumulator {
                                           int rows, ChunkBuffer<S>& buffer, int64_t* row_ends) {
     int32_t* cols = cols_.Reserve(b_rows.terms + kMaxSortedTerms);
     S* terms = terms_.Reserve(b_rows.terms + avx2::kLanes);
-    Expand(b_rows, cols, terms);
+    Expand<Semiring>(b_rows, cols, terms);
 
     const auto [entry_cols, sums] = buffer.Reserve(b_rows.terms);
     const TermOrder order = sorter_.Sort(cols, starts, rows, entry_cols, buffer.size(), row_ends);
     Gather(terms, order.first_terms, order.entries, sums);
     for (int32_t i = 0; i < order.repeats; ++i) {
-      sums[order.repeat_entries[i]] += terms[order.repeat_terms[i]];
+      Semiring::Reduce(sums[order.repeat_entries[i]], terms[order.repeat_terms[i]]);
     }
     buffer.Append(order.entries);
   }
