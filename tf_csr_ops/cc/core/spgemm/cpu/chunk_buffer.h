@@ -1,20 +1,24 @@
+// The *chunk buffer*, in which a thread forms the entries of a chunk. They cannot go straight into
+// the result, because their place there depends on the sizes of all the chunks before them.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/memory.h"
 
 namespace tf_csr_ops::cpu {
 
-// Where a thread forms entries whose number, and so whose place in the result, is not yet known.
+// A growing list of entries, as an array of columns and an array of sums.
 template <typename S>
 class ChunkBuffer {
  public:
-  // So that a whole vector can be stored at any entry.
+  // Spare entries at the end, so that a whole vector can be stored at any entry.
   static constexpr int64_t kPadding = 8;
 
+  // Where the next entries go.
   struct Room {
     int32_t* cols;
     S* sums;
@@ -26,16 +30,21 @@ class ChunkBuffer {
   const int32_t* cols() const { return cols_.get(); }
   const S* sums() const { return sums_.get(); }
 
-  // Room for up to `count` more entries. Append then says how many there are.
+  // Gives room for up to `count` more entries. Once they are written, Append says how many there
+  // are.
   Room Reserve(int64_t count) {
     if (size_ + count + kPadding > capacity_) Grow(count);
     return {cols_.get() + size_, sums_.get() + size_};
   }
-  void Append(int64_t count) { size_ += count; }
+  void Append(int64_t count) {
+    TF_CSR_ASSERT(size_ + count + kPadding <= capacity_);
+    size_ += count;
+  }
   void Clear() { size_ = 0; }
 
-  // With room for `capacity` entries in all.
+  // A copy in new arrays, which have room for `capacity` entries in all.
   ChunkBuffer Copy(int64_t capacity) const {
+    TF_CSR_ASSERT(capacity >= size_);
     ChunkBuffer copy(*allocator_);
     copy.cols_ = Allocate<int32_t>(*allocator_, capacity);
     copy.sums_ = Allocate<S>(*allocator_, capacity);

@@ -1,3 +1,4 @@
+// A prefix sum of the chunks' sizes, which threads fill in as they form the chunks.
 #pragma once
 
 #include <atomic>
@@ -6,18 +7,23 @@
 #include <mutex>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cpu/spin.h"
 
 namespace tf_csr_ops::cpu {
 
-// Where each chunk starts in the result, which is known once all before it have been formed.
+// A chunk's offset is where it starts in the result. It is known once all the chunks before it have
+// been formed. Any thread may call any function.
 class ChunkOffsets {
  public:
   explicit ChunkOffsets(int64_t chunks) : sizes_(chunks, kUnknown), offsets_(chunks + 1, 0) {}
 
+  // Records the number of entries of a chunk that has been formed.
   void Publish(int64_t chunk, int64_t size) {
     std::unique_lock lock(mutex_, std::defer_lock);
+    // The lock is held only briefly, so spinning for it costs less than sleeping.
     if (!SpinUntil([&] { return lock.try_lock(); })) lock.lock();
+    TF_CSR_ASSERT(sizes_[chunk] == kUnknown);
     sizes_[chunk] = size;
     size_t known = known_;
     for (; known < sizes_.size() && sizes_[known] != kUnknown; ++known) {
@@ -27,7 +33,7 @@ class ChunkOffsets {
     changed_.notify_all();
   }
 
-  // For a thread that fails, and so will never publish its chunk.
+  // Wakes all waiting threads. A thread that fails calls it, since it will never publish its chunk.
   void Abandon() {
     const std::lock_guard lock(mutex_);
     abandoned_ = true;
@@ -36,7 +42,7 @@ class ChunkOffsets {
 
   bool IsKnown(int64_t chunk) const { return chunk <= known_; }
 
-  // False if the offset will never be known.
+  // Waits for the chunk's offset. Returns false if it will never be known.
   bool Await(int64_t chunk) {
     if (SpinUntil([&] { return IsKnown(chunk); })) return true;
     std::unique_lock lock(mutex_);
@@ -44,16 +50,19 @@ class ChunkOffsets {
     return IsKnown(chunk);
   }
 
-  // It must be known. One past the last chunk gives the total.
-  int64_t operator[](int64_t chunk) const { return offsets_[chunk]; }
+  // The chunk's offset. The index after the last chunk gives the size of the whole result.
+  int64_t operator[](int64_t chunk) const {
+    TF_CSR_ASSERT(IsKnown(chunk));
+    return offsets_[chunk];
+  }
 
  private:
   static constexpr int64_t kUnknown = -1;
 
   std::vector<int64_t> sizes_, offsets_;
-  std::atomic<int64_t> known_{0};
+  std::atomic<int64_t> known_{0};  // The last chunk whose offset is known.
   bool abandoned_ = false;
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards every write to the members above.
   std::condition_variable changed_;
 };
 

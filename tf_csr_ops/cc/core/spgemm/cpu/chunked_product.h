@@ -1,3 +1,4 @@
+// Forms a product's chunks on all threads, and puts them into the result in order.
 #pragma once
 
 #include <algorithm>
@@ -18,11 +19,10 @@
 
 namespace tf_csr_ops::cpu {
 
-// Forms a product's chunks on all threads, and puts them in order.
-//
-// Threads take chunks in turn and form each on a buffer. Once the chunks before it have been
-// formed, its offset is known and it is copied out. Until then its thread goes on with other
-// buffers. A thread waits only for chunks that are under way, so a busy pool cannot deadlock it.
+// Threads take the chunks in ascending order, and form each in a chunk buffer. Once all the chunks
+// before it have been formed, its offset is known and it is copied out. Until then its thread goes
+// on with other chunks in other buffers. A thread waits only for chunks that another has already
+// begun, so there is no deadlock even if a busy pool runs the tasks one after the other.
 template <typename S, typename Semiring>
 class ChunkedProduct {
  public:
@@ -57,7 +57,8 @@ class ChunkedProduct {
     return EstimateCapacity(chunks_, sample, sizes);
   }
 
-  // Writes the row pointers, and the entries if they all fit. Returns their number.
+  // Forms the chunks, and returns the result's number of entries. It always writes the row
+  // pointers. The entries are complete only if that number is within the writer's capacity.
   int64_t Write(const ResultWriter& writer) {
     ChunkOffsets offsets(chunk_count());
     std::atomic<int64_t> next{0};
@@ -73,33 +74,40 @@ class ChunkedProduct {
     return offsets[chunk_count()];
   }
 
+  // The symbolic phase: it forms the chunks as Write does, but keeps only the row pointers.
+  int64_t CountEntries() { return Write(ResultWriter()); }
+
   void AddTo(RowTally& tally) const {
     for (const Worker& worker : workers_) worker.former.AddTo(tally);
   }
 
  private:
-  // Buffers that wait for their offsets hold at most this share of the result, or a few chunks.
+  // A thread may have kAlwaysWaiting chunks that wait for their offsets, and beyond that all
+  // threads together one in kWaitingShare of all chunks. Allowing more takes more memory. Allowing
+  // fewer stalls the threads sooner behind one slow chunk.
   static constexpr int64_t kWaitingShare = 16;
   static constexpr size_t kAlwaysWaiting = 4;
-  // A buffer that grew from nothing would take a dozen turns at the allocator that all threads
-  // share.
+  // The room that a buffer starts with. With less, it would grow many times, through an allocator
+  // that all threads share. With more, it would hold memory that most chunks do not need.
   static constexpr int64_t kFirstBufferEntries = 1 << 15;
 
+  // A chunk that has been formed, but not yet copied to the result.
   struct Formed {
     int64_t chunk;
     ChunkBuffer<S> buffer;
-    bool was_sampled;
+    bool was_sampled;  // Its buffer is then an exact fit, and not worth using again.
   };
 
-  struct alignas(128) Worker {  // Threads must not share cache lines.
+  // One thread's state. It is aligned so that no two threads write to the same cache line.
+  struct alignas(128) Worker {
     RowFormer<S, Semiring> former;
-    std::deque<Formed> waiting;
-    std::vector<ChunkBuffer<S>> spare;
+    std::deque<Formed> waiting;         // In ascending order.
+    std::vector<ChunkBuffer<S>> spare;  // Buffers that are free for another chunk.
   };
 
   int64_t chunk_count() const { return chunks_.size(); }
 
-  // Leaves the chunk's row pointers counted from its own start.
+  // Forms a chunk. Its row pointers are left relative to the chunk's own start.
   ChunkBuffer<S> Form(Worker& worker, int64_t chunk) {
     device_.ThrowIfCancelled();
     ChunkBuffer<S> buffer(device_.allocator());
@@ -113,6 +121,7 @@ class ChunkedProduct {
     return buffer;
   }
 
+  // One thread's loop: it forms the `next` chunk, and places those of its chunks that are ready.
   void Work(Worker& worker, std::atomic<int64_t>& next, ChunkOffsets& offsets,
             const ResultWriter& writer) {
     std::deque<Formed>& waiting = worker.waiting;
@@ -126,6 +135,7 @@ class ChunkedProduct {
             {chunk, sampled ? std::move(*sampled) : Form(worker, chunk), sampled.has_value()});
         offsets.Publish(chunk, waiting.back().buffer.size());
       }
+      // It waits for an offset only if there is nothing left to form, or too much is waiting.
       while (!waiting.empty() &&
              (!more || waiting.size() > max_waiting || offsets.IsKnown(waiting.front().chunk))) {
         Formed& first = waiting.front();
@@ -137,6 +147,7 @@ class ChunkedProduct {
     }
   }
 
+  // Moves a chunk's row pointers to its offset, and copies its entries there.
   void Place(const Formed& formed, int64_t offset, const ResultWriter& writer) const {
     const Chunk& chunk = chunks_[formed.chunk];
     int64_t* row_ends = row_pointers_ + 1;
@@ -148,7 +159,8 @@ class ChunkedProduct {
   int64_t* row_pointers_;
   std::vector<Chunk> chunks_;
   std::vector<Worker> workers_;
-  std::vector<std::optional<ChunkBuffer<S>>> sampled_;  // By chunk.
+  // By chunk: the entries that FormSample formed, until Write takes them.
+  std::vector<std::optional<ChunkBuffer<S>>> sampled_;
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -1,3 +1,4 @@
+// Eigen is optional: without its headers, this back end only reports that it is missing.
 #include "tf_csr_ops/cc/core/spgemm/cpu/eigen_backend.h"
 
 #include "tf_csr_ops/cc/core/base/error.h"
@@ -17,7 +18,7 @@ namespace {
 template <typename Scalar>
 using Matrix = Eigen::SparseMatrix<Scalar, Eigen::RowMajor, int32_t>;
 
-// The members of a matrix as Eigen sees them.
+// The members of a matrix as Eigen takes them, with 32-bit row pointers that start at zero in each.
 class Members {
  public:
   Members(const Device& device, const Csr& m)
@@ -40,7 +41,7 @@ class Members {
 
  private:
   const Csr& m_;
-  int64_t stride_;
+  int64_t stride_;  // The number of row pointers of one member.
   Array<int32_t> row_pointers_;
 };
 

@@ -1,3 +1,4 @@
+// The pages are faulted in by madvise, which does not disturb a thread that already writes to them.
 #include "tf_csr_ops/cc/core/spgemm/cpu/fresh_pages.h"
 
 #include <sys/mman.h>
@@ -13,7 +14,8 @@ namespace {
 // MADV_POPULATE_WRITE, which older headers lack. It faults a page in without a change to its
 // contents.
 constexpr int kPopulateWrite = 23;
-// The writers may stop short of the array's end, and the pages of the lead are then wasted.
+// The lead is at most one page in this many. The writers may stop short of the array's end, and a
+// longer lead then wastes more memory. A shorter one makes the writers wait more often.
 constexpr int64_t kPagesPerLead = 8;
 
 }  // namespace
@@ -32,7 +34,7 @@ void FreshPages::Approach(const void* end) {
   const int64_t goal = std::min<int64_t>(CeilDiv(reached, kHugePageBytes) + lead_, count_);
   for (int64_t page = next_; page < goal; page = next_) {
     if (!next_.compare_exchange_weak(page, page + 1)) continue;
-    // A hint: failure is harmless.
+    // This is only a hint. If it fails, the first write faults the page in.
     madvise(reinterpret_cast<void*>(first_ + page * kHugePageBytes), 1, kPopulateWrite);
   }
 }

@@ -1,3 +1,4 @@
+// The dtype is looked at once for each chunk, so that the writer need not be a template.
 #include "tf_csr_ops/cc/core/spgemm/cpu/result_writer.h"
 
 #include <algorithm>

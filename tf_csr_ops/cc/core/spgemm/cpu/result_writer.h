@@ -1,3 +1,4 @@
+// Copies formed chunks into the arrays of the result.
 #pragma once
 
 #include <cstdint>
@@ -8,14 +9,15 @@
 
 namespace tf_csr_ops::cpu {
 
-// Copies staged entries into a result's fresh arrays, from any thread, in roughly ascending order.
+// Any thread may write. It is fastest if the arrays are new and the offsets roughly ascend.
 class ResultWriter {
  public:
-  // With no room, for a pass that only counts.
+  // A writer with no room, which drops all entries.
   ResultWriter() = default;
   ResultWriter(const Device& device, DType dtype, ResultEntries entries, int64_t capacity);
 
-  // Rounds the sums to the result's type. Entries that do not fit are dropped.
+  // Writes `count` entries at `offset`, or none if they do not all fit. The sums have type Sum<T>,
+  // and are rounded to the result's type T.
   void Write(int64_t offset, const int32_t* cols, const void* sums, int64_t count) const;
 
  private:

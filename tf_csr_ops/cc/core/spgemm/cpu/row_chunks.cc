@@ -1,23 +1,34 @@
+// Chunks are made in two steps, because their best size depends on the total work. The threads
+// first cut the rows into small chunks, which gives that total. Then neighbouring chunks are
+// joined.
 #include "tf_csr_ops/cc/core/spgemm/cpu/row_chunks.h"
 
 #include <algorithm>
 #include <utility>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cpu/entries.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
 
-// In terms.
+// What a row and an entry of A cost, in units of one term. If these are too low, a chunk of nearly
+// empty rows takes longer than the others, and if they are too high it takes less time.
 constexpr int64_t kWorkPerRow = 1;
 constexpr int64_t kWorkPerAEntry = 2;
 
-// Many chunks make a good sample and an even load. Each costs a lock, and must fit in the cache.
+// More and smaller chunks make a better sample and a more even load, but each costs a turn at a
+// lock. Larger ones no longer stay in the cache until they are copied out.
 constexpr int64_t kWantedChunks = 512;
 constexpr int64_t kMinChunkWork = 1 << 13, kMaxChunkWork = 1 << 15;
 
-// Each window searches every b_row of its row, at about the cost of this many terms.
+// Each window searches every scaled row of its hub, at about the cost of this many terms. A larger
+// value makes fewer windows, and leaves threads idle. A smaller one spends more time searching.
 constexpr int64_t kTermsPerSearch = 16;
+
+// A window has about a thread's share of all the work, divided by this. More windows even out the
+// load, and repeat the searches more often.
+constexpr int kWindowsPerThread = 4;
 
 void Extend(Chunk& chunk, const Chunk& next) {
   chunk.end = next.end;
@@ -25,8 +36,8 @@ void Extend(Chunk& chunk, const Chunk& next) {
   chunk.work += next.work;
 }
 
-// Cuts runs of rows into chunks of the least size. It walks A's entries, and looks for the borders
-// of rows only at a cut.
+// Cuts runs of rows into chunks of about kMinChunkWork. A loop over each short row would mostly
+// mispredict its end, so it walks A's entries, and looks for the border of a row only at a cut.
 class Cutter {
  public:
   Cutter(const int32_t* a_cols, int32_t first_row)
@@ -35,6 +46,7 @@ class Cutter {
   void Add(const RowRun& run) {
     const int64_t* pointers = run.a_row_pointers;
     for (int32_t row = 0; row < run.rows;) {
+      // Walk on until the open chunk is full or the run ends. `seen` is the terms on the way.
       int64_t entry = pointers[row], room = kMinChunkWork - open_.work;
       for (; entry < pointers[run.rows] && room > 0; ++entry) {
         room -= Terms(run, entry) + kWorkPerAEntry;
@@ -43,7 +55,8 @@ class Cutter {
           kMinChunkWork - open_.work - room - kWorkPerAEntry * (entry - pointers[row]);
       if (room > 0) return Take(run, row, run.rows, seen);
 
-      // The row that fills the chunk stands alone if it could fill another.
+      // The chunk filled up in row `last`, of whose terms the walk has seen `head`. If that row
+      // could fill a chunk alone, it gets one of its own, which SplitHubs can then split.
       const int32_t last =
           std::lower_bound(pointers + row, pointers + run.rows, entry) - pointers - 1;
       const int64_t head = Terms(run, {pointers[last], entry});
@@ -61,6 +74,7 @@ class Cutter {
   }
 
  private:
+  // The number of terms that an entry of A gives, which is the size of its row of B.
   int64_t Terms(const RowRun& run, int64_t entry) const {
     const int64_t* b_row = run.b_row_pointers + a_cols_[entry];
     return b_row[1] - b_row[0];
@@ -72,7 +86,7 @@ class Cutter {
     return terms;
   }
 
-  // Leaves the open chunk with room for more.
+  // Adds the rows [begin, end) of the run to the open chunk, and closes it if it is then full.
   void Take(const RowRun& run, int32_t begin, int32_t end, int64_t terms) {
     open_.end = run.first_tall_row + end;
     open_.terms += terms;
@@ -87,11 +101,12 @@ class Cutter {
   }
 
   const int32_t* a_cols_;
-  Chunk open_;
+  Chunk open_;  // The chunk that is being filled.
   std::vector<Chunk> chunks_;
 };
 
-// Tall rows between which A has about equal numbers of entries.
+// Divides the result's tall rows among the tasks of the row analysis, so that each walks about as
+// many entries of A. Returns the first row of each part, and then `rows`.
 std::vector<int32_t> AnalysisParts(const Device& device, const Product& product, int32_t rows) {
   const Csr& a = product.a;
   const int64_t parts = device.TaskCount(rows + rows * (a.nnz / a.shape.tall_rows()));
@@ -128,13 +143,15 @@ std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product) {
       }
     }
   }
+  TF_CSR_ASSERT(Total(chunks).end == pattern.tall_rows());
   return chunks;
 }
 
 void SplitHubs(const Device& device, const Product& product, std::vector<Chunk>& chunks) {
   if (device.threads() == 1) return;
   const ProductPattern pattern(product);
-  const int64_t window_work = std::max(Total(chunks).work / (4 * device.threads()), kMinTaskWork);
+  const int64_t window_work =
+      std::max(Total(chunks).work / (kWindowsPerThread * device.threads()), kMinTaskWork);
   std::vector<Chunk> split;
   for (const Chunk& chunk : chunks) {
     int64_t count = chunk.end - chunk.begin == 1 ? chunk.terms / window_work : 1;

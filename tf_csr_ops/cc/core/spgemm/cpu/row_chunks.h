@@ -1,3 +1,4 @@
+// The CPU's row analysis. It finds how many terms the rows have, and cuts them into chunks.
 #pragma once
 
 #include <cstdint>
@@ -9,23 +10,25 @@
 
 namespace tf_csr_ops::cpu {
 
-// Consecutive entries of the result that one thread forms: whole rows, which may cross the borders
-// of batch members, or a *window* of one huge row.
+// A *chunk* is the consecutive entries of the result that one task forms. It is either whole rows,
+// which may lie in several members, or one *window* of a hub: a range of that row's columns.
 struct Chunk {
-  int32_t begin, end;  // The tall rows that end in it. A window lies in row `begin`.
-  int64_t terms;       // For a window, an equal share of the row's.
-  int64_t work;        // The terms, with a charge for each row and each entry of A.
+  // The tall rows that end in the chunk. A window lies in row `begin`, and only the last window of
+  // a row ends it: for the others, `end` equals `begin`.
+  int32_t begin, end;
+  int64_t terms;  // For a window, it is an equal share of the row's terms, not a count.
+  int64_t work;   // The terms, plus a charge for each row and each entry of A.
   std::optional<ColumnRange> window;
 };
 
 // The product in chunks of about equal work, each small enough for its entries to stay in cache.
 std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product);
 
-// Cuts each row that would keep one thread busy after the others have finished into windows. Every
-// sum stays with one thread, and so keeps its order.
+// Splits each *hub*, which is a row that would keep one thread busy after the others have finished,
+// into windows. Every sum stays with one thread, and so keeps the order of its terms.
 void SplitHubs(const Device& device, const Product& product, std::vector<Chunk>& chunks);
 
-// One chunk for all of them.
+// One chunk that covers all the others, with the total of their terms and of their work.
 Chunk Total(const std::vector<Chunk>& chunks);
 
 }  // namespace tf_csr_ops::cpu

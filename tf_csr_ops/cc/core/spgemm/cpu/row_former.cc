@@ -1,3 +1,4 @@
+// The names under which the tests see the ways of forming a row.
 #include "tf_csr_ops/cc/core/spgemm/cpu/row_former.h"
 
 namespace tf_csr_ops::cpu {

@@ -1,3 +1,5 @@
+// Forms rows of the result on one thread: it loads each row's scaled rows, and passes them to the
+// accumulator that the RowPolicy chooses.
 #pragma once
 
 #include <algorithm>
@@ -22,20 +24,22 @@ struct RowCounts {
   // A way that the dtype rules out gets no key in the tally.
   void AddTo(RowTally& tally, bool can_use_blocks) const;
 
-  int64_t copied, short_sorted, dense, dense_by_blocks, rank, sorted, hash, windows;
+  int64_t copied, dense, dense_by_blocks, rank, sorted, hash;
+  int64_t short_sorted;  // Sorted together with their neighbours.
+  int64_t windows;       // Of hubs. Each is also counted under the way in which it was formed.
 };
 
-// One thread's means of forming rows, and the choice between them. The operands' values have type
-// S, which is a type of sums.
+// One thread's accumulators. The operands' values must already have the type S of the sums. To get
+// one for each thread, copy a RowFormer before its first use: the copies share B's block masks.
 template <typename S, typename Semiring>
 class RowFormer {
  public:
   // `whole` is the Total of the product's chunks.
   RowFormer(const Device& device, const Product& product, const Chunk& whole);
 
-  // Appends the chunk's entries to the buffer, and writes its size after each row to `row_ends`,
-  // which is indexed by tall row.
-  [[gnu::noinline]] void Form(const Chunk& chunk, ChunkBuffer<S>& buffer, int64_t* row_ends);
+  // Appends the chunk's entries to the buffer, and writes the buffer's size after each row to
+  // `row_ends`, which is indexed by tall row.
+  void Form(const Chunk& chunk, ChunkBuffer<S>& buffer, int64_t* row_ends);
 
   // Appends one whole row.
   void Form(const ScaledRows<S>& b_rows, ChunkBuffer<S>& buffer) {
@@ -51,6 +55,7 @@ class RowFormer {
                   int64_t* row_ends);
   void FormRow(const ScaledRows<S>& b_rows, const uint8_t* b_masks, ChunkBuffer<S>& buffer);
 
+  // A row with a single scaled row is in order already, and needs no accumulator.
   static void Copy(const ScaledRows<S>& b_rows, ChunkBuffer<S>& buffer) {
     const ScaledRow<S> b_row = *b_rows.first;
     const auto room = buffer.Reserve(b_row.size);
@@ -62,7 +67,7 @@ class RowFormer {
 
   ProductPattern pattern_;
   RowPolicy policy_;
-  Array<const uint8_t> b_masks_;
+  Array<const uint8_t> b_masks_;  // B's BlockMasks, or null if they would not pay.
   ScaledRowLoader<S> loader_;
   SortingAccumulator<S, Semiring> sorting_;
   DenseAccumulator<S, Semiring> dense_;
@@ -91,18 +96,21 @@ void RowFormer<S, Semiring>::Form(const Chunk& chunk, ChunkBuffer<S>& buffer, in
   }
   ++counts_.windows;
   pattern_.ForEachRun(chunk.begin, chunk.begin + 1, [&](const RowRun& run) {
+    // A window holds only parts of B's rows, which the block masks do not describe.
     FormRow(loader_.LoadRow(run, 0, *chunk.window), nullptr, buffer);
   });
   std::fill(row_ends + chunk.begin, row_ends + chunk.end, buffer.size());
 }
 
+// Cuts the run into bundles, and forms each. Here `row_ends` is indexed by the run's rows.
 template <typename S, typename Semiring>
 void RowFormer<S, Semiring>::FormRun(const RowRun& run, ChunkBuffer<S>& buffer, int64_t* row_ends) {
   constexpr int kBundleSize = ScaledRowLoader<S>::kBundleSize;
   for (int32_t row = 0, end; row < run.rows; row = end) {
+    // Halve the rows [row, end) until their entries of A fit in a bundle.
     const int32_t limit = row + std::min(run.rows - row, kBundleSize);
     for (end = limit; run.Entries(row, end).size() > kBundleSize;) end = row + (end - row) / 2;
-    if (end == row) {
+    if (end == row) {  // This row alone is too long for a bundle.
       Form(loader_.LoadRow(run, row), buffer);
       row_ends[end++] = buffer.size();
     } else if (run.Entries(row, end).size() == 0) {
@@ -113,12 +121,13 @@ void RowFormer<S, Semiring>::FormRun(const RowRun& run, ChunkBuffer<S>& buffer, 
   }
 }
 
-// Each stretch of short rows is sorted in one go.
+// Forms the rows [begin, end) of a bundle. Each stretch of short rows goes to the sorting
+// accumulator in one call, and the rows between the stretches are formed one by one.
 template <typename S, typename Semiring>
 void RowFormer<S, Semiring>::FormBundle(const RowRun& run, int32_t begin, int32_t end,
                                         ChunkBuffer<S>& buffer, int64_t* row_ends) {
   loader_.LoadBundle(run, run.Entries(begin, end));
-  int32_t starts[ScaledRowLoader<S>::kBundleSize + 1];
+  int32_t starts[ScaledRowLoader<S>::kBundleSize + 1];  // Of each row's terms in the stretch.
   starts[0] = 0;
   for (int32_t row = begin; row < end; ++row) {
     const int32_t first = row;

@@ -1,4 +1,4 @@
-// One thread's means of finding the kept entries of a row of a product.
+// The rows of a selected product, which keeps only the entries that pass `top_k` and `threshold`.
 #pragma once
 
 #include <algorithm>
@@ -13,15 +13,19 @@
 
 namespace tf_csr_ops::cpu {
 
-// A positive sum proves that its entry is stored. So a row whose kept entries are all positive
-// needs neither its pattern nor its order: only sums by column, of which few pass the bar. Any
-// other row is formed whole. Both add in the order of A's entries, and so agree to the last bit.
+// One thread's means of finding the kept entries of a row. In general, it forms the row whole and
+// offers each entry to BestEntries.
+//
+// Ordinary arithmetic has a short cut. The terms are added into an array of zeros, one for each
+// column. A positive sum there proves that its entry is stored, so if all the kept entries are
+// positive, the row needs neither its pattern nor a sort. Both ways add in the order of A's
+// entries, and so agree to the last bit.
 template <typename T, typename Semiring>
 class RowSelector {
  public:
   using Entries = std::vector<typename BestEntries<T>::Entry>;
 
-  // As for a RowFormer, the operands' values have the type of sums.
+  // As for a RowFormer, the operands' values must already have the type Sum<T>.
   RowSelector(const Device& device, const Product& product, const Chunk& whole,
               const Selection& selection)
       : max_span_(std::min<int64_t>(kColumnsPerWork * whole.work, kMaxSumBytes / sizeof(S))),
@@ -31,6 +35,7 @@ class RowSelector {
         best_(selection),
         sums_(device.allocator()) {}
 
+  // The kept entries in order of column. They are valid until the next call.
   const Entries& Select(const RowRun& run, int32_t row) {
     const ScaledRows<S> b_rows = loader_.LoadRow(run, row);
     if constexpr (kIsPlusTimes<Semiring>) {
@@ -41,6 +46,8 @@ class RowSelector {
           (keeps_few || (keeps_only_positive && IsDense(summary)))) {
         OfferPositive(b_rows, summary);
         const Entries& kept = best_.Finish();
+        // With fewer than top_k positive entries, others may be kept too, and the short cut has
+        // failed.
         if (keeps_only_positive || kept.size() == best_.top_k()) return kept;
       }
     }
@@ -55,18 +62,27 @@ class RowSelector {
  private:
   using S = Sum<T>;
 
+  // The short cut is tried on a row with this many terms for each entry to keep. With fewer, it
+  // would fail more often, and such a row is walked twice. With more, rows that it suits would miss
+  // it.
   static constexpr int64_t kTermsPerKept = 4;
+  // A larger limit lets wider rows take the short cut, and costs each thread more memory.
   static constexpr int64_t kMaxSumBytes = 8 << 20;
-  // Zeroing the sums at the start must not outweigh a small product.
+  // The same limit, for each unit of the whole product's work. With a higher one, clearing the sums
+  // at the start would outweigh a small product.
   static constexpr int64_t kColumnsPerWork = 16;
-  // Up to this, to look at every column takes less than to walk the terms again.
+  // Up to this, the sums are found faster by a scan of the span, and beyond it by a second walk
+  // over the terms.
   static constexpr int64_t kColumnsPerTerm = 8;
+  // The scan tests this many sums at once. A longer step has fewer branches, but is more likely to
+  // hold a candidate, and then all its sums are taken one by one.
   static constexpr int kScanStep = 32;
 
   static bool IsDense(const RowSummary& row) {
     return row.span.size() <= kColumnsPerTerm * row.terms;
   }
 
+  // The short cut: it offers the row's positive entries to `best_`, and leaves `sums_` all zero.
   [[gnu::noinline]] void OfferPositive(const ScaledRows<S> b_rows, const RowSummary& summary) {
     static_assert(kIsPlusTimes<Semiring>, "A sum with no terms must be zero, and so not positive.");
     const uint32_t origin = summary.span.begin, size = summary.span.size();
@@ -96,7 +112,7 @@ class RowSelector {
     }
   }
 
-  // NaN counts as above.
+  // Whether any of kScanStep sums is above the limit or is NaN, which is selected as the largest.
   static bool AnyAbove(const S* sums, S limit) {
     Key<T> above = 0;
 #pragma GCC unroll 1  // Left as a loop, it is vectorised.
@@ -104,9 +120,14 @@ class RowSelector {
     return above;
   }
 
-  // A sum up to this is not positive, or is below the bar once it is rounded to T.
+  // A limit that lets most sums be dismissed without being rounded to T. A sum up to it is either
+  // not positive, or is below the bar of `best_` once it is rounded. The key of a positive number
+  // is its bits plus the key of zero, so a step down from the bar's key gives a number just below
+  // it.
   S TooLow() const {
-    constexpr Key<T> kStep = sizeof(T) == 2 ? 1 << 16 : 1;  // Down to the next bfloat16, or less.
+    // For the 16-bit types, the step is that between bfloat16 values, which is the wider of the
+    // two.
+    constexpr Key<T> kStep = sizeof(T) == 2 ? 1 << 16 : 1;
     const Key<T> zero = KeyOf(T{}),
                  bar = std::min(best_.bar(), KeyOf(std::numeric_limits<S>::max()));
     if (bar <= zero + kStep) return 0;
@@ -114,12 +135,12 @@ class RowSelector {
     return KeyOf(T(below)) < bar ? below : 0;
   }
 
-  int64_t max_span_;
+  int64_t max_span_;  // The widest span that may take the short cut.
   ScaledRowLoader<S> loader_;
   RowFormer<S, Semiring> former_;
   ChunkBuffer<S> buffer_;
   BestEntries<T> best_;
-  Scratch<S> sums_;  // All zero between rows.
+  Scratch<S> sums_;  // The short cut's sums. They are all zero between rows.
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -1,20 +1,25 @@
+// Looks up the rows of B that entries of A select, and lists them as ScaledRows.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cpu/scratch.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/scaled_rows.h"
 #include "tf_csr_ops/cc/core/spgemm/product.h"
 
 namespace tf_csr_ops::cpu {
 
-// Looks up the rows of B that entries of A select. Each load replaces the b_rows of the one before.
+// One thread's loader. What a load gives is valid until the next load. Empty rows of B are left
+// out.
 template <typename S>
 class ScaledRowLoader {
  public:
-  // Short rows are loaded together, as a *bundle* of up to this many entries of A. One loop over
-  // all of them overlaps their cache misses, and does not mispredict the end of each row.
+  // Short rows are loaded together, as a *bundle* of up to this many consecutive entries of A. One
+  // loop over all of them overlaps their cache misses, and does not mispredict the end of each row.
+  // A smaller bundle gains less from that; a larger one may lose what it prefetched before it is
+  // used.
   static constexpr int kBundleSize = 128;
 
   ScaledRowLoader(const Allocator& allocator, const Product& product)
@@ -24,7 +29,7 @@ class ScaledRowLoader {
     return Load(run, run.Entries(row, row + 1), [](int64_t, int32_t, int64_t) {});
   }
 
-  // The part of the row that falls in `cols`.
+  // Only the part of the row that falls in the window `cols`.
   ScaledRows<S> LoadRow(const RowRun& run, int32_t row, ColumnRange cols) {
     const ScaledRows<S> whole = LoadRow(run, row);
     int64_t count = 0, terms = 0;
@@ -40,7 +45,9 @@ class ScaledRowLoader {
     return Range(0, count, terms);
   }
 
+  // Loads a bundle, whose rows are then read with operator[].
   void LoadBundle(const RowRun& run, EntryRange entries) {
+    TF_CSR_ASSERT(entries.size() <= kBundleSize);
     bundle_begin_ = entries.begin;
     Load(run, entries, [this](int64_t index, int32_t count, int64_t terms) {
       scaled_rows_before_[index + 1] = count;
@@ -48,18 +55,23 @@ class ScaledRowLoader {
     });
   }
 
-  // Of entries in the bundle.
+  // The scaled rows of some of the entries of A in the loaded bundle.
   ScaledRows<S> operator[](EntryRange entries) const {
     const int64_t begin = entries.begin - bundle_begin_, end = entries.end - bundle_begin_;
+    TF_CSR_ASSERT(0 <= begin && begin <= end && end <= kBundleSize);
     return Range(scaled_rows_before_[begin], scaled_rows_before_[end],
                  terms_before_[end] - terms_before_[begin]);
   }
 
  private:
-  static constexpr int64_t kCachedEntries = 1 << 15;  // A smaller B needs no prefetching.
-  static constexpr int64_t kAhead = 16, kEntriesPerLine = 16;
+  // A B of up to this many entries stays in the cache, where prefetching only costs instructions.
+  static constexpr int64_t kCachedEntries = 1 << 15;
+  // B's row pointers are prefetched this many entries of A ahead. From nearer they arrive late, and
+  // from further they may be evicted again.
+  static constexpr int64_t kAhead = 16;
+  static constexpr int64_t kEntriesPerLine = 16;  // The columns in a cache line.
 
-  // Calls record(index, b_rows, terms) with the totals after each entry.
+  // Calls record(index, scaled rows, terms) after each entry of A, with the totals so far.
   template <typename Record>
   ScaledRows<S> Load(const RowRun& run, EntryRange entries, Record record) {
     ScaledRow<S>* b_rows = scaled_rows_ =
@@ -78,6 +90,7 @@ class ScaledRowLoader {
           __builtin_prefetch(view_.b_values + entry);
         }
       }
+      // An empty row is written too and then overwritten, which avoids an unpredictable branch.
       b_rows[count] = {begin, static_cast<int32_t>(end - begin), a_values[i]};
       count += end > begin;
       terms += end - begin;
@@ -95,7 +108,8 @@ class ScaledRowLoader {
   bool prefetches_;
   Scratch<ScaledRow<S>> storage_;
   ScaledRow<S>* scaled_rows_ = nullptr;
-  int64_t bundle_begin_ = 0;
+  int64_t bundle_begin_ = 0;  // The bundle's first entry of A.
+  // For each entry of the bundle, the totals of the entries before it.
   int32_t scaled_rows_before_[kBundleSize + 1] = {};
   int64_t terms_before_[kBundleSize + 1] = {};
 };

@@ -1,7 +1,9 @@
-// A row of the result as a sum of *b_rows*: rows of B, each scaled by an entry of A.
+// What every accumulator takes as its input. A row of the result is the sum of *scaled rows*: rows
+// of B, each with the entry of A that scales it.
 //
-// Every accumulator starts a sum at zero and adds the b_rows in the order of A's entries. So a
-// result is the same to the last bit whichever accumulator, thread or processor forms it.
+// Every accumulator starts a sum from the identity, and reduces its terms in the order of A's
+// entries. So a result is the same to the last bit whichever accumulator, thread or processor forms
+// it.
 #pragma once
 
 #include <algorithm>
@@ -14,21 +16,22 @@
 
 namespace tf_csr_ops::cpu {
 
-// It is never empty.
+// A row of B, or the part of one that lies in a window. It is never empty.
 template <typename S>
 struct ScaledRow {
-  int64_t begin;  // Among B's entries.
+  int64_t begin;  // Its first entry in B.
   int32_t size;
-  S scale;
+  S scale;  // The value of the entry of A.
 };
 
+// The scaled rows of one row of the result, or of several short ones, in the order of A's entries.
 template <typename S>
 struct ScaledRows {
   const ScaledRow<S>* begin() const { return first; }
   const ScaledRow<S>* end() const { return last; }
   int64_t size() const { return last - first; }
 
-  // Meaningful if there are any.
+  // The range of their columns. It has a meaning only if there are any scaled rows.
   ColumnRange Span() const {
     int32_t least = kMaxDimension, greatest = 0;
     for (const ScaledRow<S>& b_row : *this) {
@@ -38,7 +41,7 @@ struct ScaledRows {
     return {least, greatest + 1};
   }
 
-  // Calls visit(column, term).
+  // Calls visit(column, term) on each term.
   template <typename Semiring, typename Visit>
   void ForEachTerm(Visit visit) const {
     for (const ScaledRow<S> b_row : *this) {
@@ -50,8 +53,8 @@ struct ScaledRows {
     }
   }
 
-  // Calls visit(scale, columns, values) on a few entries of a b_row at a time, with the columns in
-  // a std::array.
+  // Calls visit(scale, columns, values) on four entries of a scaled row at a time, and then on each
+  // that is left. The columns come in a std::array, so their number is known at compile time.
   template <typename Visit>
   void ForEachFewEntries(Visit visit) const {
     for (const ScaledRow<S> b_row : *this) {
@@ -67,14 +70,15 @@ struct ScaledRows {
   }
 
   const ScaledRow<S>*first, *last;
-  int64_t terms;
+  int64_t terms;  // The total of their sizes.
   const int32_t* b_cols;
   const S* b_values;
-  int64_t b_nnz;
+  int64_t b_nnz;  // Tells how far past a row's end a vector may be read.
 };
 
-// The columns of a b_row differ, so all their sums can be read before any is written, which the
-// processor could not know to be safe.
+// Reduces a few terms of one scaled row into `sums`, which is indexed by column. Their columns
+// differ, so all the sums are read before any is written, which the processor could not know to be
+// safe.
 template <typename Semiring, typename S, size_t kSize>
 void ReduceDistinct(S scale, const std::array<uint64_t, kSize>& cols, const S* values, S* sums) {
   S updated[kSize];
@@ -85,7 +89,9 @@ void ReduceDistinct(S scale, const std::array<uint64_t, kSize>& cols, const S* v
   for (size_t i = 0; i < kSize; ++i) sums[cols[i]] = updated[i];
 }
 
-// A sum's first step, which turns a term of -0 into 0.
+// The sum of the one term Combine(a, b). That is not always the term itself: 0 + -0 is 0. An
+// accumulator that begins a sum with its first term uses this, to agree with those that begin with
+// the identity.
 template <typename Semiring, typename S>
 S StartSum(S a, S b) {
   S sum = Semiring::template Identity<S>();

@@ -1,3 +1,5 @@
+// A ratio estimate from a stratified sample: the terms of every chunk are known, and the sample
+// tells how many entries a term gives on average.
 #include "tf_csr_ops/cc/core/spgemm/cpu/size_estimate.h"
 
 #include <algorithm>
@@ -7,11 +9,13 @@
 namespace tf_csr_ops::cpu {
 namespace {
 
-// The sample's entries are kept until the result has been allocated, so it must be a small share.
+// One chunk in this many is sampled, within these limits. A larger sample gives a tighter estimate,
+// but takes more memory, since its entries are held until the result has been allocated.
 constexpr int64_t kChunksPerSample = 16;
 constexpr int64_t kMinSample = 16, kMaxSample = 128;
 
-// Room that is never written costs little, and running out of it costs a second pass.
+// These two set the room to spare. More of it takes address space, whose pages are mostly never
+// touched. Less makes it likelier that the room runs out, which costs a second pass.
 constexpr double kStandardErrors = 4;
 constexpr double kMargin = 1.03;  // For rare kinds of row that the sample has missed.
 
@@ -21,7 +25,8 @@ std::vector<int64_t> SampleChunks(int64_t chunks, int threads) {
   const int64_t wanted = std::clamp(chunks / kChunksPerSample, kMinSample, kMaxSample);
   const int64_t count = std::min(RoundUp<int64_t>(wanted, threads), chunks);
   std::vector<int64_t> sample;
-  // One from each of equal strata, at places that follow no period that the matrix could share.
+  // The chunks are cut into equal strata, and one is taken from each. Its place in the stratum
+  // follows the golden ratio, so that it cannot fall in step with a period of the matrix.
   constexpr double kGoldenRatio = 0.6180339887498949;
   for (int64_t i = 0; i < count; ++i) {
     const int64_t begin = PartStart(chunks, i, count), end = PartStart(chunks, i + 1, count);
@@ -40,7 +45,8 @@ int64_t EstimateCapacity(const std::vector<Chunk>& chunks, const std::vector<int
   const int64_t other_terms = Total(chunks).terms - terms;
   const double entries_per_term = terms > 0 ? static_cast<double>(entries) / terms : 1;
 
-  // Differences between neighbours leave out any trend, which the strata have caught already.
+  // The variance is taken from differences between neighbours in the sample. That leaves out any
+  // slow trend along the matrix, for which the strata already account.
   const auto residual = [&](int64_t i) {
     return sizes[i] - entries_per_term * chunks[sample[i]].terms;
   };
@@ -49,6 +55,7 @@ int64_t EstimateCapacity(const std::vector<Chunk>& chunks, const std::vector<int
   const double variance = squares / (2 * (count - 1));
   const double error = std::sqrt(variance * others * chunks.size() / count);
   const double likely = kMargin * entries_per_term * other_terms + kStandardErrors * error;
+  // No chunk has more entries than terms.
   return entries + std::min<double>(std::ceil(likely), other_terms);
 }
 

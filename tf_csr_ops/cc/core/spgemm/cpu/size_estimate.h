@@ -1,4 +1,5 @@
-// The number of entries of a product, estimated from some of its chunks.
+// Estimates the number of entries of a product from a sample of its chunks, so that the result can
+// be allocated without a symbolic phase.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,8 @@ namespace tf_csr_ops::cpu {
 // Ascending indices of the chunks to form first. For a small product, that is all of them.
 std::vector<int64_t> SampleChunks(int64_t chunks, int threads);
 
-// A number of entries that the result is very unlikely to exceed, given the sample's `sizes`.
+// A number of entries that the result is very unlikely to exceed. `sizes` has the number of entries
+// of each chunk in `sample`.
 int64_t EstimateCapacity(const std::vector<Chunk>& chunks, const std::vector<int64_t>& sample,
                          const std::vector<int64_t>& sizes);
 

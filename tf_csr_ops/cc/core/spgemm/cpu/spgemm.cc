@@ -1,11 +1,35 @@
-// Gustavson's row-by-row product in one pass: a sample of the rows tells how much room the result
-// needs. If that proves too little, the pass has at least counted the entries for a second one.
+// The CPU's product of two sparse matrices: Gustavson's algorithm, which forms each row of the
+// result from the rows of B that the same row of A selects.
+//
+// There is usually no symbolic phase, which would walk every term a second time. The result's size
+// is estimated instead, and each row is formed once. The steps are these:
+//
+//  1. ../prepare.h         Make the validated operands canonical, and transpose them.
+//  2. row_chunks.h         Row analysis: cut the rows into chunks of about equal work.
+//  3. ../refuse_early.h    Refuse a result that plainly cannot be stored.
+//  4. size_estimate.h      Form a sample of the chunks, and allocate the result from their sizes.
+//  5. chunked_product.h    Form the other chunks, each in a thread's own buffer (chunk_buffer.h).
+//  6. result_writer.h      Copy each chunk to the result once chunk_offsets.h knows its place.
+//                          fresh_pages.h faults the result's pages in just ahead of the copies.
+//
+// If the estimate is too small or cannot be allocated, steps 5 and 6 serve as a symbolic phase, and
+// run again on a result of the exact size. Eigen (eigen_backend.h) follows such a phase too.
+//
+// A thread forms the rows of a chunk with a RowFormer (row_former.h). For each row, it does this:
+//
+//  a. scaled_row_loader.h  Look up the rows of B that the row is made from (scaled_rows.h).
+//  b. row_policy.h         Choose an accumulator by the row's terms and span.
+//  c. accumulators/        Merge the terms into entries, in order of column. The four ways are the
+//                          files named *_accumulator.h, and the other files there are their parts.
+//
+// A selected product takes steps 1 to 3, and then keeps the best of each row (row_selector.h).
 #include "tf_csr_ops/cc/core/spgemm/spgemm.h"
 
 #include <optional>
 #include <type_traits>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/format.h"
@@ -20,10 +44,12 @@
 namespace tf_csr_ops::cpu {
 namespace {
 
-// A caller may refuse a larger result, and must then learn its size before anything is allocated.
+// No more than this is allocated on an estimate. A caller may refuse a larger result, and must then
+// learn its exact size before anything is allocated.
 constexpr int64_t kMaxEstimatedEntries = kMaxDimension;
 
-// With values of the type in which they are summed. Each is used many times, and converted once.
+// The product with its operands' values converted to Sum<T>. Each value is used many times, so
+// converting it once costs less than converting it in the kernels.
 template <typename T>
 Product Widen(const Device& device, Product product) {
   if constexpr (!std::is_same_v<T, Sum<T>>) {
@@ -37,12 +63,13 @@ Product Widen(const Device& device, Product product) {
   return product;
 }
 
-// Returns the number of entries if they are yet to be allocated and written.
+// Tries to form the result in arrays of an estimated size, and to hand those over. If it cannot, it
+// has still written the row pointers, and returns the exact number of entries for a second pass.
 template <typename S, typename Semiring>
 std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S, Semiring>& chunks,
                                   DType dtype, const SpgemmResult& result) {
   const int64_t capacity = chunks.FormSample();
-  if (capacity > kMaxEstimatedEntries) return chunks.Write({});
+  if (capacity > kMaxEstimatedEntries) return chunks.CountEntries();
   Array<int32_t> cols;
   Array<std::byte> values;
   try {
@@ -51,7 +78,7 @@ std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S, Semiri
     values = Allocate<std::byte>(device.allocator(), capacity * SizeOf(dtype));
   } catch (const Error&) {  // The exact size may still fit.
     cols = nullptr;
-    return chunks.Write({});
+    return chunks.CountEntries();
   }
   const int64_t nnz = chunks.Write({device, dtype, {cols.get(), values.get()}, capacity});
   if (nnz > capacity) return nnz;
@@ -75,10 +102,11 @@ void FormProduct(const Device& device, const Product& product, const SpgemmOptio
     return result.allocate_entries(nnz);
   };
   if (uses_eigen) {
-    const ResultEntries entries = allocate(chunks.Write({}));
+    const ResultEntries entries = allocate(chunks.CountEntries());
     MultiplyWithEigen(device, product, result.row_pointers, entries);
   } else if (const std::optional<int64_t> nnz = TryOnePass(device, chunks, dtype, result)) {
-    chunks.Write({device, dtype, allocate(*nnz), *nnz});
+    const int64_t written = chunks.Write({device, dtype, allocate(*nnz), *nnz});
+    TF_CSR_ASSERT(written == *nnz);
   }
   if (result.tally) chunks.AddTo(*result.tally);
 }

@@ -1,3 +1,4 @@
+// Both functions find the borders of column blocks by comparing each entry with the one before it.
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/block_masks.h"
 
 #include <algorithm>
@@ -17,7 +18,9 @@ TF_CSR_AVX2 void MaskRows(const int64_t* row_pointers, int32_t rows, const int32
     uint32_t previous = ~0u, mask = 0;
     for (int64_t e = row_pointers[row], end = row_pointers[row + 1]; e < end; ++e) {
       const uint32_t col = cols[e];
-      const uint32_t is_new = BlockOf(col) != previous;  // As a branch it would be unpredictable.
+      // A new block moves on to the next place and starts from an empty mask. This is done by
+      // arithmetic, because a branch would be unpredictable.
+      const uint32_t is_new = BlockOf(col) != previous;
       place += is_new;
       masks[place] = mask = (mask & (is_new - 1)) | 1 << col % kBlockColumns;
       previous = BlockOf(col);
@@ -28,6 +31,7 @@ TF_CSR_AVX2 void MaskRows(const int64_t* row_pointers, int32_t rows, const int32
 }  // namespace
 
 double EntriesPerBlock(const Csr& m) {
+  // A larger sample is more exact, but every product pays for it, however small.
   constexpr int64_t kPlaces = 64, kEntriesPerPlace = 16;
   int64_t entries = 1, blocks = 1;
   for (int64_t place = 0; place < kPlaces; ++place) {

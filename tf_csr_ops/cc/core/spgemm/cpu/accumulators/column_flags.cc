@@ -1,4 +1,5 @@
-// Lists lead from the flagged groups to their blocks with no branch that could be mispredicted.
+// With AVX2, the flagged groups are first gathered in a list, and then the flagged blocks of those.
+// Appending to a list needs no branch, where testing each flag would often be mispredicted.
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/column_flags.h"
 
 #include <cstring>
@@ -11,19 +12,22 @@ namespace {
 
 using namespace avx2;
 
-// Appends first + b for each set bit b of a byte, and up to a vector of waste.
+// Appends first + b to the list for each set bit b of a byte, and returns the list's new end. It
+// writes a whole vector, however few bits are set.
 TF_CSR_AVX2 inline uint32_t* ListBits(uint32_t first, uint32_t byte, uint32_t* list) {
   Store(list, kSetBits[byte] + first);
   return list + __builtin_popcount(byte);
 }
 
-// A bit for each of 32 flags.
+// Clears 32 flags, and returns a bit for each that was set.
 TF_CSR_AVX2 inline uint32_t TakeFlags(uint8_t* flags) {
   const uint32_t bits = SignBits(Load(flags));
   Store(flags, Words{});
   return bits;
 }
 
+// Turns a group's flags into its eight block masks, and appends the blocks that are not empty to
+// `blocks`. Returns that list's new end.
 TF_CSR_AVX2 inline uint32_t* TakeGroup(uint64_t group, uint8_t* flags, uint8_t* masks,
                                        uint32_t* blocks) {
   using Bytes = int8_t __attribute__((vector_size(sizeof(Words))));

@@ -1,3 +1,5 @@
+// The accumulator for rows whose terms lie close together: an array with a sum for each column of
+// the span. Each term goes straight to its sum, and flags its column as an entry of the row.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cpu/avx2.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/column_flags.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/semiring_lanes.h"
@@ -15,16 +18,17 @@
 
 namespace tf_csr_ops::cpu {
 
-// Sums a row in an array over its span, and flags its columns.
 template <typename S, typename Semiring>
 class DenseAccumulator {
  public:
   DenseAccumulator(const Allocator& allocator, bool has_avx2)
       : has_avx2_(has_avx2), flags_(allocator), sums_(allocator) {}
 
-  // `b_masks` are B's BlockMasks, or null. They serve only b_rows that are whole rows of B.
+  // Appends the row to the buffer. `b_masks` are B's BlockMasks, or null. They may be given only if
+  // each scaled row is a whole row of B.
   void Form(const ScaledRows<S>& b_rows, ColumnRange span, const uint8_t* b_masks,
             ChunkBuffer<S>& buffer) {
+    TF_CSR_ASSERT(b_rows.size() > 0 && span.size() > 0);
     const uint32_t first_group = GroupOf(span.begin), first_col = first_group * kGroupColumns;
     const uint32_t groups = GroupOf(span.end - 1) + 1 - first_group;
     const ColumnFlags::Flags flags = flags_.Reset(groups);
@@ -46,15 +50,17 @@ class DenseAccumulator {
  private:
   using Room = typename ChunkBuffer<S>::Room;
 
-  // With more columns than this for each term, searching every group costs more than flags.
+  // Flagging groups costs one more store for each term, and saves searching the empty ones. It pays
+  // in a span with more columns for each term than this.
   static constexpr int64_t kColumnsToFlagGroups = 16;
 
+  // The arrays of the row being formed, shifted so that the result's own columns index them.
   struct Row {
     S* sums;
     uint8_t *column_flags, *group_flags;
   };
 
-  // The flags of a block, for each mask.
+  // For each block mask, the eight flags of its columns.
   static constexpr auto kBlockFlags = [] {
     std::array<uint64_t, 256> table{};
     for (uint32_t mask = 0; mask < table.size(); ++mask) {
@@ -68,7 +74,8 @@ class DenseAccumulator {
   template <bool kFlagsGroups>
   static void Reduce(const ScaledRows<S>& b_rows, const uint8_t* b_masks, const Row& row) {
     if constexpr (!kIsComplex<S>) {
-      // ScaledRows ascend within B, so if the last can be read a whole vector at a time, all can.
+      // ReduceBlocks reads up to a vector past the end of a scaled row. They ascend within B, so if
+      // that is safe for the last one, it is safe for all.
       const ScaledRow<S>& last = b_rows.last[-1];
       if (b_masks && last.begin + last.size + kBlockColumns <= b_rows.b_nnz) {
         return ReduceBlocks<kFlagsGroups>(b_rows, b_masks, row);
@@ -89,7 +96,9 @@ class DenseAccumulator {
     });
   }
 
-  // Lanes without an entry keep their sums, so NaN and infinity spread through stored entries only.
+  // Reduces a column block at a time: it loads the next values of B, and deals their terms out to
+  // the lanes of their columns. A lane without an entry keeps its old sum. Giving it a neutral
+  // value to combine would need a semiring that has one, and even 0 times infinity is NaN.
   template <bool kFlagsGroups>
   TF_CSR_AVX2 [[gnu::noinline]] static void ReduceBlocks(const ScaledRows<S> b_rows,
                                                          const uint8_t* b_masks, const Row row) {
@@ -105,6 +114,7 @@ class DenseAccumulator {
         flags |= kBlockFlags[mask];
         std::memcpy(row.column_flags + col, &flags, sizeof(flags));
         if (kFlagsGroups) row.group_flags[col / kGroupColumns] = ColumnFlags::kSet;
+        // A block is one vector of floats, or two of doubles.
         for (uint32_t first = 0; first < kBlockColumns; first += kSize) {
           const uint64_t part = mask >> first & ((1 << kSize) - 1);
           const avx2::Words lanes = avx2::kDealt<kWords>[part];
@@ -121,7 +131,7 @@ class DenseAccumulator {
     }
   }
 
-  // These move the row to `room`, leave zeros behind, and return its size.
+  // The next two functions move the row to `room`, leave the identity behind, and return its size.
 
   TF_CSR_AVX2 [[gnu::noinline]] static int64_t TakeBlocks(const ColumnFlags::Blocks blocks,
                                                           uint32_t first_col, S* sums,
@@ -141,6 +151,7 @@ class DenseAccumulator {
     return kFitsVector ? size : TakeSums(size, sums, room);
   }
 
+  // The row's `size` columns must be in `room` already.
   static int64_t TakeSums(int64_t size, S* sums, const Room room) {
     for (int64_t i = 0; i < size; ++i) {
       room.sums[i] = std::exchange(sums[room.cols[i]], Semiring::template Identity<S>());

@@ -1,3 +1,5 @@
+// The first step of the sorting and rank accumulators, which writes out all the terms of some rows
+// as plain arrays. Their later loops then need not know where one scaled row ends.
 #pragma once
 
 #include <cstdint>
@@ -7,16 +9,18 @@
 
 namespace tf_csr_ops::cpu {
 
+// Makes eight terms from consecutive values of B.
 template <typename Semiring, typename S>
 TF_CSR_AVX2 void ScaleLanes(S scale, const S* __restrict from, S* __restrict to) {
 #pragma GCC unroll 1  // Left as a loop, it is vectorised.
   for (int i = 0; i < avx2::kLanes; ++i) to[i] = StartSum<Semiring>(scale, from[i]);
 }
 
-// Lays the terms side by side, and writes up to a vector past the last.
+// Writes the column and the value of each term, and up to a vector past the last. Each value has
+// been through StartSum, so it can serve as the start of a sum.
 //
-// A loop over each short b_row would mostly mispredict its end. So a fixed number of entries are
-// copied at a time, and the next b_row overwrites the excess.
+// A loop over each short scaled row would mostly mispredict its end. So eight entries are copied at
+// a time, and the next scaled row overwrites the excess.
 template <typename Semiring, typename S>
 TF_CSR_AVX2 void Expand(const ScaledRows<S> b_rows, int32_t* cols, S* terms) {
   for (const ScaledRow<S> b_row : b_rows) {
@@ -28,7 +32,7 @@ TF_CSR_AVX2 void Expand(const ScaledRows<S> b_rows, int32_t* cols, S* terms) {
         avx2::Store(cols + done, avx2::Load(b_cols + done));
         ScaleLanes<Semiring>(b_row.scale, b_values + done, terms + done);
       } while ((done += avx2::kLanes) < b_row.size);
-    } else {
+    } else {  // A whole vector would reach past the end of B.
 #pragma GCC unroll 1
       for (int32_t i = 0; i < b_row.size; ++i) {
         cols[i] = b_cols[i];

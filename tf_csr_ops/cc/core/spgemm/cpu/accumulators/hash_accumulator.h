@@ -1,9 +1,13 @@
+// The accumulator for rows that suit no other: their span is too wide for an array or a bitmap, and
+// they cannot go through the sorting network. The sums are kept by slot of a hash table of columns,
+// and the entries are sorted at the end.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cpu/column_table.h"
 #include "tf_csr_ops/cc/core/device/cpu/scratch.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/radix_sort.h"
@@ -13,7 +17,6 @@
 
 namespace tf_csr_ops::cpu {
 
-// For a row whose span is too wide for an array: sums by slot of a ColumnTable, then a sort.
 template <typename S, typename Semiring>
 class HashAccumulator {
  public:
@@ -22,9 +25,11 @@ class HashAccumulator {
 
   [[gnu::noinline]] void Form(const ScaledRows<S> b_rows, ColumnRange span,
                               ChunkBuffer<S>& buffer) {
-    const int64_t most = std::min<int64_t>(b_rows.terms, span.size());
-    S* sums = sums_.Reserve(table_.Reset(most));
-    uint64_t* entries = entries_.Reserve(most + 1);  // The offset in the span above the slot.
+    const int64_t max_entries = std::min<int64_t>(b_rows.terms, span.size());
+    S* sums = sums_.Reserve(table_.Reset(max_entries));
+    // An entry has its column's offset in the span in its high half, and its slot in the low half.
+    // One is written for every term, to avoid a branch, but stays only if the column is new.
+    uint64_t* entries = entries_.Reserve(max_entries + 1);
     int64_t count = 0;
     b_rows.template ForEachTerm<Semiring>([&](uint32_t col, S term) {
       const auto [slot, is_new] = table_.Insert(col);
@@ -32,6 +37,7 @@ class HashAccumulator {
       entries[count] = uint64_t{col - span.begin} << 32 | slot;
       count += is_new;
     });
+    TF_CSR_ASSERT(count <= max_entries);
     const uint64_t* sorted =
         SortByHighHalf(entries, spare_.Reserve(count), count, CeilLog2(span.size()));
     const auto room = buffer.Reserve(count);
@@ -45,8 +51,8 @@ class HashAccumulator {
 
  private:
   ColumnTable table_;
-  SumScratch<S, Semiring> sums_;  // By slot.
-  Scratch<uint64_t> entries_, spare_;
+  SumScratch<S, Semiring> sums_;       // By slot.
+  Scratch<uint64_t> entries_, spare_;  // The radix sort moves the entries between these two.
 };
 
 }  // namespace tf_csr_ops::cpu

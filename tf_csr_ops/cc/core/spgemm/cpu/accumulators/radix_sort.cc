@@ -1,3 +1,4 @@
+// A radix sort from the least significant digit, whose digits are sized to the number of items.
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/radix_sort.h"
 
 #include <algorithm>
@@ -5,16 +6,20 @@
 #include <utility>
 
 #include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
 
-constexpr int64_t kMinRadixItems = 32;  // Fewer do not pay for a table of counts.
-constexpr int kMaxDigitBits = 11;       // Keeps that table in the first-level cache.
+// Fewer items do not pay for a table of counts, and more are slow to sort by comparisons.
+constexpr int64_t kMinRadixItems = 32;
+// Wider digits need fewer passes, but their table of counts outgrows the first-level cache.
+constexpr int kMaxDigitBits = 11;
 
 }  // namespace
 
 const uint64_t* SortByHighHalf(uint64_t* items, uint64_t* spare, int64_t count, int bits) {
+  TF_CSR_ASSERT(bits <= 32 && count <= int64_t{1} << bits);
   if (count < kMinRadixItems) {
     std::sort(items, items + count);
     return items;

@@ -1,7 +1,9 @@
 // Batcher's bitonic sort on vectors of eight keys, without a branch that depends on them.
 //
-// While it runs, key i is lane i / count of vector i % count. Keys that are close in the order,
-// which most buffers compare, then lie in the same lane of two vectors and need no shuffle.
+// While it runs on `count` vectors, key i is lane i / count of vector i % count. Most steps of the
+// network compare keys that are close in the order. Those then lie in the same lane of two vectors,
+// and need no shuffle. A sequence is *bitonic* if it rises and then falls, or is a rotation of one
+// that does.
 #pragma once
 
 #include <algorithm>
@@ -11,13 +13,14 @@
 namespace tf_csr_ops::cpu::avx2 {
 namespace network {
 
+// Leaves the lesser key of each lane in `low`, and the greater in `high`.
 TF_CSR_AVX2 inline void Order(Words& low, Words& high) {
   const Words least = low < high ? low : high;
   high = low < high ? high : low;
   low = least;
 }
 
-// Takes from `high` the lanes whose index has kBit set.
+// Takes the lanes whose index has kBit set from `high`, and the others from `low`.
 template <uint32_t kBit>
 TF_CSR_AVX2 inline Words Blend(Words low, Words high) {
   return __builtin_shuffle(low, high, kLaneIndex + (kLaneIndex & kBit) * (kLanes / kBit));
@@ -49,6 +52,7 @@ TF_CSR_AVX2 inline void SortEachLane(Words* keys) {
   }
 }
 
+// Orders the lanes of one vector that are kDistance apart, then those half as far apart, and so on.
 template <uint32_t kDistance>
 TF_CSR_AVX2 inline Words CleanLanes(Words low) {
   if constexpr (kDistance == 0) {
@@ -94,9 +98,10 @@ TF_CSR_AVX2 inline void Interleave(const Words* from, Words* to, int stride) {
 
 }  // namespace network
 
-// kCount is a power of two. It overwrites `keys`.
+// Writes the keys in ascending order to `sorted`, vector after vector. It overwrites `keys`.
 template <int kCount>
 TF_CSR_AVX2 inline void SortKeys(Words (&keys)[kCount], Words (&sorted)[kCount]) {
+  static_assert((kCount & (kCount - 1)) == 0, "The network needs a power of two of vectors.");
   network::SortEachLane<kCount>(keys);
   network::MergeLanes<kCount, 1>(keys);
   network::MergeLanes<kCount, 2>(keys);

@@ -1,7 +1,10 @@
-// A key holds a term's column above its place in the row, so equal columns keep their order.
+// Each term is sorted as a 32-bit key, with its column in the high bits and its place in the row in
+// the low bits. So terms of equal columns keep their order, and a sorted key tells which term it
+// was. Throughout, kCount is the number of vectors in the sorting network.
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/term_sorter.h"
 
 #include "tf_csr_ops/cc/core/base/host_device.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/sorting_network.h"
 
 namespace tf_csr_ops::cpu {
@@ -9,13 +12,15 @@ namespace {
 
 using namespace avx2;
 
-// Up to this many vectors, the network stays in registers.
+// A network of up to this many vectors is inlined, and stays in registers. A larger one would spill
+// anyway, so inlining it would only add code.
 constexpr int kMaxInlined = 8;
 
-// Takes sorted terms a vector at a time, and parts the first of each column from the repeats.
+// The arrays of a TermOrder as they are filled.
 struct Lists {
-  // `size` is the number of the row's terms from this vector on, and `previous` holds the column
-  // before this vector in its first lane.
+  // Takes a vector of sorted terms, and lists each as the first of a new entry or as a repeat.
+  // `size` is the number of the row's terms from this vector on. The first lane of `previous` holds
+  // the column before this vector, and is updated for the next call.
   TF_CSR_AVX2 void Add(Words cols, Words terms, int size, Words& previous) {
     const Words rotated = __builtin_shuffle(cols, (kLaneIndex - 1) % kLanes);
     const Words before = __builtin_shuffle(rotated, previous, Words{8, 1, 2, 3, 4, 5, 6, 7});
@@ -24,6 +29,8 @@ struct Lists {
     const uint32_t repeated = TrueLanes(cols == before) & present, first = present ^ repeated;
 
     Store(repeat_terms + repeats, __builtin_shuffle(terms, kSetBits[repeated]));
+    // The i-th repeat, in lane l, has l - i new entries before it in this vector. It belongs to the
+    // last of those, or else to the last entry of the vector before.
     Store(repeat_entries + repeats, kSetBits[repeated] - kLaneIndex + (entries - 1));
     repeats += __builtin_popcount(repeated);
     Store(entry_cols + entries, __builtin_shuffle(cols, kSetBits[first]));
@@ -36,12 +43,14 @@ struct Lists {
   uint32_t entries = 0, repeats = 0;
 };
 
+// The bits of a key that hold a term's place in its row.
 template <int kCount>
 constexpr int kPlaceBits = __builtin_ctz(kCount * kLanes);
 template <int kCount>
 constexpr uint32_t kPlaceMask = kCount * kLanes - 1;
 
-// Sorts by the low bits of `digits`, as many as fit in a key. Keys past `size` have all bits set.
+// Sorts `size` 32-bit numbers by as many of their low bits as fit in a key, and gives the keys.
+// Keys past `size` have all bits set, so they end up last.
 template <int kCount>
 TF_CSR_AVX2 [[gnu::always_inline]] inline void SortDigits(const void* digits, int size,
                                                           Words (&sorted)[kCount]) {
@@ -61,7 +70,7 @@ TF_CSR_AVX2 [[gnu::noinline, gnu::flatten]] void SortDigitsOutOfLine(const void*
   SortDigits(digits, size, sorted);
 }
 
-// Columns that do not fit in a key are sorted by their low bits, and then by the others.
+// For columns too large for a key: a radix sort in two passes, by the low bits and then the others.
 template <int kCount>
 TF_CSR_AVX2 [[gnu::noinline]] void AddWideRow(const int32_t* cols, uint32_t start, int size,
                                               Lists& lists) {
@@ -85,7 +94,7 @@ TF_CSR_AVX2 [[gnu::noinline]] void AddWideRow(const int32_t* cols, uint32_t star
   }
 }
 
-// Uses the smallest network that holds the row.
+// Sorts the `size` terms from `start` on with the smallest network that holds them, and lists them.
 template <int kCount = 1>
 TF_CSR_AVX2 [[gnu::always_inline]] inline void AddRow(const int32_t* cols, uint32_t start, int size,
                                                       uint32_t width, Lists& lists) {
@@ -118,6 +127,7 @@ TF_CSR_AVX2 [[gnu::flatten]] TermOrder AddRows(const int32_t* cols, const int32_
   Lists lists = empty;
   for (int row = 0; row < rows; ++row) {
     const int size = starts[row + 1] - starts[row];
+    TF_CSR_ASSERT(size <= kMaxSortedTerms);
     if (size > 0) AddRow(cols, starts[row], size, width, lists);
     row_ends[row] = offset + lists.entries;
   }

@@ -1,3 +1,5 @@
+// The part of the sorting accumulator that looks only at columns. It is compiled once, whatever the
+// values' type and the semiring.
 #pragma once
 
 #include <cstdint>
@@ -6,32 +8,35 @@
 
 namespace tf_csr_ops::cpu {
 
-// The most terms that a sorted row may have. A network's cost per key grows with their number.
+// The most terms that a sorted row may have. A network's cost for each key grows with their number,
+// and so does its code. A lower limit sends more rows to the hash table.
 inline constexpr int kMaxSortedTerms = 1024;
 
-// Which terms make up each entry of a run of rows. Both are numbered through the whole run.
+// Which terms make up each entry of some consecutive rows. Terms and entries are both numbered on
+// from one row to the next.
 struct TermOrder {
   int32_t entries;
-  const uint32_t* first_terms;  // Of each entry.
-  // A *repeat* is any later term of an entry. Those of one entry are listed in their own order.
+  const uint32_t* first_terms;  // The first term of each entry.
+  // A *repeat* is any later term of an entry. The repeats of one entry keep their original order.
   int32_t repeats;
-  const uint32_t *repeat_terms, *repeat_entries;
+  const uint32_t *repeat_terms, *repeat_entries;  // For each repeat, its term and its entry.
 };
 
-// Sorts the terms of short rows by column, whatever the type of their values. It needs AVX2.
+// Sorts the terms of short rows by column. It needs AVX2.
 class TermSorter {
  public:
   TermSorter(const Allocator& allocator, int32_t width) : width_(width), lists_(allocator) {}
 
-  // Row r has the terms [starts[r], starts[r + 1]), and `cols` may be read kMaxSortedTerms
-  // past the last. Writes the entries' columns, and up to a vector more, to `entry_cols`, and
-  // `offset` plus the number of entries up to each row's end to `row_ends`.
+  // Row r has the terms [starts[r], starts[r + 1]), whose columns are in `cols`. That array may be
+  // read up to kMaxSortedTerms past the last term. The entries' columns go to `entry_cols`, which
+  // needs a vector of room to spare. row_ends[r] gets `offset` plus the entries up to the end of
+  // row r.
   TermOrder Sort(const int32_t* cols, const int32_t* starts, int rows, int32_t* entry_cols,
                  int64_t offset, int64_t* row_ends);
 
  private:
-  int32_t width_;
-  Scratch<uint32_t> lists_;
+  int32_t width_;            // The result's number of columns.
+  Scratch<uint32_t> lists_;  // Holds the three arrays of the last TermOrder.
 };
 
 }  // namespace tf_csr_ops::cpu
