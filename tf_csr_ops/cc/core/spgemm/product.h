@@ -128,7 +128,7 @@ class ProductPattern {
 };
 
 // A ProductPattern with the operands' values, and the arithmetic in which they are multiplied.
-template <typename T, typename SemiringType = PlusTimes>
+template <typename T, typename SemiringType>
 struct ProductView : ProductPattern {
   using Value = T;
   using Semiring = SemiringType;

@@ -97,7 +97,7 @@ bool AllPassThreshold(const Device& device, const Product& product, const Select
 // is refused here, because their number shows only as they are formed.
 template <typename Device>
 void CheckSelectionSize(const Device& device, const Product& product, const Selection& selection,
-                        SemiringName semiring_name = SemiringName::kPlusTimes) {
+                        SemiringName semiring_name) {
   // A result of up to this many entries is not checked. With a smaller limit, the check would add
   // noticeably to the time of quick products. With a larger one, more would be formed in vain.
   constexpr int64_t kKeptOnTrust = 1 << 24;

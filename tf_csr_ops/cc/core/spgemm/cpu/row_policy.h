@@ -55,8 +55,9 @@ class RowPolicy {
 
   // `span` is the size of the row's span.
   Accumulator Choose(int64_t terms, int64_t span) const {
-    if (span <= std::min(dense_columns_per_term_ * terms, max_dense_span_))
+    if (span <= std::min(dense_columns_per_term_ * terms, max_dense_span_)) {
       return Accumulator::kDense;
+    }
     if (!has_avx2_) return Accumulator::kHash;
     const bool can_sort = terms <= kMaxSortedTerms;
     const int64_t columns_per_term = can_sort ? kColumnsPerTermToSort : kColumnsPerTermToHash;

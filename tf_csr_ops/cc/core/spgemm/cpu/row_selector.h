@@ -46,16 +46,17 @@ class RowSelector {
           (keeps_few || (keeps_only_positive && IsDense(summary)))) {
         OfferPositive(b_rows, summary);
         const Entries& kept = best_.Finish();
-        // With fewer than top_k positive entries, others may be kept too, and the short cut has
-        // failed.
+        // If fewer than top_k entries are positive, others may be kept, and the row is formed
+        // whole.
         if (keeps_only_positive || kept.size() == best_.top_k()) return kept;
       }
     }
     best_.Clear();
     buffer_.Clear();
     former_.Form(b_rows, buffer_);
-    for (int64_t i = 0; i < buffer_.size(); ++i)
+    for (int64_t i = 0; i < buffer_.size(); ++i) {
       best_.Offer(buffer_.cols()[i], T(buffer_.sums()[i]));
+    }
     return best_.Finish();
   }
 
@@ -125,8 +126,7 @@ class RowSelector {
   // is its bits plus the key of zero, so a step down from the bar's key gives a number just below
   // it.
   S TooLow() const {
-    // For the 16-bit types, the step is that between bfloat16 values, which is the wider of the
-    // two.
+    // For both 16-bit types, the step is that of bfloat16, which is the coarser.
     constexpr Key<T> kStep = sizeof(T) == 2 ? 1 << 16 : 1;
     const Key<T> zero = KeyOf(T{}),
                  bar = std::min(best_.bar(), KeyOf(std::numeric_limits<S>::max()));

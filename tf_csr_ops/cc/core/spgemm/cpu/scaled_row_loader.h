@@ -23,7 +23,11 @@ class ScaledRowLoader {
   static constexpr int kBundleSize = 128;
 
   ScaledRowLoader(const Allocator& allocator, const Product& product)
-      : view_(product), prefetches_(view_.b_nnz > kCachedEntries), storage_(allocator) {}
+      : pattern_(product),
+        a_values_(product.a.values_as<S>()),
+        b_values_(product.b.values_as<S>()),
+        prefetches_(pattern_.b_nnz > kCachedEntries),
+        storage_(allocator) {}
 
   ScaledRows<S> LoadRow(const RowRun& run, int32_t row) {
     return Load(run, run.Entries(row, row + 1), [](int64_t, int32_t, int64_t) {});
@@ -35,9 +39,9 @@ class ScaledRowLoader {
     int64_t count = 0, terms = 0;
     for (const ScaledRow<S> b_row : whole) {
       const int64_t begin =
-          LowerBound(view_.b_cols, b_row.begin, b_row.begin + b_row.size, cols.begin);
+          LowerBound(pattern_.b_cols, b_row.begin, b_row.begin + b_row.size, cols.begin);
       const int32_t size =
-          LowerBound(view_.b_cols, begin, b_row.begin + b_row.size, cols.end) - begin;
+          LowerBound(pattern_.b_cols, begin, b_row.begin + b_row.size, cols.end) - begin;
       scaled_rows_[count] = {begin, size, b_row.scale};
       count += size > 0;
       terms += size;
@@ -76,18 +80,18 @@ class ScaledRowLoader {
   ScaledRows<S> Load(const RowRun& run, EntryRange entries, Record record) {
     ScaledRow<S>* b_rows = scaled_rows_ =
         storage_.Reserve(std::max<int64_t>(entries.size(), kBundleSize));
-    const int32_t* a_cols = view_.a_cols + entries.begin;
-    const S* a_values = view_.a_values + entries.begin;
+    const int32_t* a_cols = pattern_.a_cols + entries.begin;
+    const S* a_values = a_values_ + entries.begin;
     const int64_t* b_row_pointers = run.b_row_pointers;
-    const bool looks_ahead = prefetches_ && entries.end + kAhead <= view_.a_nnz;
+    const bool looks_ahead = prefetches_ && entries.end + kAhead <= pattern_.a_nnz;
     int64_t count = 0, terms = 0;
     for (int64_t i = 0; i < entries.size(); ++i) {
       const int64_t begin = b_row_pointers[a_cols[i]], end = b_row_pointers[a_cols[i] + 1];
       if (looks_ahead) {
         __builtin_prefetch(b_row_pointers + a_cols[i + kAhead]);
         for (const int64_t entry : {begin, std::min(begin + kEntriesPerLine, end - 1)}) {
-          __builtin_prefetch(view_.b_cols + entry);
-          __builtin_prefetch(view_.b_values + entry);
+          __builtin_prefetch(pattern_.b_cols + entry);
+          __builtin_prefetch(b_values_ + entry);
         }
       }
       // An empty row is written too and then overwritten, which avoids an unpredictable branch.
@@ -101,10 +105,11 @@ class ScaledRowLoader {
 
   ScaledRows<S> Range(int64_t begin, int64_t end, int64_t terms) const {
     return {scaled_rows_ + begin, scaled_rows_ + end, terms,
-            view_.b_cols,         view_.b_values,     view_.b_nnz};
+            pattern_.b_cols,      b_values_,          pattern_.b_nnz};
   }
 
-  ProductView<S> view_;
+  ProductPattern pattern_;
+  const S *a_values_, *b_values_;
   bool prefetches_;
   Scratch<ScaledRow<S>> storage_;
   ScaledRow<S>* scaled_rows_ = nullptr;

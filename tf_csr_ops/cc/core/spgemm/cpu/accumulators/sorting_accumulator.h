@@ -33,11 +33,11 @@ class SortingAccumulator {
 
     const auto [entry_cols, sums] = buffer.Reserve(b_rows.terms);
     const TermOrder order = sorter_.Sort(cols, starts, rows, entry_cols, buffer.size(), row_ends);
-    TF_CSR_ASSERT(order.entries + order.repeats == b_rows.terms);
+    TF_CSR_ASSERT(order.entries + order.duplicates == b_rows.terms);
     // Each entry's sum starts as its first term, and then takes in any others.
     Gather(terms, order.first_terms, order.entries, sums);
-    for (int32_t i = 0; i < order.repeats; ++i) {
-      Semiring::Reduce(sums[order.repeat_entries[i]], terms[order.repeat_terms[i]]);
+    for (int32_t i = 0; i < order.duplicates; ++i) {
+      Semiring::Reduce(sums[order.duplicate_entries[i]], terms[order.duplicate_terms[i]]);
     }
     buffer.Append(order.entries);
   }

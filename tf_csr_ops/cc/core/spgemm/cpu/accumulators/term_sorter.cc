@@ -18,7 +18,7 @@ constexpr int kMaxInlined = 8;
 
 // The arrays of a TermOrder as they are filled.
 struct Lists {
-  // Takes a vector of sorted terms, and lists each as the first of a new entry or as a repeat.
+  // Takes a vector of sorted terms, and lists each as the first of a new entry or as a duplicate.
   // `size` is the number of the row's terms from this vector on. The first lane of `previous` holds
   // the column before this vector, and is updated for the next call.
   TF_CSR_AVX2 void Add(Words cols, Words terms, int size, Words& previous) {
@@ -26,21 +26,21 @@ struct Lists {
     const Words before = __builtin_shuffle(rotated, previous, Words{8, 1, 2, 3, 4, 5, 6, 7});
     previous = rotated;
     const uint32_t present = TrueLanes(Ints(kLaneIndex) < size);
-    const uint32_t repeated = TrueLanes(cols == before) & present, first = present ^ repeated;
+    const uint32_t duplicated = TrueLanes(cols == before) & present, first = present ^ duplicated;
 
-    Store(repeat_terms + repeats, __builtin_shuffle(terms, kSetBits[repeated]));
-    // The i-th repeat, in lane l, has l - i new entries before it in this vector. It belongs to the
-    // last of those, or else to the last entry of the vector before.
-    Store(repeat_entries + repeats, kSetBits[repeated] - kLaneIndex + (entries - 1));
-    repeats += __builtin_popcount(repeated);
+    Store(duplicate_terms + duplicates, __builtin_shuffle(terms, kSetBits[duplicated]));
+    // The i-th duplicate, in lane l, has l - i new entries before it in this vector. It belongs to
+    // the last of those, or else to the last entry of the vector before.
+    Store(duplicate_entries + duplicates, kSetBits[duplicated] - kLaneIndex + (entries - 1));
+    duplicates += __builtin_popcount(duplicated);
     Store(entry_cols + entries, __builtin_shuffle(cols, kSetBits[first]));
     Store(first_terms + entries, __builtin_shuffle(terms, kSetBits[first]));
     entries += __builtin_popcount(first);
   }
 
   int32_t* entry_cols;
-  uint32_t *first_terms, *repeat_terms, *repeat_entries;
-  uint32_t entries = 0, repeats = 0;
+  uint32_t *first_terms, *duplicate_terms, *duplicate_entries;
+  uint32_t entries = 0, duplicates = 0;
 };
 
 // The bits of a key that hold a term's place in its row.
@@ -132,7 +132,7 @@ TF_CSR_AVX2 [[gnu::flatten]] TermOrder AddRows(const int32_t* cols, const int32_
     row_ends[row] = offset + lists.entries;
   }
   return {static_cast<int32_t>(lists.entries), lists.first_terms,
-          static_cast<int32_t>(lists.repeats), lists.repeat_terms, lists.repeat_entries};
+          static_cast<int32_t>(lists.duplicates), lists.duplicate_terms, lists.duplicate_entries};
 }
 
 }  // namespace

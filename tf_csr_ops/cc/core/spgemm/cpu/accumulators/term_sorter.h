@@ -17,9 +17,9 @@ inline constexpr int kMaxSortedTerms = 1024;
 struct TermOrder {
   int32_t entries;
   const uint32_t* first_terms;  // The first term of each entry.
-  // A *repeat* is any later term of an entry. The repeats of one entry keep their original order.
-  int32_t repeats;
-  const uint32_t *repeat_terms, *repeat_entries;  // For each repeat, its term and its entry.
+  // A *duplicate* is any later term of an entry. Those of one entry keep their original order.
+  int32_t duplicates;
+  const uint32_t *duplicate_terms, *duplicate_entries;  // The term and the entry of each.
 };
 
 // Sorts the terms of short rows by column. It needs AVX2.
