@@ -8,9 +8,12 @@
 #include <memory>
 #include <type_traits>
 
+#include "tf_csr_ops/cc/core/base/error.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/masked/masked.h"
+#include "tf_csr_ops/cc/core/masked/no_terms.h"
 #include "tf_csr_ops/cc/core/masked/plan.h"
 #include "tf_csr_ops/cc/core/masked/triangles.h"
 #include "tf_csr_ops/cc/core/structure/structure.h"
@@ -46,7 +49,7 @@ void WriteSums(const Device& device, const Csr& laid_out, std::shared_ptr<const 
 
 template <typename Device>
 void FollowPlan(const Device& device, const MaskedPlan& plan, MaskedOperands operands,
-                bool deterministic, const MaskedResults& results) {
+                const MaskedOptions& options, const MaskedResults& results) {
   const Target target = results[plan.z]    ? Target::kZ
                         : !results[plan.y] ? Target::kX
                         : !results[plan.x] ? Target::kY
@@ -67,8 +70,9 @@ void FollowPlan(const Device& device, const MaskedPlan& plan, MaskedOperands ope
         Allocate<std::byte>(device.allocator(), operands[operand].nnz * SizeOfSum(dtype));
     sums[operand] = apart[operand].get();
   }
-  SumTriangles(device, {operands[plan.x], operands[plan.y], operands[plan.z], target},
-               deterministic, {sums[plan.x], sums[plan.y], sums[plan.z]});
+  SumTriangles(device,
+               {operands[plan.x], operands[plan.y], operands[plan.z], target, options.semiring},
+               options.deterministic, {sums[plan.x], sums[plan.y], sums[plan.z]});
   for (const MaskedOperand operand : {kA, kB, kMask}) {
     if (!apart[operand]) continue;
     WriteSums(device, operands[operand], apart[operand], plan.transpose[operand], results[operand]);
@@ -87,7 +91,7 @@ void SumOnTargets(const Device& device, const MaskedOperands& operands,
   };
   if (!is_empty && results[kA] && results[kB]) {
     if (const MaskedPlan plan = plan_for(kA); ShareAWalk(operands, plan, plan_for(kB))) {
-      return FollowPlan(device, plan, operands, options.deterministic, results);
+      return FollowPlan(device, plan, operands, options, results);
     }
   }
   for (const MaskedOperand target : {kA, kB, kMask}) {
@@ -95,9 +99,9 @@ void SumOnTargets(const Device& device, const MaskedOperands& operands,
     MaskedResults own{};
     own[target] = results[target];
     if (is_empty) {
-      device.Zero(own[target], operands[target].nnz * SizeOf(a.dtype));
+      WriteIdentity(device, options.semiring, a.dtype, operands[target].nnz, own[target]);
     } else {
-      FollowPlan(device, plan_for(target), operands, options.deterministic, own);
+      FollowPlan(device, plan_for(target), operands, options, own);
     }
   }
 }
@@ -114,6 +118,9 @@ template <typename Device>
 void ProductGradients(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
                       const CanonicalCsr& incoming, const MaskedOptions& options, void* by_a,
                       void* by_b) {
+  if (options.semiring != SemiringName::kPlusTimes) {
+    Reject("these gradients of a product are defined for ordinary arithmetic only");
+  }
   SumOnTargets(device, {a, b, incoming}, options, {by_a, by_b, nullptr});
 }
 

@@ -4,14 +4,16 @@
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/masked/masked.h"
+#include "tf_csr_ops/cc/core/masked/no_terms.h"
 #include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
 // Rows of `sparse` go with the mask's rows if it is on the left, and else with its columns.
-template <typename T, typename Device>
+template <typename Semiring, typename T, typename Device>
 void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
                   const DenseInput& dense, bool reads_dense_rows, const Csr& mask, T* values) {
   const Pairing pairing(mask.shape, sparse.shape, dense.shape);
@@ -24,13 +26,15 @@ void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
                 inner_step = reads_dense_rows ? 1 : width;
   ForEachEntry(device, mask, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
     const int32_t row = tall_row % mask_rows, col = mask_cols[entry];
-    Sum<T> sum{};
+    Sum<T> sum = Semiring::template Identity<Sum<T>>();
     for (int32_t repeat = 0; repeat < pairing.repeats(); ++repeat) {
       const Broadcast::Members met = pairing(tall_row / mask_rows, repeat);
       const EntryRange terms = s.Row(met.a * sparse_rows + (sparse_is_left ? row : col));
       const T* line = elements + met.b * member_size + (sparse_is_left ? col : row) * outer_step;
       for (int64_t e = terms.begin; e < terms.end; ++e) {
-        sum += Sum<T>(s.values[e]) * Sum<T>(line[s.cols[e] * inner_step]);
+        // Combine is commutative, so the sparse value comes first whichever operand it is from.
+        const Sum<T> from_sparse(s.values[e]), from_dense(line[s.cols[e] * inner_step]);
+        Semiring::Reduce(sum, Semiring::Combine(from_sparse, from_dense));
       }
     }
     values[entry] = T(sum);
@@ -40,15 +44,20 @@ void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
 template <typename Device>
 void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dense,
                         bool sparse_is_left, Csr mask, const MaskedOptions& options, void* values) {
-  if (sparse.nnz == 0 || mask.nnz == 0) return device.Zero(values, mask.nnz * SizeOf(sparse.dtype));
+  if (sparse.nnz == 0 || mask.nnz == 0) {
+    return WriteIdentity(device, options.semiring, sparse.dtype, mask.nnz, values);
+  }
   if (sparse_is_left ? options.transpose_a : !options.transpose_b) {
     if (!sparse_is_left && IsHypersparse(sparse)) RelabelTogether(device, sparse, mask);
     sparse = Transpose(device, sparse, /*conjugate=*/false);
   }
   const bool reads_dense_rows = sparse_is_left ? options.transpose_b : !options.transpose_a;
   VisitDType(sparse.dtype, [&](auto zero) {
-    SumMixedDots(device, sparse, sparse_is_left, dense, reads_dense_rows, mask,
-                 static_cast<decltype(zero)*>(values));
+    using T = decltype(zero);
+    VisitSemiring<T>(options.semiring, [&](auto semiring) {
+      SumMixedDots<decltype(semiring)>(device, sparse, sparse_is_left, dense, reads_dense_rows,
+                                       mask, static_cast<T*>(values));
+    });
   });
 }
 

@@ -16,6 +16,8 @@
 #include <type_traits>
 
 #include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/device.h"
 
 namespace tf_csr_ops {
@@ -34,6 +36,7 @@ inline constexpr bool kSumsZ = kTarget == Target::kZ;
 struct Triangles {
   CanonicalCsr x, y, z;
   Target target;
+  SemiringName semiring;  // It must be kPlusTimes if the target is kXAndY.
 };
 
 // One for each entry of a target, and null for the other sides.
@@ -97,13 +100,20 @@ struct TriangleView {
   int32_t rows, inner;
 };
 
-// Calls `visit` with a std::integral_constant for `target`.
-template <typename Visit>
-void VisitTarget(Target target, Visit visit) {
-  if (target == Target::kX) return visit(std::integral_constant<Target, Target::kX>{});
-  if (target == Target::kY) return visit(std::integral_constant<Target, Target::kY>{});
-  if (target == Target::kZ) return visit(std::integral_constant<Target, Target::kZ>{});
-  visit(std::integral_constant<Target, Target::kXAndY>{});
+// Calls visit(semiring, target) with a value of the semiring's type and a std::integral_constant.
+// Only the gradients of ordinary arithmetic have two targets, so kXAndY is compiled for no other.
+template <typename T, typename Visit>
+void VisitSemiringAndTarget(const Triangles& triangles, Visit visit) {
+  const Target target = triangles.target;
+  if (target == Target::kXAndY) {
+    TF_CSR_ASSERT(triangles.semiring == SemiringName::kPlusTimes);
+    return visit(PlusTimes{}, std::integral_constant<Target, Target::kXAndY>{});
+  }
+  VisitSemiring<T>(triangles.semiring, [&](auto semiring) {
+    if (target == Target::kX) return visit(semiring, std::integral_constant<Target, Target::kX>{});
+    if (target == Target::kY) return visit(semiring, std::integral_constant<Target, Target::kY>{});
+    visit(semiring, std::integral_constant<Target, Target::kZ>{});
+  });
 }
 
 }  // namespace tf_csr_ops

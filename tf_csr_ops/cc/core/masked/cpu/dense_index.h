@@ -11,8 +11,9 @@
 #include <type_traits>
 
 #include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/base/semiring.h"
 
-namespace tf_csr_ops::cpu::spread {
+namespace tf_csr_ops::cpu::dense_index {
 
 // Four sums with the arithmetic of a vector.
 template <typename S>
@@ -92,13 +93,22 @@ void Erase(const int32_t* cols, EntryRange entries, S* by_column) {
   }
 }
 
-// Adds the scaled entries of `m` to the spread row.
-template <typename T, typename S>
+// Reduces Combine(scale, value) into the index's sum at the column of each of these entries.
+template <typename Semiring, typename T, typename S>
 void Scatter(S scale, const CsrView<T> m, EntryRange entries, S* by_column) {
   ForEachQuad(entries, [=](const Quad& quad) {
     const Quad cols = quad.Through(m.cols);
     Four<S> sums = cols.Load(by_column);
-    cols.Store(sums += Four<S>{scale, scale, scale, scale} * quad.Load(m.values), by_column);
+    if constexpr (kIsPlusTimes<Semiring>) {
+      cols.Store(sums += Four<S>{scale, scale, scale, scale} * quad.Load(m.values), by_column);
+    } else {
+      // A semiring has only scalar arithmetic.
+      for (int i = 0; i < 4; ++i) {
+        S sum = sums[i];
+        Semiring::Reduce(sum, Semiring::Combine(scale, S(m.values[quad.at[i]])));
+        by_column[cols.at[i]] = sum;
+      }
+    }
   });
 }
 
@@ -151,4 +161,4 @@ S GatherAndDot(S scale, const S* by_column, const CsrView<T> m, EntryRange entri
   });
 }
 
-}  // namespace tf_csr_ops::cpu::spread
+}  // namespace tf_csr_ops::cpu::dense_index

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/masked/cpu/dense_index.h"
 #include "tf_csr_ops/cc/core/masked/cpu/hash_index.h"
 #include "tf_csr_ops/cc/core/masked/triangles.h"
@@ -23,7 +24,7 @@ struct SumWindow {
 };
 
 // One thread's means of adding the triangles of a row of X to the target's sums.
-template <typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget>
 class TriangleRowSummer {
  public:
   using S = Sum<T>;
@@ -37,15 +38,20 @@ class TriangleRowSummer {
         prefetches_(triangles.y.nnz > kCachedEntries),
         width_(triangles.z.shape.cols()),
         max_span_(std::min<int64_t>(total_work * kColumnsPerWork, kMaxSpanBytes / sizeof(S))),
-        spread_(allocator),
-        index_(allocator) {}
+        dense_index_(allocator),
+        hash_index_(allocator) {}
 
   void Add(const TriangleRow& row, SumWindow<S> window) {
     if (row.x.size() == 0 || row.z.size() == 0) return;
     const ColumnRange span = width_ <= max_span_ ? ColumnRange{0, width_}
                                                  : ColumnRange{view_.z.cols[row.z.begin],
                                                                view_.z.cols[row.z.end - 1] + 1};
-    span.size() <= max_span_ ? AddBySpreading(row, span, window) : AddByHashing(row, window);
+    if constexpr (kTarget == Target::kZ) {
+      if (span.size() <= max_span_) return AddByScattering(row, span, window);
+    } else if constexpr (kIsPlusTimes<Semiring>) {
+      if (span.size() <= max_span_) return AddByGathering(row, span, window);
+    }
+    AddByHashing(row, window);
   }
 
  private:
@@ -56,17 +62,37 @@ class TriangleRowSummer {
   static constexpr int64_t kCachedEntries = 1 << 15;  // A smaller Y needs no prefetching.
   static constexpr int64_t kAhead = 8;
 
-  // Z's row lies in an array by column, so Y's entries need no test of whether they meet one. The
-  // zeros in the gaps add nothing, unless they meet an infinity or NaN: then the rows are searched.
-  [[gnu::noinline, gnu::flatten]] void AddBySpreading(const TriangleRow row, const ColumnRange span,
-                                                      const SumWindow<S> window) {
+  // For the target Z. The row's sums move to the dense index, and each term goes to the sum at its
+  // column with no test of whether Z stores it. What collects in the gaps is never read.
+  [[gnu::noinline, gnu::flatten]] void AddByScattering(const TriangleRow row,
+                                                       const ColumnRange span,
+                                                       const SumWindow<S> window) {
     const CsrView<T> y = view_.y, z = view_.z;
-    S* by_column = spread_.Reserve(span.size()) - span.begin;
-    if constexpr (kTarget == Target::kZ) {
-      spread::Write(z.cols, window.At(0), row.z, by_column);
-    } else {
-      spread::Write(z.cols, z.values, row.z, by_column);
-    }
+    S* by_column = dense_index_.Reserve(span.size()) - span.begin;
+    dense_index::Write(z.cols, window.At(0), row.z, by_column);
+    const bool is_whole = span.size() == width_;
+    ForEachX(row, window, [&](int64_t x, EntryRange in_y) {
+      if (!is_whole) in_y = Within(in_y, span);
+      if (in_y.size() == 0) return;
+      const bool is_short = IsShort(in_y, row.z);
+      const S scale(view_.x.values[x]);
+      if (is_short) return dense_index::Scatter<Semiring>(scale, y, in_y, by_column);
+      Search(in_y, row.z, [=](int64_t y_entry, int64_t z_entry) {
+        AddTerm(by_column[z.cols[z_entry]], scale, S(y.values[y_entry]));
+      });
+    });
+    dense_index::Read(by_column, z.cols, row.z, window.At(0));
+  }
+
+  // For the other targets. The values of Z's row go to the dense index, and each entry of Y takes
+  // what is at its column, again with no test. The zeros in the gaps add nothing, unless they meet
+  // an infinity or a NaN. In that case the rows are searched instead.
+  [[gnu::noinline, gnu::flatten]] void AddByGathering(const TriangleRow row, const ColumnRange span,
+                                                      const SumWindow<S> window) {
+    static_assert(kIsPlusTimes<Semiring>, "A zero in a gap must give a term that changes no sum.");
+    const CsrView<T> y = view_.y, z = view_.z;
+    S* by_column = dense_index_.Reserve(span.size()) - span.begin;
+    dense_index::Write(z.cols, z.values, row.z, by_column);
     const bool is_whole = span.size() == width_;
     ForEachX(row, window, [&](int64_t x, EntryRange in_y) {
       if (!is_whole) in_y = Within(in_y, span);
@@ -74,41 +100,30 @@ class TriangleRowSummer {
       const bool is_short = IsShort(in_y, row.z);
       if constexpr (kTarget == Target::kX) {
         if (is_short) {
-          const S sum = spread::Dot(y, in_y, by_column);
+          const S sum = dense_index::Dot(y, in_y, by_column);
           if (IsFinite(sum)) return void(*window.At(x) += sum);
         }
         AddBySearching(x, in_y, row.z, window);
       } else if constexpr (kTarget == Target::kY) {
         const S scale(view_.x.values[x]);
         if (is_short && IsFinite(scale)) {
-          return spread::Gather(scale, by_column, y.cols, in_y, window.At(0));
+          return dense_index::Gather(scale, by_column, y.cols, in_y, window.At(0));
         }
         AddBySearching(x, in_y, row.z, window);
-      } else if constexpr (kTarget == Target::kXAndY) {
-        const S scale(view_.x.values[x]);
-        if (!is_short || !IsFinite(scale)) return AddBySearching(x, in_y, row.z, window);
-        const S sum = spread::GatherAndDot(scale, by_column, y, in_y, window.At(0));
-        if (IsFinite(sum)) return void(x_sums_[x] += sum);
-        AddBySearching<Target::kX>(x, in_y, row.z, {x_sums_, 0});
       } else {
         const S scale(view_.x.values[x]);
-        if (is_short) return spread::Scatter(scale, y, in_y, by_column);
-        Search(in_y, row.z, [=](int64_t y_entry, int64_t z_entry) {
-          by_column[z.cols[z_entry]] += scale * S(y.values[y_entry]);
-        });
+        if (!is_short || !IsFinite(scale)) return AddBySearching(x, in_y, row.z, window);
+        const S sum = dense_index::GatherAndDot(scale, by_column, y, in_y, window.At(0));
+        if (IsFinite(sum)) return void(x_sums_[x] += sum);
+        AddBySearching<Target::kX>(x, in_y, row.z, {x_sums_, 0});
       }
     });
-    if constexpr (kTarget == Target::kZ) {
-      // What is left in the gaps is never read.
-      spread::Read(by_column, z.cols, row.z, window.At(0));
-    } else {
-      spread::Erase(z.cols, row.z, by_column);
-    }
+    dense_index::Erase(z.cols, row.z, by_column);
   }
 
   [[gnu::noinline]] void AddByHashing(const TriangleRow row, const SumWindow<S> window) {
     const uint32_t z_size = row.z.size();
-    const auto place_of = index_.Load(view_.z.cols + row.z.begin, z_size);
+    const auto place_of = hash_index_.Load(view_.z.cols + row.z.begin, z_size);
     ForEachX(row, window, [&](int64_t x, EntryRange y) {
       if (!IsShort(y, row.z)) return AddBySearching(x, y, row.z, window);
       for (int64_t entry = y.begin; entry < y.end; ++entry) {
@@ -129,10 +144,15 @@ class TriangleRowSummer {
   template <Target kTo = kTarget>
   void AddTriangle(int64_t x, int64_t y, int64_t z, const SumWindow<S>& window) const {
     if constexpr (kSumsX<kTo>) {
-      (kSumsY<kTo> ? x_sums_[x] : *window.At(x)) += S(view_.z.values[z]) * S(view_.y.values[y]);
+      AddTerm(kSumsY<kTo> ? x_sums_[x] : *window.At(x), S(view_.z.values[z]), S(view_.y.values[y]));
     }
-    if constexpr (kSumsY<kTo>) *window.At(y) += S(view_.x.values[x]) * S(view_.z.values[z]);
-    if constexpr (kSumsZ<kTo>) *window.At(z) += S(view_.x.values[x]) * S(view_.y.values[y]);
+    if constexpr (kSumsY<kTo>) AddTerm(*window.At(y), S(view_.x.values[x]), S(view_.z.values[z]));
+    if constexpr (kSumsZ<kTo>) AddTerm(*window.At(z), S(view_.x.values[x]), S(view_.y.values[y]));
+  }
+
+  // Either value may be the one from A, since Combine is commutative.
+  static void AddTerm(S& sum, S one, S other) {
+    Semiring::Reduce(sum, Semiring::Combine(one, other));
   }
 
   // The entries of a row of Y whose columns are in `span`.
@@ -199,8 +219,8 @@ class TriangleRowSummer {
   bool prefetches_;
   int32_t width_;
   int64_t max_span_;
-  Scratch<S> spread_;  // Unless Z is the target, all zero between rows.
-  HashIndex index_;
+  Scratch<S> dense_index_;  // Unless Z is the target, all zero between rows.
+  HashIndex hash_index_;
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/masked/cpu/triangle_row.h"
 #include "tf_csr_ops/cc/core/masked/cpu/triangle_strips.h"
 
@@ -12,23 +13,23 @@ namespace {
 using Strip = TriangleStrips::Strip;
 
 // Each row has entries of the target to itself.
-template <typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget>
 void SumOwnRows(const Device& device, const Triangles& triangles, const TriangleStrips& plan,
-                const TriangleRowSummer<T, kTarget>& fresh, Sum<T>* sums) {
+                const TriangleRowSummer<Semiring, T, kTarget>& fresh, Sum<T>* sums) {
   PreferHugePages(sums, TriangleStrips::TargetOf(triangles).nnz * sizeof(Sum<T>));
   RunTasksWith(device, plan.strips().size(), fresh, [&](auto& summer, int64_t strip) {
     plan.ForEachRow(plan.strips()[strip], [&](const TriangleRow& row) {
       const EntryRange own = kTarget == Target::kX ? row.x : row.z;
-      std::fill(sums + own.begin, sums + own.end, Sum<T>{});
+      std::fill(sums + own.begin, sums + own.end, Semiring::template Identity<Sum<T>>());
       summer.Add(row, {sums, 0});
     });
   });
 }
 
 // Each strip but the first sums apart, and the results are added in the order of the strips.
-template <typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget>
 void SumSharedRows(const Device& device, const Triangles& triangles, const TriangleStrips& plan,
-                   const TriangleRowSummer<T, kTarget>& fresh, Sum<T>* sums) {
+                   const TriangleRowSummer<Semiring, T, kTarget>& fresh, Sum<T>* sums) {
   const std::vector<Strip>& strips = plan.strips();
   const int64_t nnz = TriangleStrips::TargetOf(triangles).nnz;
   std::vector<int64_t> starts(strips.size() + 1, 0);
@@ -42,10 +43,11 @@ void SumSharedRows(const Device& device, const Triangles& triangles, const Trian
                   : SumWindow<Sum<T>>{apart.get() + starts[i], strips[i].reach.begin};
   };
 
-  device.Zero(sums, nnz * sizeof(Sum<T>));
+  FillWithIdentity<Semiring>(device, sums, nnz);
   RunTasksWith(device, strips.size(), fresh, [&](auto& summer, int64_t i) {
     if (strips[i].reach.size() <= 0) return;
-    std::fill(apart.get() + starts[i], apart.get() + starts[i + 1], Sum<T>{});
+    std::fill(apart.get() + starts[i], apart.get() + starts[i + 1],
+              Semiring::template Identity<Sum<T>>());
     plan.ForEachRow(strips[i],
                     [&, own = window(i)](const TriangleRow& row) { summer.Add(row, own); });
   });
@@ -56,7 +58,9 @@ void SumSharedRows(const Device& device, const Triangles& triangles, const Trian
       const int64_t begin = std::max(PartStart(nnz, part, parts), strips[i].reach.begin);
       const int64_t end = std::min(PartStart(nnz, part + 1, parts), strips[i].reach.end);
       const SumWindow<Sum<T>> own = window(i);
-      for (int64_t entry = begin; entry < end; ++entry) sums[entry] += *own.At(entry);
+      for (int64_t entry = begin; entry < end; ++entry) {
+        Semiring::Reduce(sums[entry], *own.At(entry));
+      }
     }
   });
 }
@@ -77,13 +81,16 @@ void SumTriangles(const Device& device, const Triangles& triangles, bool,
   const TriangleStrips plan(device, triangles);
   VisitDType(triangles.x.dtype, [&](auto zero) {
     using T = decltype(zero);
-    VisitTarget(triangles.target, [&](auto target) {
+    VisitSemiringAndTarget<T>(triangles, [&](auto semiring, auto target) {
+      using Semiring = decltype(semiring);
       constexpr Target kTarget = target();
       const auto [x, y, z] = untyped_sums.As<Sum<T>>();
-      if (kTarget == Target::kXAndY) device.Zero(x, triangles.x.nnz * sizeof(Sum<T>));
-      const TriangleRowSummer<T, kTarget> fresh(device.allocator(), triangles, plan.work(), x);
-      const auto sum = kSumsY<kTarget> || plan.rows_share_target() ? SumSharedRows<T, kTarget>
-                                                                   : SumOwnRows<T, kTarget>;
+      if (kTarget == Target::kXAndY) FillWithIdentity<Semiring>(device, x, triangles.x.nnz);
+      const TriangleRowSummer<Semiring, T, kTarget> fresh(device.allocator(), triangles,
+                                                          plan.work(), x);
+      const auto sum = kSumsY<kTarget> || plan.rows_share_target()
+                           ? SumSharedRows<Semiring, T, kTarget>
+                           : SumOwnRows<Semiring, T, kTarget>;
       sum(device, triangles, plan, fresh, kSumsY<kTarget> ? y : kSumsZ<kTarget> ? z : x);
     });
   });

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/cuda/atomic_add.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
 #include "tf_csr_ops/cc/core/masked/cuda/intersection.cuh"
 #include "tf_csr_ops/cc/core/masked/cuda/row_bitmaps.cuh"
+#include "tf_csr_ops/cc/core/masked/cuda/warp_reduce.cuh"
 
 namespace tf_csr_ops::cuda {
 
@@ -24,7 +26,7 @@ struct IndexedTriangles : TiledTriangles<T> {
 // The tile's probes are numbered consecutively and dealt to the lanes in turn. So every lane is
 // busy however unequal the rows are, and neighbours read neighbouring columns and search along the
 // same path, which the L1 cache then serves as well as shared memory would.
-template <typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget>
 class ProbeWalk {
  public:
   using S = Sum<T>;
@@ -202,15 +204,25 @@ class ProbeWalk {
     return values;
   }
 
+  // Either value of a term may be the one from A, since Combine is commutative.
   __device__ void AddTerms(const Search& s, const Values& values) const {
     if (s.match.found) {
-      if constexpr (kSumsY<kTarget>) AtomicAdd(InY(s), s.slot->x * S(values.z));
-      if constexpr (kSumsZ<kTarget>) AtomicAdd(InZ(s), s.slot->x * S(values.y));
+      if constexpr (kSumsY<kTarget>) {
+        AtomicReduce<Semiring>(InY(s), Semiring::Combine(s.slot->x, S(values.z)));
+      }
+      if constexpr (kSumsZ<kTarget>) {
+        AtomicReduce<Semiring>(InZ(s), Semiring::Combine(s.slot->x, S(values.y)));
+      }
     }
     if (kSumsX<kTarget> && __any_sync(kAllLanes, s.match.found)) {
+      // A lane that found no triangle gives the identity. In ordinary arithmetic that takes no
+      // test, because its values are zero.
+      const S term = kIsPlusTimes<Semiring> || s.match.found
+                         ? Semiring::Combine(S(values.z), S(values.y))
+                         : Semiring::template Identity<S>();
       // The lanes of a slot sum among themselves, and the last of them adds to memory.
-      const S sum = SegmentedScan(S(values.z) * S(values.y), s.heads);
-      if (EndsSegment(s.heads)) AtomicAdd(sums_.x + s.slot->x_lane, sum);
+      const S sum = ReduceSegment<Semiring>(term, s.heads);
+      if (EndsSegment(s.heads)) AtomicReduce<Semiring>(sums_.x + s.slot->x_lane, sum);
     }
   }
 

@@ -1,6 +1,7 @@
 // Each warp takes a tile of X and adds its triangles to the target with atomics. What is left of
 // the tiles that hold hubs goes on a list, and a second launch deals it out in equal pieces.
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/masked/cuda/probe_walk.cuh"
 #include "tf_csr_ops/cc/core/masked/cuda/triangles_in_order.cuh"
 #include "tf_csr_ops/cc/core/masked/triangles.h"
@@ -36,27 +37,27 @@ struct Leftovers {
 };
 
 // A task is a tile in one of its repeats.
-template <typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget>
 __device__ int64_t RunPiece(const IndexedTriangles<T>& view, TriangleSums<Sum<T>> sums,
                             int64_t task, int64_t piece) {
-  using Walk = ProbeWalk<T, kTarget>;
+  using Walk = ProbeWalk<Semiring, T, kTarget>;
   __shared__ typename Walk::Slot slots[kThreads];
   const int32_t repeat = task < view.tiles ? 0 : task / view.tiles;
   return Walk(view, sums, slots + (threadIdx.x - Lane()))
       .Run(task - repeat * view.tiles, repeat, piece);
 }
 
-template <typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     FirstPiecesKernel(const __grid_constant__ IndexedTriangles<T> view, TriangleSums<Sum<T>> sums,
                       int64_t first_task, int64_t end_task, const Leftovers leftovers) {
   const int64_t task = first_task + GridThread() / kWarpSize;
   if (task >= end_task) return;
-  const int64_t pieces = RunPiece<T, kTarget>(view, sums, task, 0);
+  const int64_t pieces = RunPiece<Semiring, T, kTarget>(view, sums, task, 0);
   if (pieces > 1 && Lane() == 0) leftovers.Append(task, pieces - 1);
 }
 
-template <typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     LeftoverPiecesKernel(const __grid_constant__ IndexedTriangles<T> view,
                          TriangleSums<Sum<T>> sums, const Leftovers leftovers) {
@@ -66,11 +67,11 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     const int32_t next = PartitionPoint(
         1, listed, [&](int32_t i) { return leftovers.tiles[i].first_piece <= piece; });
     const Leftovers::Tile tile = leftovers.tiles[next - 1];
-    RunPiece<T, kTarget>(view, sums, tile.task, 1 + piece - tile.first_piece);
+    RunPiece<Semiring, T, kTarget>(view, sums, tile.task, 1 + piece - tile.first_piece);
   }
 }
 
-template <typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget>
 void SumWithAtomics(const Device& device, const IndexedTriangles<T>& view,
                     TriangleSums<Sum<T>> sums) {
   const int64_t tasks = view.tiles * view.pairing.repeats();
@@ -81,10 +82,10 @@ void SumWithAtomics(const Device& device, const IndexedTriangles<T>& view,
   for (int64_t first = 0; first < tasks; first += Leftovers::kCapacity) {
     const int64_t count = std::min(tasks - first, Leftovers::kCapacity);
     device.Zero(counts.get(), sizeof(counts[0]));
-    Launch(device, FirstPiecesKernel<T, kTarget>,
+    Launch(device, FirstPiecesKernel<Semiring, T, kTarget>,
            {CeilDiv<int64_t>(count * kWarpSize, kThreads), kThreads}, view, sums, first,
            first + count, leftovers);
-    Launch(device, LeftoverPiecesKernel<T, kTarget>,
+    Launch(device, LeftoverPiecesKernel<Semiring, T, kTarget>,
            {device.multiprocessors() * kBlocksPerMultiprocessor, kThreads}, view, sums, leftovers);
   }
 }
@@ -107,13 +108,17 @@ void SumTriangles(const Device& device, const Triangles& triangles, bool determi
     using T = decltype(zero);
     const TiledTriangles<T> view(triangles, tile_rows.get());
     const auto sums = untyped_sums.As<Sum<T>>();
-    if (deterministic) return SumInOrder(device, view, sums.x);
-    if (sums.x) device.Zero(sums.x, triangles.x.nnz * sizeof(Sum<T>));
-    if (sums.y) device.Zero(sums.y, triangles.y.nnz * sizeof(Sum<T>));
-    if (sums.z) device.Zero(sums.z, triangles.z.nnz * sizeof(Sum<T>));
-    const RowBitmaps z_bitmaps(device, triangles.z);
-    VisitTarget(triangles.target, [&](auto target) {
-      SumWithAtomics<T, decltype(target)::value>(device, {view, z_bitmaps.view()}, sums);
+    VisitSemiringAndTarget<T>(triangles, [&](auto semiring, auto target) {
+      using Semiring = decltype(semiring);
+      constexpr Target kTarget = decltype(target)::value;
+      if constexpr (kTarget == Target::kX) {
+        if (deterministic) return SumInOrder<Semiring>(device, view, sums.x);
+      }
+      if (kSumsX<kTarget>) FillWithIdentity<Semiring>(device, sums.x, triangles.x.nnz);
+      if (kSumsY<kTarget>) FillWithIdentity<Semiring>(device, sums.y, triangles.y.nnz);
+      if (kSumsZ<kTarget>) FillWithIdentity<Semiring>(device, sums.z, triangles.z.nnz);
+      const RowBitmaps z_bitmaps(device, triangles.z);
+      SumWithAtomics<Semiring, T, kTarget>(device, {view, z_bitmaps.view()}, sums);
     });
   });
 }
