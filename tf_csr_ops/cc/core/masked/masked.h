@@ -2,8 +2,11 @@
 // which are such products too. The whole product is never formed.
 //
 // Each function writes a value for each entry of one of its matrices, in the device's memory. Batch
-// axes broadcast, and the values are summed over those that this matrix lacks. On a GPU, none of
-// them waits for the stream unless it has to renumber the columns of a hypersparse matrix.
+// axes broadcast, and the values are summed over those that this matrix lacks. An entry that has no
+// terms gets the semiring's identity. On a GPU, none of the functions waits for the stream unless
+// it has to renumber the columns of a hypersparse matrix.
+//
+// To read the implementation, start with triangles.h, then plan.h and masked_product.h.
 #pragma once
 
 #include "tf_csr_ops/cc/core/base/csr.h"
@@ -30,15 +33,17 @@ template <typename Device>
 void MaskedProduct(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
                    const CanonicalCsr& mask, const MaskedOptions& options, void* values);
 
-// Writes the gradients, by the values of `a` and of `b`, of the sum of the entries of A B, each
-// times that of `incoming`. Nothing is conjugated, and either result may be null. These are the
-// gradients of ordinary arithmetic only.
+// Writes the gradients of sum(incoming * (A B)), where * is elementwise, by the values of `a` and
+// of `b`. Nothing is conjugated, and either result may be null. These are the gradients of ordinary
+// arithmetic, so any other semiring is rejected.
 template <typename Device>
 void ProductGradients(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
                       const CanonicalCsr& incoming, const MaskedOptions& options, void* by_a,
                       void* by_b);
 
-// MaskedProduct where one operand is dense. The rows of the matrices need not be sorted.
+// MaskedProduct where one operand is dense. The matrices need not be canonical. Each stored entry
+// of `sparse` gives a term of its own, and only in ordinary arithmetic is that the same as first
+// adding up the values of a repeated column.
 template <typename Device>
 void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dense,
                         bool sparse_is_left, Csr mask, const MaskedOptions& options, void* values);

@@ -1,5 +1,6 @@
-// The masked product and the gradients of a product: lays their three matrices out as Triangles, in
-// the way that costs least.
+// MaskedProduct and ProductGradients, written once for both devices. Each makes a plan, transposes
+// its matrices as the plan says, has the device sum their triangles, and puts the sums in the order
+// and the type that the caller expects.
 #pragma once
 
 #include <array>
@@ -20,9 +21,10 @@
 
 namespace tf_csr_ops {
 
-// Where to write the values on each operand's pattern. Null for those that are no target.
+// By operand: where to write the values on its pattern, or null if it is not a target.
 using MaskedResults = std::array<void*, 3>;
 
+// Renumbers and transposes the operands, in place, as the plan says.
 template <typename Device>
 void LayOut(const Device& device, const MaskedPlan& plan, MaskedOperands& operands) {
   if (plan.relabel) {
@@ -34,7 +36,8 @@ void LayOut(const Device& device, const MaskedPlan& plan, MaskedOperands& operan
   }
 }
 
-// Brings sums on the pattern of `laid_out` back to the operand's own order and type.
+// Writes sums that are on the pattern of `laid_out` to `values`, in the order and the type that the
+// operand had before LayOut.
 template <typename Device>
 void WriteSums(const Device& device, const Csr& laid_out, std::shared_ptr<const void> sums,
                bool transposed, void* values) {
@@ -47,6 +50,7 @@ void WriteSums(const Device& device, const Csr& laid_out, std::shared_ptr<const 
   });
 }
 
+// Writes all of `results` with one walk.
 template <typename Device>
 void FollowPlan(const Device& device, const MaskedPlan& plan, MaskedOperands operands,
                 const MaskedOptions& options, const MaskedResults& results) {
@@ -54,31 +58,35 @@ void FollowPlan(const Device& device, const MaskedPlan& plan, MaskedOperands ope
                         : !results[plan.y] ? Target::kX
                         : !results[plan.x] ? Target::kY
                                            : Target::kXAndY;
+  // The values of a single target are never read, so a transpose need not move them.
   for (const MaskedOperand operand : {kA, kB, kMask}) {
     if (results[operand] && target != Target::kXAndY) operands[operand].values = nullptr;
   }
   LayOut(device, plan, operands);
 
+  // Sums go straight to the result, unless they have yet to be narrowed or transposed back.
   const DType dtype = operands[kA].dtype;
   MaskedResults sums = results;
-  std::array<Array<std::byte>, 3> apart;
+  std::array<Array<std::byte>, 3> scratch;
   for (const MaskedOperand operand : {kA, kB, kMask}) {
     if (!results[operand] || (SizeOfSum(dtype) == SizeOf(dtype) && !plan.transpose[operand])) {
       continue;
     }
-    apart[operand] =
+    scratch[operand] =
         Allocate<std::byte>(device.allocator(), operands[operand].nnz * SizeOfSum(dtype));
-    sums[operand] = apart[operand].get();
+    sums[operand] = scratch[operand].get();
   }
   SumTriangles(device,
                {operands[plan.x], operands[plan.y], operands[plan.z], target, options.semiring},
                options.deterministic, {sums[plan.x], sums[plan.y], sums[plan.z]});
   for (const MaskedOperand operand : {kA, kB, kMask}) {
-    if (!apart[operand]) continue;
-    WriteSums(device, operands[operand], apart[operand], plan.transpose[operand], results[operand]);
+    if (!scratch[operand]) continue;
+    WriteSums(device, operands[operand], scratch[operand], plan.transpose[operand],
+              results[operand]);
   }
 }
 
+// Writes each of `results` that is not null. Two gradients share a walk if their plans allow it.
 template <typename Device>
 void SumOnTargets(const Device& device, const MaskedOperands& operands,
                   const MaskedOptions& options, const MaskedResults& results) {
@@ -110,7 +118,7 @@ template <typename Device>
 void MaskedProduct(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
                    const CanonicalCsr& mask, const MaskedOptions& options, void* values) {
   MaskedOperands operands{a, b, mask};
-  operands[kMask].dtype = a.dtype;
+  operands[kMask].dtype = a.dtype;  // A pattern has no type of its own, and will hold the result.
   SumOnTargets(device, operands, options, {nullptr, nullptr, values});
 }
 

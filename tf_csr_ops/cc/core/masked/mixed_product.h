@@ -1,4 +1,4 @@
-// The masked product of a sparse and a dense matrix: for each entry of the mask, the dot product of
+// MixedMaskedProduct, written once for both devices. Each entry of the mask is the dot product of
 // one sparse row with one dense row or column. Nothing else of the dense matrix is read.
 #pragma once
 
@@ -12,7 +12,8 @@
 
 namespace tf_csr_ops {
 
-// Rows of `sparse` go with the mask's rows if it is on the left, and else with its columns.
+// The mask's entry (i, j) takes row i of `sparse` if that is the left operand, and otherwise row j.
+// The other index picks a line of `dense`: a row if `reads_dense_rows`, and otherwise a column.
 template <typename Semiring, typename T, typename Device>
 void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
                   const DenseInput& dense, bool reads_dense_rows, const Csr& mask, T* values) {
@@ -22,18 +23,18 @@ void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
   const auto* elements = static_cast<const T*>(dense.elements);
   const int32_t mask_rows = mask.shape.rows(), sparse_rows = sparse.shape.rows();
   const int64_t width = dense.shape.cols(), member_size = width * dense.shape.rows();
-  const int64_t outer_step = reads_dense_rows ? width : 1,
-                inner_step = reads_dense_rows ? 1 : width;
+  const int64_t line_step = reads_dense_rows ? width : 1,
+                element_step = reads_dense_rows ? 1 : width;
   ForEachEntry(device, mask, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
     const int32_t row = tall_row % mask_rows, col = mask_cols[entry];
     Sum<T> sum = Semiring::template Identity<Sum<T>>();
     for (int32_t repeat = 0; repeat < pairing.repeats(); ++repeat) {
-      const Broadcast::Members met = pairing(tall_row / mask_rows, repeat);
-      const EntryRange terms = s.Row(met.a * sparse_rows + (sparse_is_left ? row : col));
-      const T* line = elements + met.b * member_size + (sparse_is_left ? col : row) * outer_step;
-      for (int64_t e = terms.begin; e < terms.end; ++e) {
+      const Broadcast::Members members = pairing(tall_row / mask_rows, repeat);
+      const EntryRange entries = s.Row(members.a * sparse_rows + (sparse_is_left ? row : col));
+      const T* line = elements + members.b * member_size + (sparse_is_left ? col : row) * line_step;
+      for (int64_t e = entries.begin; e < entries.end; ++e) {
         // Combine is commutative, so the sparse value comes first whichever operand it is from.
-        const Sum<T> from_sparse(s.values[e]), from_dense(line[s.cols[e] * inner_step]);
+        const Sum<T> from_sparse(s.values[e]), from_dense(line[s.cols[e] * element_step]);
         Semiring::Reduce(sum, Semiring::Combine(from_sparse, from_dense));
       }
     }
@@ -47,6 +48,7 @@ void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dens
   if (sparse.nnz == 0 || mask.nnz == 0) {
     return WriteIdentity(device, options.semiring, sparse.dtype, mask.nnz, values);
   }
+  // The columns of `sparse` must be the index that the dot products run over.
   if (sparse_is_left ? options.transpose_a : !options.transpose_b) {
     if (!sparse_is_left && IsHypersparse(sparse)) RelabelTogether(device, sparse, mask);
     sparse = Transpose(device, sparse, /*conjugate=*/false);

@@ -1,19 +1,24 @@
+// Estimates the cost of each way to arrange a masked product as Triangles, and picks the least.
 #include "tf_csr_ops/cc/core/masked/plan.h"
 
 #include <algorithm>
 #include <limits>
 
 #include "tf_csr_ops/cc/core/base/error.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
 
 namespace tf_csr_ops {
 namespace {
 
-// Sorting columns to renumber them, against transposing as many entries.
+// Renumbering columns sorts them, which is taken to cost this many transposes of the same entries.
+// A larger value favours a slower walk that needs no renumbering, and a smaller one the sort.
 constexpr double kRelabelCostInTransposes = 8;
 
-// The product has three indices. Each is named here by the one operand that lacks it.
+// The product of A(i, k) and B(k, j) on the mask (i, j) has three indices. Each is named here by
+// the one operand that lacks it: i is kB, j is kA, and k is kMask.
 using Index = MaskedOperand;
 
+// The number of members once the batch axes of all three are broadcast.
 int32_t CommonMembers(const MaskedOperands& operands) {
   const auto& [a, b, mask] = operands;
   return Shape(CommonBatchDims({a.shape, b.shape, mask.shape}), 1, 1).members();
@@ -27,6 +32,7 @@ class Planner {
         members_(CommonMembers(operands)),
         column_index_{options.transpose_a ? kB : kMask, options.transpose_b ? kMask : kA, kA} {}
 
+  // Works out the transposes and the renumbering that this assignment needs.
   MaskedPlan Plan(MaskedOperand x, MaskedOperand y, MaskedOperand z) const {
     // The columns of Y and Z must be the index that X lacks, and those of X the one that Z lacks.
     MaskedPlan plan{x, y, z, {}, std::nullopt};
@@ -43,7 +49,8 @@ class Planner {
     return plan;
   }
 
-  // From mean row sizes. A skewed matrix misleads it, but every plan follows the shorter row.
+  // An estimate from the mean sizes of rows. Rows of very unequal sizes mislead it, but the harm is
+  // limited, because under any plan an intersection searches a long row instead of reading it.
   double Cost(const MaskedPlan& plan, MaskedOperand target) const {
     const double y_row = MeanRow(plan, plan.y), z_row = MeanRow(plan, plan.z);
     const double intersection = std::min(y_row, costs_.per_search * z_row);
@@ -51,7 +58,7 @@ class Planner {
                            z_row * costs_.per_entry_of_z;
     double cost = members_ * Rows(plan, plan.x) * per_row;
 
-    double relabelled = 0;
+    double relabelled = 0;  // Entries, which bound the number of columns left after renumbering.
     if (plan.relabel) {
       relabelled = operands_[plan.relabel->first].nnz + operands_[plan.relabel->second].nnz;
       cost += kRelabelCostInTransposes * TransposeCost(relabelled);
@@ -73,10 +80,12 @@ class Planner {
     return plan.transpose[operand] && IsHypersparse(operands_[operand]);
   }
 
+  // The rows in a member, after any transpose.
   double Rows(const MaskedPlan& plan, MaskedOperand operand) const {
     const Csr& m = operands_[operand];
     if (!plan.transpose[operand]) return m.shape.rows();
-    return std::min<int64_t>(m.shape.cols(), m.nnz);  // Empty rows would understate the others.
+    // Rows beyond the number of entries are empty, and would make the others seem too short.
+    return std::min<int64_t>(m.shape.cols(), m.nnz);
   }
 
   double MeanRow(const MaskedPlan& plan, MaskedOperand operand) const {
@@ -89,8 +98,8 @@ class Planner {
 
   const MaskedOperands& operands_;
   const TriangleCosts& costs_;
-  double members_;
-  std::array<Index, 3> column_index_;  // Of each operand as it is stored.
+  double members_;                     // After broadcasting.
+  std::array<Index, 3> column_index_;  // By operand: the index that its stored columns run over.
 };
 
 }  // namespace
@@ -106,18 +115,19 @@ void CheckMaskedProduct(const Shape& a, const Shape& b, const Shape& mask,
 
 MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, MaskedOperand target,
                              const MaskedOptions& options, const TriangleCosts& costs) {
+  TF_CSR_ASSERT(operands[kA].nnz > 0 && operands[kB].nnz > 0 && operands[kMask].nnz > 0);
   const Planner planner(operands, options, costs);
   MaskedPlan best{};
   double least = std::numeric_limits<double>::infinity();
-  std::array<MaskedOperand, 3> sides{kA, kB, kMask};
+  std::array<MaskedOperand, 3> xyz{kA, kB, kMask};
   do {
-    if (costs.target_must_be_x && sides[0] != target) continue;
-    const MaskedPlan plan = planner.Plan(sides[0], sides[1], sides[2]);
+    if (costs.target_must_be_x && xyz[0] != target) continue;
+    const MaskedPlan plan = planner.Plan(xyz[0], xyz[1], xyz[2]);
     if (const double cost = planner.Cost(plan, target); cost < least) {
       best = plan;
       least = cost;
     }
-  } while (std::next_permutation(sides.begin(), sides.end()));
+  } while (std::next_permutation(xyz.begin(), xyz.end()));
   return best;
 }
 

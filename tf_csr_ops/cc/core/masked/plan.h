@@ -1,7 +1,8 @@
-// Which of a masked product's three matrices plays which side of its Triangles.
+// Chooses which of A, B and the mask becomes X, which Y and which Z of the walk in triangles.h.
 //
-// Any can play any, after transposes. The choice matters: X is walked entry by entry, so it should
-// not be the one that is as large as a product, whether that is the mask or an incoming gradient.
+// After transposes, any of the six assignments gives the same result, but not at the same cost. X
+// is walked entry by entry, so it should not be a matrix as large as a whole product, which a mask
+// or an incoming gradient can be.
 #pragma once
 
 #include <array>
@@ -13,18 +14,20 @@
 
 namespace tf_csr_ops {
 
+// For gradients, kMask stands for the incoming gradient.
 enum MaskedOperand { kA, kB, kMask };
 using MaskedOperands = std::array<CanonicalCsr, 3>;
 
 struct MaskedPlan {
-  MaskedOperand x, y, z;
-  std::array<bool, 3> transpose;
-  // Two that share their columns, which are too many to transpose without renumbering.
+  MaskedOperand x, y, z;          // The operand that becomes each matrix of the Triangles.
+  std::array<bool, 3> transpose;  // By operand: whether it is transposed first.
+  // Two operands that share their columns, if those are so many that a transpose needs them to be
+  // renumbered first.
   std::optional<std::pair<MaskedOperand, MaskedOperand>> relabel;
 };
 
-// For sums on the pattern of `target`: the mask for the product, and an operand for its gradient.
-// All operands hold entries. The plan depends on their sizes alone.
+// The cheapest plan for sums on the pattern of `target`, which is the mask for a product and an
+// operand for the gradient by it. Each operand must have entries. Only their sizes are read.
 MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, MaskedOperand target,
                              const MaskedOptions& options, const TriangleCosts& costs);
 

@@ -1,14 +1,20 @@
-// What a masked product and all its gradients have in common.
+// The one computation behind a masked product and all its gradients.
 //
-// Three matrices X(i, k), Y(k, j) and Z(i, j) form a *triangle* wherever all three store an entry.
-// Each entry of one of them, the target, gets the sum over its triangles of the other two values:
+// Three matrices X(i, k), Y(k, j) and Z(i, j) form a *triangle* at each (i, k, j) for which all
+// three store an entry. One of the matrices is the *target*. Each triangle gives the target's entry
+// one term, which combines the values of the other two. So, on the target's pattern:
 //
-//   Z = X Y      the masked product
-//   X = Z Y^T    its gradient by the left operand
-//   Y = X^T Z    its gradient by the right operand
+//   Z = X Y      is a masked product, with Z as its mask;
+//   X = Z Y^T    is its gradient by the left operand, with Z as the incoming gradient;
+//   Y = X^T Z    is its gradient by the right operand.
 //
-// The walk is the same for all: each entry (i, k) of X intersects row k of Y with row i of Z. It
-// follows the shorter row, so a hub costs only where it meets another, and no walk is longer than
+// Each of the three is itself a masked product, so after transposes any target can compute any of
+// them. plan.h chooses how. That may swap the two values of a term, which is why the kernels need a
+// semiring whose Combine is commutative.
+//
+// The triangles are found by the same *walk* for every target: each entry (i, k) of X intersects
+// row k of Y with row i of Z. A row that is much longer than the other is searched and not read
+// whole, so a long row is costly only where it meets another, and the walk is never longer than
 // that of the full product X Y. One walk can also serve both gradients.
 #pragma once
 
@@ -22,6 +28,7 @@
 
 namespace tf_csr_ops {
 
+// Which matrix gets the sums. With kXAndY, each of those two gets the sums that it would alone.
 enum class Target { kX, kY, kZ, kXAndY };
 
 template <Target kTarget>
@@ -31,15 +38,23 @@ inline constexpr bool kSumsY = kTarget == Target::kY || kTarget == Target::kXAnd
 template <Target kTarget>
 inline constexpr bool kSumsZ = kTarget == Target::kZ;
 
-// All hold entries, and their batch axes broadcast. A sole target may be a
-// pattern. For kXAndY, X must have all the batch axes.
+// The three matrices of a walk. Their batch axes broadcast. The values of a single target are not
+// read, so it may be a pattern.
 struct Triangles {
+  // What the kernels rely on. With kXAndY, X must have all the batch axes, so that the walk meets
+  // each of its entries only once.
+  bool AreFitToWalk() const {
+    return x.nnz > 0 && y.nnz > 0 && z.nnz > 0 && x.shape.rows() == z.shape.rows() &&
+           x.shape.cols() == y.shape.rows() && y.shape.cols() == z.shape.cols() &&
+           (target != Target::kXAndY || Pairing(x.shape, y.shape, z.shape).repeats() == 1);
+  }
+
   CanonicalCsr x, y, z;
   Target target;
   SemiringName semiring;  // It must be kPlusTimes if the target is kXAndY.
 };
 
-// One for each entry of a target, and null for the other sides.
+// Where a walk writes: a sum for each entry of a target. The pointer is null for any other matrix.
 template <typename S>
 struct TriangleSums {
   template <typename Other>
@@ -50,32 +65,36 @@ struct TriangleSums {
   S *x, *y, *z;
 };
 
-// What a device's steps cost, in units of one entry walked.
+// What the steps of a walk cost on a device, for plan.h to compare plans. The unit is the time that
+// an intersection spends on one entry of Y. A cost that is set too high makes plans avoid that step
+// at a greater expense elsewhere, and one that is too low makes them take it too readily.
 struct TriangleCosts {
-  double per_entry_of_x;
-  double per_entry_of_z;
-  double per_search;  // To find an entry of Z in a long row of Y.
-  double per_transpose, per_transposed_entry;
-  bool target_must_be_x;
+  double per_entry_of_x;        // To find the two rows that the entry intersects.
+  double per_entry_of_z;        // To index a row of Z before it is intersected.
+  double per_search;            // To find one column of Z in a long row of Y.
+  double per_transpose;         // To start a transpose, whatever its size.
+  double per_transposed_entry;  // To transpose one entry.
+  bool target_must_be_x;        // Whether the device can take no other target.
 };
 
 TF_CSR_ON_EACH_DEVICE(TriangleCosts CostsOfTriangles(const Device& device, bool deterministic));
 
-// Writes a Sum of the values' type for each entry of a target. On the CPU, the order of each sum
-// depends on the matrices alone. On a GPU it is fixed only if `deterministic`, for which the target
-// must be X alone. It does not wait for the stream.
+// Writes a Sum<T> for each entry of a target, where T is the type of the values. On the CPU, the
+// order in which terms are reduced depends on the matrices alone. On a GPU it is fixed only if
+// `deterministic`, and the target must then be kX. It does not wait for the stream.
 TF_CSR_ON_EACH_DEVICE(void SumTriangles(const Device& device, const Triangles& triangles,
                                         bool deterministic, TriangleSums<void> sums));
 
-// A row of X in one of its repeats, with the rows that it meets.
+// A row of X, with the row of Z and the member of Y that it meets in one of its repeats.
 struct TriangleRow {
-  EntryRange x, z;
-  const int64_t* y_row_pointers;  // Of Y's member.
-
+  // The entries of row k of that member of Y.
   TF_CSR_HOST_DEVICE EntryRange Y(int32_t k) const {
     const int64_t* pointers = y_row_pointers + k;
     return {pointers[0], pointers[1]};
   }
+
+  EntryRange x, z;
+  const int64_t* y_row_pointers;  // Starts at the first row of that member.
 };
 
 // Triangles as plain pointers, to be passed to kernels by value.
@@ -87,17 +106,18 @@ struct TriangleView {
         z(triangles.z),
         pairing(triangles.x.shape, triangles.y.shape, triangles.z.shape),
         rows(triangles.x.shape.rows()),
-        inner(triangles.y.shape.rows()) {}
+        y_rows(triangles.y.shape.rows()) {}
 
-  // `others` is what `pairing` gives for X's member.
+  // `others` holds the members of Y and Z that `pairing` gives for this member of X.
   TF_CSR_HOST_DEVICE TriangleRow Row(int32_t member, int32_t row, Broadcast::Members others) const {
     return {x.Row(member * rows + row), z.Row(others.b * rows + row),
-            y.row_pointers + others.a * inner};
+            y.row_pointers + others.a * y_rows};
   }
 
   CsrView<T> x, y, z;
-  Pairing pairing;
-  int32_t rows, inner;
+  Pairing pairing;  // From a member of X and a repeat, to the members of Y and Z.
+  int32_t rows;     // In each member of X and of Z.
+  int32_t y_rows;   // In each member of Y.
 };
 
 // Calls visit(semiring, target) with a value of the semiring's type and a std::integral_constant.

@@ -1,4 +1,6 @@
-// Which entries of each row to keep: the largest few, those above a threshold, or both.
+// Keeps some entries of each row: the `top_k` largest, those above a threshold, or those that are
+// both. Select does this to a stored matrix. cpu/select.h and cuda/select.h offer its parts to an
+// operation that selects from rows as it forms them.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +16,12 @@
 
 namespace tf_csr_ops {
 
+// Values are compared through *keys*: unsigned integers that are ordered as values are selected.
 template <typename T>
 using Key = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
-// Keys are ordered as values are selected: by signed value, with both zeros equal and NaN largest.
-// None is 0.
+// The order is by signed value, with both zeros equal and NaN the largest. No value has the key 0,
+// so that can stand for something below all values.
 template <typename T>
 TF_CSR_HOST_DEVICE Key<T> KeyOf(T value) {
   constexpr Key<T> kSign = Key<T>{1} << (8 * sizeof(Key<T>) - 1);
@@ -28,7 +31,7 @@ TF_CSR_HOST_DEVICE Key<T> KeyOf(T value) {
   return bits & kSign ? kSign - (bits & ~kSign) : kSign + bits;
 }
 
-// Of equal values, that in the lower column is kept.
+// The rule for what a row keeps. Where `top_k` cuts between equal values, lower columns are kept.
 class Selection {
  public:
   // Rejects a negative `top_k`, and a threshold that is NaN.
@@ -41,7 +44,8 @@ class Selection {
   int32_t top_k() const { return top_k_; }
   bool has_threshold() const { return threshold_.has_value(); }
 
-  // What a kept entry's key must exceed. The threshold is first rounded to T.
+  // The *floor* is what a kept entry's key must exceed: the key of the threshold once that is
+  // rounded to T, or 0 if there is no threshold.
   template <typename T>
   Key<T> Floor() const {
     return threshold_ ? KeyOf(T(static_cast<Sum<T>>(*threshold_))) : 0;
@@ -57,7 +61,8 @@ class Selection {
 TF_CSR_ON_EACH_DEVICE(CanonicalCsr Select(const Device& device, const CanonicalCsr& m,
                                           const Selection& selection));
 
-// Kept entries are held twice: as they are found, and in the result, once their number is known.
+// Refuses a number of kept entries that the device could never hold. Each is held twice: where it
+// is put when it is found, and in the result, which is allocated once their number is known.
 template <typename Device>
 void CheckRoomToKeep(const Device& device, int64_t entries, size_t value_bytes) {
   try {
@@ -68,7 +73,7 @@ void CheckRoomToKeep(const Device& device, int64_t entries, size_t value_bytes) 
   }
 }
 
-// VisitDType for the dtypes that have an order.
+// VisitDType for the dtypes that have an order. It rejects the others.
 template <typename Visit>
 auto VisitRealDType(DType dtype, Visit visit) {
   return VisitDType(dtype, [&](auto zero) -> decltype(visit(float{})) {

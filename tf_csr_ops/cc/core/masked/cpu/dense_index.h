@@ -1,9 +1,10 @@
-// Loops between the entries of a sparse row, which may not be empty, and a row that is *spread*
-// over an array by column.
+// A *dense index* holds one row of Z in an array, `by_column`, that has an element for each column
+// of the row's span. A *gap* is an element whose column the row does not store. The loops here move
+// values and terms between such an array and a sparse row, which must have entries.
 //
-// They take a *quad* of entries at a time. The last is filled up with copies of the last entry,
-// which spares a loop over the remainder and its mispredicted end. The copies do no harm, since all
-// of a quad is read before any of it is written.
+// Each loop takes a *quad* of four entries at a time. The last quad is filled up with copies of the
+// last entry, which spares a loop over the remainder and its mispredicted end. A copy only stores
+// the same result again, because all of a quad is read before any of it is written.
 #pragma once
 
 #include <algorithm>
@@ -11,11 +12,12 @@
 #include <type_traits>
 
 #include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/semiring.h"
 
 namespace tf_csr_ops::cpu::dense_index {
 
-// Four sums with the arithmetic of a vector.
+// Four sums with the operators of a vector, for the types that do not use a vector register.
 template <typename S>
 struct FourSums {
   S operator[](int i) const { return sums[i]; }
@@ -35,6 +37,7 @@ using FourFloats = float __attribute__((vector_size(16)));
 template <typename S>
 using Four = std::conditional_t<std::is_same_v<S, float>, FourFloats, FourSums<S>>;
 
+// Four positions in an array.
 struct Quad {
   template <typename T>
   Four<Sum<T>> Load(const T* values) const {
@@ -47,17 +50,19 @@ struct Quad {
     for (int i = 0; i < 4; ++i) to[at[i]] = from[i];
   }
 
-  // From entries to their columns.
-  Quad Through(const int32_t* cols) const {
+  // The columns of these four entries, which are their positions in a dense index.
+  Quad Columns(const int32_t* cols) const {
     return {{cols[at[0]], cols[at[1]], cols[at[2]], cols[at[3]]}};
   }
 
   int64_t at[4];
 };
 
-// Calls visit(quad) on all but the last, and visit_last(quad, its distinct entries) on that.
+// Calls visit(quad) on each quad but the last, and then visit_last(quad, size), where `size` is the
+// number of its entries that are not copies.
 template <typename Visit, typename VisitLast>
 void ForEachQuad(EntryRange entries, Visit visit, VisitLast visit_last) {
+  TF_CSR_ASSERT(entries.size() > 0);
   const int64_t last = entries.end - 1;
   int64_t e = entries.begin;
   for (; e + 4 <= last; e += 4) visit(Quad{{e, e + 1, e + 2, e + 3}});
@@ -69,27 +74,34 @@ void ForEachQuad(EntryRange entries, Visit visit) {
   ForEachQuad(entries, visit, [&](const Quad& quad, int64_t) { visit(quad); });
 }
 
+// Copies the values of a row into the index.
 template <typename T>
 void Write(const int32_t* cols, const T* values, EntryRange entries, Sum<T>* by_column) {
   ForEachQuad(entries,
-              [=](const Quad& quad) { quad.Through(cols).Store(quad.Load(values), by_column); });
+              [=](const Quad& quad) { quad.Columns(cols).Store(quad.Load(values), by_column); });
 }
 
+// Copies the values of a row out of the index.
 template <typename S>
 void Read(const S* by_column, const int32_t* cols, EntryRange entries, S* values) {
   ForEachQuad(entries,
-              [=](const Quad& quad) { quad.Store(quad.Through(cols).Load(by_column), values); });
+              [=](const Quad& quad) { quad.Store(quad.Columns(cols).Load(by_column), values); });
 }
 
+// Sets the index back to zero at the columns of a row, and perhaps in the gaps between them.
 template <typename S>
 void Erase(const int32_t* cols, EntryRange entries, S* by_column) {
-  constexpr int64_t kMinEntriesToFill = 16, kBytesPerStore = 32;
+  // A row with at least this many entries, and at most this many bytes of the index for each, is
+  // erased by one fill of its span. Looser limits would pay for a call of memset on a short row, or
+  // for clearing wide gaps. Tighter ones would store one by one what a fill does a vector at a
+  // time.
+  constexpr int64_t kMinEntriesToFill = 16, kMaxBytesPerEntry = 32;
   const int64_t first = cols[entries.begin], span = cols[entries.end - 1] + 1 - first;
   if (entries.size() >= kMinEntriesToFill &&
-      span * int64_t{sizeof(S)} <= kBytesPerStore * entries.size()) {
+      span * int64_t{sizeof(S)} <= kMaxBytesPerEntry * entries.size()) {
     std::fill_n(by_column + first, span, S{});
   } else {
-    ForEachQuad(entries, [=](const Quad& quad) { quad.Through(cols).Store(Four<S>{}, by_column); });
+    ForEachQuad(entries, [=](const Quad& quad) { quad.Columns(cols).Store(Four<S>{}, by_column); });
   }
 }
 
@@ -97,7 +109,7 @@ void Erase(const int32_t* cols, EntryRange entries, S* by_column) {
 template <typename Semiring, typename T, typename S>
 void Scatter(S scale, const CsrView<T> m, EntryRange entries, S* by_column) {
   ForEachQuad(entries, [=](const Quad& quad) {
-    const Quad cols = quad.Through(m.cols);
+    const Quad cols = quad.Columns(m.cols);
     Four<S> sums = cols.Load(by_column);
     if constexpr (kIsPlusTimes<Semiring>) {
       cols.Store(sums += Four<S>{scale, scale, scale, scale} * quad.Load(m.values), by_column);
@@ -112,23 +124,29 @@ void Scatter(S scale, const CsrView<T> m, EntryRange entries, S* by_column) {
   });
 }
 
+// The functions from here on gather from the index. They are for ordinary arithmetic only, because
+// they rely on a zero in each gap to give a term of zero. Even there, a gap that meets an infinity
+// or a NaN gives NaN, so the caller must check what each comment says.
+
 template <typename S>
-void AddScaled(S scale, const Four<S>& spread, const Quad& entries, S* sums) {
+void AddScaled(S scale, const Four<S>& gathered, const Quad& entries, S* sums) {
   Four<S> updated = entries.Load(sums);
-  entries.Store(updated += Four<S>{scale, scale, scale, scale} * spread, sums);
+  entries.Store(updated += Four<S>{scale, scale, scale, scale} * gathered, sums);
 }
 
-// Adds the scaled spread row to the entries' sums.
+// Adds to each entry's sum the index's value at its column, times `scale`, which must be finite.
 template <typename S>
 void Gather(S scale, const S* by_column, const int32_t* cols, EntryRange entries, S* sums) {
   ForEachQuad(entries, [=](const Quad& quad) {
-    AddScaled(scale, quad.Through(cols).Load(by_column), quad, sums);
+    AddScaled(scale, quad.Columns(cols).Load(by_column), quad, sums);
   });
 }
 
-// The sum of terms(quad). Exact only if it is finite: the copies are cancelled by a factor of zero.
+// Adds up terms(quad) over all quads. The terms of the copies are cancelled by a factor of zero, so
+// the result is right only if it is finite.
 template <typename S, typename Terms>
 S SumOverQuads(EntryRange entries, Terms terms) {
+  // Four ones and four zeros. The four from 4 - size on are `size` ones, and then zeros.
   static constexpr S kOne{1}, kWeights[8] = {kOne, kOne, kOne, kOne};
   Four<S> sums{};
   ForEachQuad(
@@ -142,21 +160,21 @@ S SumOverQuads(EntryRange entries, Terms terms) {
   return even += odd;
 }
 
-// These two are exact only if the result is finite.
-
+// The dot product of these entries with the index. It is right only if it is finite.
 template <typename T, typename S>
 S Dot(const CsrView<T> m, EntryRange entries, const S* by_column) {
   return SumOverQuads<S>(entries, [=](const Quad& quad) {
-    return quad.Through(m.cols).Load(by_column) * quad.Load(m.values);
+    return quad.Columns(m.cols).Load(by_column) * quad.Load(m.values);
   });
 }
 
+// Gather and Dot in one loop, under the conditions of both.
 template <typename T, typename S>
 S GatherAndDot(S scale, const S* by_column, const CsrView<T> m, EntryRange entries, S* sums) {
   return SumOverQuads<S>(entries, [=](const Quad& quad) {
-    const Four<S> spread = quad.Through(m.cols).Load(by_column),
-                  terms = spread * quad.Load(m.values);
-    AddScaled(scale, spread, quad, sums);
+    const Four<S> gathered = quad.Columns(m.cols).Load(by_column),
+                  terms = gathered * quad.Load(m.values);
+    AddScaled(scale, gathered, quad, sums);
     return terms;
   });
 }

@@ -1,3 +1,4 @@
+// Compiles the functions of masked.h for the CPU.
 #include "tf_csr_ops/cc/core/device/cpu/entries.h"
 #include "tf_csr_ops/cc/core/masked/instantiate.h"
 

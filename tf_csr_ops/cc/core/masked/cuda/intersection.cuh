@@ -1,4 +1,4 @@
-// The two rows that an entry of X intersects, and how a lane finds them.
+// Finds the row of Y and the row of Z that an entry of X intersects, for both of the GPU's walks.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 
 namespace tf_csr_ops::cuda {
 
-// Each column of the shorter row is a *probe*: a search in the longer one.
+// The shorter row is *walked*, and the longer one is *searched*. A *probe* is the search for one
+// column of the walked row.
 struct Intersection {
   __device__ bool walks_y() const { return y.size() <= z.size(); }
   __device__ int32_t probes() const { return walks_y() ? y.size() : z.size(); }
@@ -16,6 +17,8 @@ struct Intersection {
   EntryRange y, z;
 };
 
+// Triangles whose X is cut into tiles, so that each lane can take one entry. `tile_rows` is what
+// FindTileRows gives for X.
 template <typename T>
 struct TiledTriangles : TriangleView<T> {
   TiledTriangles(const Triangles& triangles, const int32_t* tile_rows)
@@ -25,16 +28,19 @@ struct TiledTriangles : TriangleView<T> {
         tiles(TileCount(triangles.x)) {}
 
   __device__ Intersection Intersect(int64_t x_entry, int32_t tall_row, int32_t repeat) const {
-    const bool single = tall_row < this->rows && repeat == 0;  // Spares the divisions.
-    const int32_t member = single ? 0 : tall_row / this->rows;
+    // The first member in the first repeat needs no divisions, and without a batch it is the only
+    // one.
+    const bool is_first = tall_row < this->rows && repeat == 0;
+    const int32_t member = is_first ? 0 : tall_row / this->rows;
     const TriangleRow row =
         this->Row(member, tall_row - member * this->rows,
-                  single ? Broadcast::Members{0, 0} : this->pairing(member, repeat));
+                  is_first ? Broadcast::Members{0, 0} : this->pairing(member, repeat));
     return {row.Y(this->x.cols[x_entry]), row.z};
   }
 
-  RowFinder row_of;
-  int64_t x_nnz, tiles;
+  RowFinder row_of;  // Gives the tall row of an entry of X.
+  int64_t x_nnz;
+  int64_t tiles;  // The number of tiles in X.
 };
 
 }  // namespace tf_csr_ops::cuda

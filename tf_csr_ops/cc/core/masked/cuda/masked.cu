@@ -1,3 +1,4 @@
+// Compiles the functions of masked.h for the GPU.
 #include "tf_csr_ops/cc/core/device/cuda/entries.cuh"
 #include "tf_csr_ops/cc/core/masked/instantiate.h"
 

@@ -1,5 +1,7 @@
-// Each warp takes a tile of X and adds its triangles to the target with atomics. What is left of
-// the tiles that hold hubs goes on a list, and a second launch deals it out in equal pieces.
+// SumTriangles on the GPU. In a first launch, each warp takes a tile of X and walks the first piece
+// of its probes (probe_walk.cuh). A tile that has more pieces goes on a list, and a second launch
+// deals those out evenly over the device. The deterministic walk is in triangles_in_order.cuh.
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/masked/cuda/probe_walk.cuh"
@@ -9,20 +11,28 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-// Small blocks, since a block holds its place until its longest tile is done.
+// The threads of a block. A block holds its resources until its longest tile is done, so a larger
+// one idles more warps. A much smaller one would run into the limit on resident blocks.
 constexpr int kThreads = 4 * kWarpSize;
-// More resident warps only evict each other's rows from the L1 cache.
+// More resident warps would only evict each other's rows from the L1 cache, and have fewer
+// registers each. Fewer would hide less of the latency of their loads.
 constexpr int kBlocksPerMultiprocessor = 8;
 
-// The tiles that have more than one piece.
+// The list of the tiles that have more than one piece. Their leftover pieces, which are all but the
+// first of each, are numbered consecutively.
 struct Leftovers {
-  // One atomic gives a tile both its place in the list and the number of its first piece, so the
-  // list is sorted by piece.
+  // `counts` has the number of listed tiles in its high bits, and that of their leftover pieces in
+  // this many low bits. One atomic so gives a tile both its position in the list and the number of
+  // its first leftover piece, which keeps the list sorted by piece.
   static constexpr int kPieceBits = 41;
+  // The most tasks in one pair of launches, and so the most tiles in the list. More would take more
+  // scratch, and fewer would take more launches.
   static constexpr int64_t kCapacity = 1 << 22;
+  static_assert(kCapacity < int64_t{1} << (64 - kPieceBits), "The tiles' count must fit its bits.");
 
   struct Tile {
-    int64_t task, first_piece;
+    int64_t task;
+    int64_t first_piece;  // The number of its first leftover piece.
   };
 
   __device__ void Append(int64_t task, int64_t pieces) const {
@@ -36,14 +46,15 @@ struct Leftovers {
   Tile* tiles;
 };
 
-// A task is a tile in one of its repeats.
+// A task is a tile in one of its repeats, numbered repeat * tiles + tile. Returns the number of
+// pieces that it has.
 template <typename Semiring, typename T, Target kTarget>
 __device__ int64_t RunPiece(const IndexedTriangles<T>& view, TriangleSums<Sum<T>> sums,
                             int64_t task, int64_t piece) {
   using Walk = ProbeWalk<Semiring, T, kTarget>;
-  __shared__ typename Walk::Slot slots[kThreads];
+  __shared__ typename Walk::Record records[kThreads];
   const int32_t repeat = task < view.tiles ? 0 : task / view.tiles;
-  return Walk(view, sums, slots + (threadIdx.x - Lane()))
+  return Walk(view, sums, records + (threadIdx.x - Lane()))
       .Run(task - repeat * view.tiles, repeat, piece);
 }
 
@@ -67,6 +78,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     const int32_t next = PartitionPoint(
         1, listed, [&](int32_t i) { return leftovers.tiles[i].first_piece <= piece; });
     const Leftovers::Tile tile = leftovers.tiles[next - 1];
+    TF_CSR_ASSERT(tile.first_piece <= piece);
     RunPiece<Semiring, T, kTarget>(view, sums, tile.task, 1 + piece - tile.first_piece);
   }
 }
@@ -103,6 +115,8 @@ TriangleCosts CostsOfTriangles(const Device&, bool deterministic) {
 
 void SumTriangles(const Device& device, const Triangles& triangles, bool deterministic,
                   TriangleSums<void> untyped_sums) {
+  TF_CSR_ASSERT(triangles.AreFitToWalk());
+  TF_CSR_ASSERT(!deterministic || triangles.target == Target::kX);
   const Array<int32_t> tile_rows = FindTileRows(device, triangles.x);
   VisitDType(triangles.x.dtype, [&](auto zero) {
     using T = decltype(zero);

@@ -1,4 +1,5 @@
-// Deterministic sums: the target is X, so each sum is a dot product that one lane owns.
+// The GPU's deterministic walk. The target is X, so each sum is the dot product of a row of Y with
+// a row of Z. One lane owns it and reduces its terms in a fixed order, with no atomics.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +12,14 @@
 
 namespace tf_csr_ops::cuda {
 
-// Over the probes first, first + stride, and so on.
+// Reduces the terms that are found by the probes first, first + stride, and so on.
 template <typename Semiring, typename T>
 __device__ Sum<T> SumProbes(const TriangleView<T>& view, const Intersection& rows, int first,
                             int stride) {
   const bool walks_y = rows.walks_y();
   const CsrView<T> walked = walks_y ? view.y : view.z, searched = walks_y ? view.z : view.y;
   const EntryRange walk = walks_y ? rows.y : rows.z;
-  EntryRange rest = walks_y ? rows.z : rows.y;
+  EntryRange rest = walks_y ? rows.z : rows.y;  // What is left to search, as columns ascend.
   Sum<T> sum = Semiring::template Identity<Sum<T>>();
   for (int64_t entry = walk.begin + first; entry < walk.end; entry += stride) {
     const int32_t col = walked.cols[entry];
@@ -32,10 +33,14 @@ __device__ Sum<T> SumProbes(const TriangleView<T>& view, const Intersection& row
   return sum;
 }
 
+// Each thread owns one entry of X.
 template <typename Semiring, typename T>
 __global__ void __launch_bounds__(kBlockSize)
     SumInOrderKernel(const __grid_constant__ TiledTriangles<T> view, Sum<T>* sums) {
-  constexpr int kMaxProbesPerLane = 32;  // For more, the warp helps the owner.
+  // The whole warp shares an intersection that has more probes, one such at a time. With a higher
+  // limit, lanes would wait longer for the slowest. With a lower one, the warp would take turns on
+  // intersections that are too short to occupy all its lanes.
+  constexpr int kMaxProbesPerLane = 32;
   const int64_t entry = GridThread();
   const bool has_entry = entry < view.x_nnz;
   const int32_t tall_row = has_entry ? view.row_of(entry) : 0;

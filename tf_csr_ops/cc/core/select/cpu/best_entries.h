@@ -1,17 +1,21 @@
+// Selects within one row on the CPU, in a single pass over its entries.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/select/select.h"
 
 namespace tf_csr_ops::cpu {
 
-// The entries of one row that a Selection keeps, out of those offered in any order.
+// Finds the entries of one row that a Selection keeps. For each row, call Clear, offer its entries
+// in any order, and call Finish.
 //
-// Candidates pile up to twice the number wanted, and the worse half is then dropped. That sets a
-// *bar* which nearly all later offers miss, at one comparison each.
+// Candidates pile up to twice the number wanted, and the worse half is then dropped. The worst that
+// remains becomes the *bar*, which an entry must beat to be kept. Nearly all later entries fail to,
+// and cost one comparison each.
 template <typename T>
 class BestEntries {
  public:
@@ -21,6 +25,7 @@ class BestEntries {
     T value;
   };
 
+  // A `top_k` of zero gets a floor that no key exceeds.
   explicit BestEntries(const Selection& selection)
       : top_k_(selection.top_k()), floor_(top_k_ > 0 ? selection.Floor<T>() : ~Key<T>{0}) {}
 
@@ -29,7 +34,7 @@ class BestEntries {
 
   void Clear() {
     entries_.clear();
-    bar_ = {floor_, -1, T{}};
+    bar_ = {floor_, -1, T{}};  // No column is below -1, so a key that equals the floor loses.
   }
 
   // No entry with a lower key can still be kept.
@@ -46,7 +51,7 @@ class BestEntries {
     for (int64_t i = 0; i < count; ++i) Offer(cols[i], values[i]);
   }
 
-  // In the order of their columns.
+  // The kept entries, in the order of their columns. They are valid until the next Clear.
   const std::vector<Entry>& Finish() {
     if (entries_.size() > top_k_) DropWorst();
     const auto by_column = [](const Entry& a, const Entry& b) { return a.col < b.col; };
@@ -62,6 +67,7 @@ class BestEntries {
   };
 
   [[gnu::noinline]] void DropWorst() {
+    TF_CSR_ASSERT(top_k_ > 0 && entries_.size() > top_k_);
     std::nth_element(entries_.begin(), entries_.begin() + top_k_ - 1, entries_.end(), IsBetter);
     entries_.resize(top_k_);
     bar_ = entries_.back();
@@ -70,7 +76,7 @@ class BestEntries {
   size_t top_k_;
   Key<T> floor_;
   Entry bar_{};
-  std::vector<Entry> entries_;
+  std::vector<Entry> entries_;  // The candidates.
 };
 
 }  // namespace tf_csr_ops::cpu

@@ -1,3 +1,4 @@
+// Collects the entries that each row keeps into a matrix, on the CPU.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
 #include "tf_csr_ops/cc/core/device/new_entries.h"
 #include "tf_csr_ops/cc/core/format/format.h"
@@ -16,7 +18,8 @@
 
 namespace tf_csr_ops::cpu {
 
-// Builds a matrix whose rows' sizes are known only once they are formed.
+// The size of a row is known only once it has been selected. So the entries of each chunk are set
+// aside, and are copied to the result when all chunks are done.
 template <typename T>
 class KeptRows {
  public:
@@ -26,8 +29,10 @@ class KeptRows {
         dtype_(dtype),
         row_pointers_(Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1})) {}
 
-  // Calls select(worker, begin, end, keep) on each chunk of tall rows that `starts` bounds, with a
-  // copy of `fresh` for each thread. It must call keep(tall_row, entries) on each row in turn.
+  // Calls select(worker, begin, end, keep) on each chunk of tall rows. `starts` has the first row
+  // of each chunk and then the end, and `worker` is the thread's own copy of `fresh`. `select` must
+  // call keep(tall_row, entries) once on each of its rows, in order, with what BestEntries::Finish
+  // gives.
   template <typename Worker, typename Select>
   CanonicalCsr Collect(const std::vector<int32_t>& starts, const Worker& fresh, Select select) {
     struct Entry {
@@ -37,9 +42,11 @@ class KeptRows {
     BlockStore<Entry> store;
     std::vector<Array<Entry>> chunks(starts.size() - 1);
     int64_t* pointers = row_pointers_.get();
-    std::atomic<int64_t> total{0};
+    std::atomic<int64_t> total{0};  // The entries that have been kept so far.
     const auto form = [&](Worker& worker, int64_t chunk) {
-      std::deque<Entry> kept;  // It grows without copies, but is too large to keep for each chunk.
+      // A deque grows without copying. Its overhead is too large to keep one for each chunk, so the
+      // entries move to `store` afterwards.
+      std::deque<Entry> kept;
       select(worker, starts[chunk], starts[chunk + 1], [&](int32_t row, const auto& entries) {
         pointers[row + 1] = entries.size();
         for (const auto& entry : entries) kept.push_back({entry.col, entry.value});
@@ -60,6 +67,7 @@ class KeptRows {
     }
     pointers[0] = 0;
     PrefixSum(device_, pointers + 1, shape_.tall_rows());
+    TF_CSR_ASSERT(pointers[shape_.tall_rows()] == total.load());
 
     const NewEntries<T> result(device_, pointers[shape_.tall_rows()]);
     device_.RunTasks(chunks.size(), [&, write = result.writer()](int64_t chunk, int) {
@@ -73,6 +81,8 @@ class KeptRows {
   }
 
  private:
+  // The room is checked each time that this many more entries have been kept. With more, memory
+  // could grow further past its limit unnoticed. With fewer, more time would go to the checks.
   static constexpr int64_t kEntriesPerCheck = 1 << 20;
 
   const Device& device_;

@@ -1,3 +1,5 @@
+// Select on the CPU. Threads take chunks of rows, and offer the entries of each row to a
+// BestEntries.
 #include "tf_csr_ops/cc/core/select/cpu/select.h"
 
 #include <vector>

@@ -1,5 +1,7 @@
-// Two passes over a slab: count each row's kept entries, then find and copy them. A warp takes a
-// short row, and a block a long one.
+// Select on the GPU, in two passes over each slab. The symbolic pass finds how many entries each
+// row keeps, and the numeric pass finds which they are and copies them. In both, a warp takes a
+// short row and a whole block takes a long one.
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/search.cuh"
 #include "tf_csr_ops/cc/core/format/format.h"
@@ -9,9 +11,15 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
+// A row with at least this many entries is long. With a higher limit, single warps would hold up
+// the launch on longer rows. With a lower one, blocks would wait at barriers on rows too short for
+// them, and more blocks would be launched to look for long rows.
 constexpr int kLongRow = 2048;
+// More threads in a block would finish a very long row sooner, but idle more on one that is barely
+// long.
 constexpr int kThreads = 256, kWarps = kThreads / kWarpSize;
 
+// Either of the two passes over a slab.
 template <typename T>
 struct Pass {
   __device__ void Run(Team team, int32_t row, EntryRange entries, DigitCounts& digits) const {
@@ -26,6 +34,7 @@ struct Pass {
     const int count = kept_pointers[row + 1] - kept_pointers[row];
     if (count == 0) return;
     selection.ForEachKept(floor, count, count == top_k, digits, [&](int place, int index) {
+      TF_CSR_ASSERT(place < count);
       kept_cols[first + place] = slab.cols[entries.begin + index];
       kept_values[first + place] = values[index];
     });
@@ -34,13 +43,18 @@ struct Pass {
   Slab slab;
   Key<T> floor;
   int32_t top_k;
+  // The result's row pointers. The symbolic pass writes each row's size to the pointer after it,
+  // and a prefix sum turns those into pointers before the numeric pass.
   int64_t* kept_pointers;
-  int32_t* kept_cols;  // Null in the pass that counts.
+  // Where the numeric pass writes the slab's kept entries. They are null in the symbolic pass.
+  int32_t* kept_cols;
   T* kept_values;
 };
 
-// The first `long_blocks` each look at one entry, kLongRow apart. A long row holds one of these or
-// more, and belongs to the block of the first.
+// The first `long_blocks` blocks take the long rows, which they find without a list. Each looks at
+// one entry of the slab, and these entries are kLongRow apart, so every long row holds at least one
+// of them. A long row belongs to the block that looks at its first such entry. In the remaining
+// blocks, each warp has one row, and takes it if it is short.
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
     SelectKernel(const __grid_constant__ Pass<T> pass, int64_t long_blocks) {
@@ -87,43 +101,46 @@ KeptRows::KeptRows(const Device& device, const Shape& shape, DType dtype,
   device.Zero(row_pointers_.get(), sizeof(int64_t));
 }
 
-KeptRows::Piece KeptRows::NewPiece(int64_t nnz) const {
+KeptRows::KeptEntries KeptRows::AllocateEntries(int64_t nnz) const {
   return {nnz, Allocate<int32_t>(device_.allocator(), nnz),
           Allocate<std::byte>(device_.allocator(), nnz * SizeOf(dtype_))};
 }
 
 void KeptRows::SelectFrom(const Slab& slab) {
+  TF_CSR_ASSERT(slab.begin.row == next_row_);
+  next_row_ = slab.end.row;
   VisitRealDType(dtype_, [&](auto zero) {
     using T = decltype(zero);
     Pass<T> pass{slab, selection_.Floor<T>(), selection_.top_k(), row_pointers_.get()};
     RunPass(device_, pass);
+    // The sum starts from the pointer of the slab's first row, which the slab before it has set.
     PrefixSum(device_, row_pointers_.get() + slab.begin.row,
               slab.end.row - slab.begin.row + int64_t{1});
     const int64_t nnz = ReadOnHost(device_, row_pointers_.get() + slab.end.row) - nnz_;
     if (nnz == 0) return;
-    if (!pieces_.empty()) CheckRoomToKeep(device_, nnz_ + nnz, sizeof(T));
-    const Piece& piece = pieces_.emplace_back(NewPiece(nnz));
+    if (!by_slab_.empty()) CheckRoomToKeep(device_, nnz_ + nnz, sizeof(T));
+    const KeptEntries& kept = by_slab_.emplace_back(AllocateEntries(nnz));
     nnz_ += nnz;
-    pass.kept_cols = piece.cols.get();
-    pass.kept_values = reinterpret_cast<T*>(piece.values.get());
+    pass.kept_cols = kept.cols.get();
+    pass.kept_values = reinterpret_cast<T*>(kept.values.get());
     RunPass(device_, pass);
   });
 }
 
 CanonicalCsr KeptRows::Finish() {
-  const auto as_matrix = [&](const Piece& all) {
+  TF_CSR_ASSERT(next_row_ == shape_.tall_rows());
+  const auto as_matrix = [&](const KeptEntries& all) {
     return AssumeCanonical(
         device_, Csr::AssumeValid(shape_, dtype_, nnz_, row_pointers_, all.cols, all.values));
   };
-  if (pieces_.size() == 1) return as_matrix(pieces_[0]);
-  const Piece all = NewPiece(nnz_);
+  if (by_slab_.size() == 1) return as_matrix(by_slab_[0]);
+  const KeptEntries all = AllocateEntries(nnz_);
   const size_t value_bytes = SizeOf(dtype_);
   int64_t start = 0;
-  for (const Piece& piece : pieces_) {
-    device_.Copy(all.cols.get() + start, piece.cols.get(), piece.nnz * sizeof(int32_t));
-    device_.Copy(all.values.get() + start * value_bytes, piece.values.get(),
-                 piece.nnz * value_bytes);
-    start += piece.nnz;
+  for (const KeptEntries& kept : by_slab_) {
+    device_.Copy(all.cols.get() + start, kept.cols.get(), kept.nnz * sizeof(int32_t));
+    device_.Copy(all.values.get() + start * value_bytes, kept.values.get(), kept.nnz * value_bytes);
+    start += kept.nnz;
   }
   return as_matrix(all);
 }
