@@ -57,10 +57,8 @@ class TriangleRowSummer {
     const ColumnRange span = width_ <= max_span_ ? ColumnRange{0, width_}
                                                  : ColumnRange{view_.z.cols[row.z.begin],
                                                                view_.z.cols[row.z.end - 1] + 1};
-    if constexpr (kTarget == Target::kZ) {
-      if (span.size() <= max_span_) return AddByScattering(row, span, sums);
-    } else if constexpr (kIsPlusTimes<Semiring>) {
-      if (span.size() <= max_span_) return AddByGathering(row, span, sums);
+    if constexpr (kCanUseDenseIndex) {
+      if (span.size() <= max_span_) return AddByDenseIndex(row, span, sums);
     }
     AddByHashing(row, sums);
   }
@@ -80,37 +78,26 @@ class TriangleRowSummer {
   // If it is too many, the row may be evicted before it is used.
   static constexpr int64_t kAhead = 8;
 
-  // For the target Z. The row's sums move to the dense index, and each term goes to the sum at its
-  // column with no test of whether Z stores it. What collects in the gaps is never read.
-  [[gnu::noinline, gnu::flatten]] void AddByScattering(const TriangleRow row,
+  // Scattering works in any semiring, but gathering does not. See AddByDenseIndex.
+  static constexpr bool kCanUseDenseIndex = kTarget == Target::kZ || kIsPlusTimes<Semiring>;
+
+  // With Z's row in a dense index, no entry of Y needs a test of whether Z stores its column.
+  //
+  // If Z is the target, the index holds its sums, and terms are scattered into it. What collects in
+  // the gaps is never read. Otherwise it holds the values of Z, which are gathered from it. The
+  // zeros in the gaps add nothing unless they meet an infinity or a NaN, and in that case the rows
+  // are searched instead.
+  [[gnu::noinline, gnu::flatten]] void AddByDenseIndex(const TriangleRow row,
                                                        const ColumnRange span,
                                                        const TargetSums<S> sums) {
+    static_assert(kCanUseDenseIndex, "A zero from a gap must give a term that changes no sum.");
     const CsrView<T> y = view_.y, z = view_.z;
     S* by_column = dense_index_.Reserve(span.size()) - span.begin;
-    dense_index::Write(z.cols, sums.At(0), row.z, by_column);
-    const bool spans_all = span.size() == width_;
-    ForEachX(row, sums, [&](int64_t x, EntryRange in_y) {
-      if (!spans_all) in_y = Within(in_y, span);
-      if (in_y.size() == 0) return;
-      const bool looks_up = PrefersLookups(in_y, row.z);
-      const S scale(view_.x.values[x]);
-      if (looks_up) return dense_index::Scatter<Semiring>(scale, y, in_y, by_column);
-      Search(in_y, row.z, [=](int64_t y_entry, int64_t z_entry) {
-        AddTerm(by_column[z.cols[z_entry]], scale, S(y.values[y_entry]));
-      });
-    });
-    dense_index::Read(by_column, z.cols, row.z, sums.At(0));
-  }
-
-  // For the other targets. The values of Z's row go to the dense index, and each entry of Y takes
-  // what is at its column, again with no test. The zeros in the gaps add nothing, unless they meet
-  // an infinity or a NaN. In that case the rows are searched instead.
-  [[gnu::noinline, gnu::flatten]] void AddByGathering(const TriangleRow row, const ColumnRange span,
-                                                      const TargetSums<S> sums) {
-    static_assert(kIsPlusTimes<Semiring>, "A zero in a gap must give a term that changes no sum.");
-    const CsrView<T> y = view_.y, z = view_.z;
-    S* by_column = dense_index_.Reserve(span.size()) - span.begin;
-    dense_index::Write(z.cols, z.values, row.z, by_column);
+    if constexpr (kTarget == Target::kZ) {
+      dense_index::Write(z.cols, sums.At(0), row.z, by_column);
+    } else {
+      dense_index::Write(z.cols, z.values, row.z, by_column);
+    }
     const bool spans_all = span.size() == width_;
     ForEachX(row, sums, [&](int64_t x, EntryRange in_y) {
       if (!spans_all) in_y = Within(in_y, span);
@@ -128,15 +115,25 @@ class TriangleRowSummer {
           return dense_index::Gather(scale, by_column, y.cols, in_y, sums.At(0));
         }
         AddBySearching(x, in_y, row.z, sums);
-      } else {
+      } else if constexpr (kTarget == Target::kXAndY) {
         const S scale(view_.x.values[x]);
         if (!looks_up || !IsFinite(scale)) return AddBySearching(x, in_y, row.z, sums);
         const S sum = dense_index::GatherAndDot(scale, by_column, y, in_y, sums.At(0));
         if (IsFinite(sum)) return void(x_sums_[x] += sum);
         AddBySearching<Target::kX>(x, in_y, row.z, {x_sums_, 0});
+      } else {
+        const S scale(view_.x.values[x]);
+        if (looks_up) return dense_index::Scatter<Semiring>(scale, y, in_y, by_column);
+        Search(in_y, row.z, [=](int64_t y_entry, int64_t z_entry) {
+          AddTerm(by_column[z.cols[z_entry]], scale, S(y.values[y_entry]));
+        });
       }
     });
-    dense_index::Erase(z.cols, row.z, by_column);
+    if constexpr (kTarget == Target::kZ) {
+      dense_index::Read(by_column, z.cols, row.z, sums.At(0));
+    } else {
+      dense_index::Erase(z.cols, row.z, by_column);
+    }
   }
 
   // Serves every target and every semiring.
