@@ -21,6 +21,7 @@ struct PlusTimes {
     return S{};
   }
 
+  // It must be commutative, because a masked product may swap the roles of its operands.
   template <typename S>
   TF_CSR_HOST_DEVICE static S Combine(S a, S b) {
     return a * b;
