@@ -19,7 +19,7 @@ def load(path: str | os.PathLike[str], dtype: Any = None) -> CSRMatrix:
         path: a name that ends in .mtx, .mtx.gz or .npz, in upper or lower case.
         dtype: the dtype to cast the values to. A Matrix Market file does not give its precision, so
             by default real values and patterns load as float64, and complex ones as complex128.
-            Integers become float32, which rounds those above 2**24.
+            Integers become float32, which rounds those above 2**24; pass float64 for them.
 
     Returns:
         A `CSRMatrix`, in which repeated entries are summed.
