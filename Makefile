@@ -53,13 +53,14 @@ bazel-test: .venv/ready .bazel-env/bin/bazel
 	$(BAZEL) build //...
 	$(BAZEL) test $(BAZEL_TESTS)
 
-# The core's tests on the CPU. SANITIZERS=thread looks for races. It cannot see how the oracle's
-# OpenBLAS synchronises, so that gets one thread.
+# The core's tests on the CPU, with its invariants asserted. SANITIZERS=thread looks for races. It
+# cannot see how the oracle's OpenBLAS synchronises, so that gets one thread.
 sanitize: .venv/ready
 	$(CONFIGURE) -B $(SANITIZED) -DSANITIZERS=$(SANITIZERS)
-	$(BIN)/ninja -C $(SANITIZED) --quiet device_test machines_test fuzz_seeded _native
+	$(BIN)/ninja -C $(SANITIZED) --quiet device_test machines_test preallocated_test fuzz_seeded _native
 	$(SANITIZED)/tests/core/device_test
 	$(SANITIZED)/tests/core/machines_test
+	$(SANITIZED)/tests/core/preallocated_test
 	$(SANITIZED)/tests/core/fuzz_seeded
 	LD_PRELOAD="$$(ldd $(SANITIZED)/_native*.so | grep -oE '/\S*lib([at]san|stdc)\S*' | xargs)" ASAN_OPTIONS=detect_leaks=0 \
 		OPENBLAS_NUM_THREADS=1 $(BIN)/python tests/core/run_with_module.py $(SANITIZED) tests/core --capture=sys -k "not gpu"
