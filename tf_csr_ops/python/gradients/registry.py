@@ -1,6 +1,6 @@
 """Lets a gradient rule use the names of an op's inputs and outputs, instead of their positions.
 
-The names are those of the op's definition in cc/ops. A rule reads the forward call through an
+The names are those of the op's signature in cc/core/api. A rule reads the forward call through an
 `OpCall`, and returns a dict of gradients by the names of the inputs:
 
     @of_matrix_op("TfCsrPrune")

@@ -1,4 +1,4 @@
-"""One function for each op that cc/ops defines. Arguments are neither converted nor checked here.
+"""One function for each op of cc/core/api. Arguments are neither converted nor checked here.
 
 Several ops sum "over the batch axes that a pattern lacks". That is the adjoint of broadcasting: if
 the operands have batch axes that the given pattern or shape does not have, or has with size 1, the
