@@ -21,7 +21,7 @@ MemoryLimit LimitWith(const std::map<std::string, std::string>& files) {
     std::filesystem::create_directories(path.parent_path());
     std::ofstream(path) << contents << "\n";
   }
-  const MemoryLimit limit = cpu::BindingMemoryLimit(root);
+  const MemoryLimit limit = cpu::LowestMemoryLimit(root);
   std::filesystem::remove_all(root);
   return limit;
 }

@@ -58,7 +58,7 @@ absl::Status RunCore(Body body) {
 inline absl::Status WithMemoryLimit(tensorflow::OpKernelContext* context, absl::Status status) {
   const bool on_gpu = context->device()->tensorflow_accelerator_device_info();
   if (!absl::IsResourceExhausted(status) || on_gpu) return status;
-  const MemoryLimit limit = cpu::BindingMemoryLimit();
+  const MemoryLimit limit = cpu::LowestMemoryLimit();
   if (absl::StrContains(status.message(), limit.name)) return status;
   return absl::ResourceExhaustedError(Concat(status.message(), "; ", limit.name, " is ",
                                              limit.bytes, " bytes, of which some are in use"));

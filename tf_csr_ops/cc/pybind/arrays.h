@@ -38,11 +38,12 @@ class ArrayLibrary {
   }
 
   // The result points into `array`. Rejects an array of another library, layout or dtype.
-  TensorView Read(py::handle array, py::handle dtype, std::string_view label) const {
+  TensorView Read(py::handle array, py::handle dtype, std::string_view description) const {
     if (!py::isinstance(array, module_.attr("ndarray")) ||
         !dtype.equal(py::object(array.attr("dtype"))) ||
         !array.attr("flags").attr("c_contiguous").cast<bool>()) {
-      Reject(label, " must be a contiguous ", name(), " array of ", std::string(py::str(dtype)));
+      Reject(description, " must be a contiguous ", name(), " array of ",
+             std::string(py::str(dtype)));
     }
     return {array.attr("shape").cast<Dims>(), Data(array)};
   }

@@ -39,8 +39,8 @@ Call Prepare(const std::string& name, bool deterministic, bool allow_tf32, int t
   };
 }
 
-// TfCsrMatMul with a tally, and with what otherwise only TensorFlow's own op reaches: adjoints, and
-// a vendor's name that means "auto" on the other device.
+// TfCsrMatMul with a tally of the rows, for the tests. Like TensorFlow's own op, it also has
+// adjoint flags, and takes the name of the other device's vendor to mean "auto".
 py::tuple MultiplySparse(const py::tuple& a, const py::tuple& b, bool transpose_a, bool transpose_b,
                          bool adjoint_a, bool adjoint_b, const std::string& algorithm,
                          bool deterministic, int threads, int vector_bytes,

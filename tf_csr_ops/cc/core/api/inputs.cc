@@ -5,9 +5,9 @@
 namespace tf_csr_ops::api {
 namespace {
 
-int64_t VectorLength(const TensorView& tensor, std::string_view label) {
+int64_t VectorLength(const TensorView& tensor, std::string_view description) {
   if (tensor.dims.size() != 1)
-    Reject(label, " must be a vector, not of shape ", DimsText(tensor.dims));
+    Reject(description, " must be a vector, not of shape ", DimsText(tensor.dims));
   return tensor.dims[0];
 }
 
@@ -30,7 +30,7 @@ UncheckedCsr Inputs::Matrix(std::string_view name) const {
   const TensorView& cols = tensors_[next++];
   const TensorView* values = spec.has_values ? &tensors_[next++] : nullptr;
   const Shape shape(ReadIntegers(next, "a shape"));
-  return AsMatrix(spec.label, shape, dtype(), row_pointers, cols, values);
+  return AsMatrix(spec.description, shape, dtype(), row_pointers, cols, values);
 }
 
 std::vector<int64_t> Inputs::Integers(std::string_view name) const {
@@ -41,31 +41,31 @@ Dims Inputs::Sizes(std::string_view name) const {
   return ReadIntegers(signature_.IndexOf(name, signature_.inputs()), "a shape");
 }
 
-std::vector<int64_t> Inputs::ReadIntegers(int input, std::string_view label) const {
+std::vector<int64_t> Inputs::ReadIntegers(int input, std::string_view description) const {
   const TensorView& tensor = tensors_[input];
-  const int64_t count = VectorLength(tensor, label);
+  const int64_t count = VectorLength(tensor, description);
   const ElementType declared = signature_.inputs()[input].type;
   const ElementType type = declared == ElementType::kIndex ? index_type() : declared;
   return type == ElementType::kInt32 ? Widened<int32_t>(tensor.data, count)
                                      : Widened<int64_t>(tensor.data, count);
 }
 
-void CheckValueCount(const TensorView& values, int64_t entries, std::string_view label) {
+void CheckValueCount(const TensorView& values, int64_t entries, std::string_view description) {
   if (const int64_t count = VectorLength(values, "values"); count != entries) {
-    Reject(label, " has ", count, " values, but indices for ", entries);
+    Reject(description, " has ", count, " values, but indices for ", entries);
   }
 }
 
-UncheckedCsr AsMatrix(std::string_view label, const Shape& shape, DType dtype,
+UncheckedCsr AsMatrix(std::string_view description, const Shape& shape, DType dtype,
                       const TensorView& row_pointers, const TensorView& cols,
                       const TensorView* values) {
   const int64_t nnz = VectorLength(cols, "col_indices");
   const int64_t count = VectorLength(row_pointers, "row_pointers");
   if (const int64_t needed = shape.tall_rows() + int64_t{1}; count != needed) {
-    Reject(label, " has ", count, " row pointers, but its shape ", shape, " needs ", needed);
+    Reject(description, " has ", count, " row pointers, but its shape ", shape, " needs ", needed);
   }
-  if (values) CheckValueCount(*values, nnz, label);
-  return {label,
+  if (values) CheckValueCount(*values, nnz, description);
+  return {description,
           shape,
           dtype,
           nnz,

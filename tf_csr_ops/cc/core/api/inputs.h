@@ -28,8 +28,8 @@ struct Settings {
   std::string_view device_name;  // For messages.
 };
 
-// Every function that reads an input rejects one whose rank or length is wrong. None looks into the
-// device's memory.
+// Except for Tensor, every function that reads an input rejects one whose rank or length is wrong.
+// None looks into the device's memory.
 class Inputs {
  public:
   // `tensors` are in the order of the signature, and have the element types and the memory that it
@@ -70,7 +70,7 @@ class Inputs {
   }
 
  private:
-  std::vector<int64_t> ReadIntegers(int input, std::string_view label) const;
+  std::vector<int64_t> ReadIntegers(int input, std::string_view description) const;
 
   const Signature& signature_;
   const Attributes& attributes_;
@@ -79,10 +79,10 @@ class Inputs {
 };
 
 // Rejects anything but a vector with a value for each of a matrix's entries.
-void CheckValueCount(const TensorView& values, int64_t entries, std::string_view label);
+void CheckValueCount(const TensorView& values, int64_t entries, std::string_view description);
 
 // Puts a matrix together from its tensors. `values` is null for a pattern.
-UncheckedCsr AsMatrix(std::string_view label, const Shape& shape, DType dtype,
+UncheckedCsr AsMatrix(std::string_view description, const Shape& shape, DType dtype,
                       const TensorView& row_pointers, const TensorView& cols,
                       const TensorView* values);
 

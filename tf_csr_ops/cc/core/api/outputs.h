@@ -39,7 +39,8 @@ class OutputBuffers {
   virtual bool IsUsed(int /*output*/) const { return true; }
 };
 
-// The op's side of OutputBuffers. It holds the op to the shapes that it has announced.
+// The op's side of OutputBuffers. It allocates by the shapes that the op has announced, and the
+// sanitizer build asserts that adopted arrays have them too.
 class Outputs {
  public:
   Outputs(const Inputs& inputs, OutputShapes shapes, OutputBuffers& buffers)

@@ -53,18 +53,19 @@ Signature& Signature::HostInput(std::string name, ElementType type) {
   return *this;
 }
 
-Signature& Signature::Matrix(const std::string& name, const std::string& label) {
-  return SparseInput(name, label.empty() ? name : label, /*has_values=*/true);
+Signature& Signature::Matrix(const std::string& name, const std::string& description) {
+  return SparseInput(name, description.empty() ? name : description, /*has_values=*/true);
 }
 
-Signature& Signature::Pattern(const std::string& name, const std::string& label) {
-  return SparseInput(name, label, /*has_values=*/false);
+Signature& Signature::Pattern(const std::string& name, const std::string& description) {
+  return SparseInput(name, description, /*has_values=*/false);
 }
 
-// Columns are unsigned because TensorFlow keeps every int32 tensor on the host.
-Signature& Signature::SparseInput(const std::string& name, const std::string& label,
+// Columns are declared as uint32 because TensorFlow would keep an int32 tensor on the host. The
+// core reads the same bits as int32.
+Signature& Signature::SparseInput(const std::string& name, const std::string& description,
                                   bool has_values) {
-  matrices_.push_back({name, label, static_cast<int>(inputs_.size()), has_values});
+  matrices_.push_back({name, description, static_cast<int>(inputs_.size()), has_values});
   Input(name + "_row_pointers", ElementType::kInt64);
   Input(name + "_col_indices", ElementType::kUInt32);
   if (has_values) Input(name + "_values");

@@ -39,7 +39,7 @@ struct TensorSpec {
 // and NAME_dense_shape. A pattern lacks the values.
 struct MatrixSpec {
   std::string name;
-  std::string label;  // What a message calls it.
+  std::string description;  // What a message calls it.
   int first_input;
   bool has_values;
 };
@@ -73,9 +73,9 @@ class Signature {
 
   Signature& Input(std::string name, ElementType type = ElementType::kValue);
   Signature& HostInput(std::string name, ElementType type);
-  // Messages call it `label`, or by its name if that is empty.
-  Signature& Matrix(const std::string& name, const std::string& label = "");
-  Signature& Pattern(const std::string& name, const std::string& label);
+  // Messages call it `description`, or by its name if that is empty.
+  Signature& Matrix(const std::string& name, const std::string& description = "");
+  Signature& Pattern(const std::string& name, const std::string& description);
 
   Signature& Gives(TensorSpec output);
   Signature& GivesDense(std::string name);
@@ -104,7 +104,7 @@ class Signature {
   }
 
  private:
-  Signature& SparseInput(const std::string& name, const std::string& label, bool has_values);
+  Signature& SparseInput(const std::string& name, const std::string& description, bool has_values);
   Signature& SparseOutput(bool has_values);
 
   std::string name_;

@@ -26,8 +26,9 @@ struct MemberRowPointers {
 };
 
 // The three types below say how much is known about a matrix. An op starts from an UncheckedCsr,
-// and only the functions of format/format.h lead from each type to the next. So a kernel cannot be
-// handed indices that nobody has checked, and nothing needs to check them a second time.
+// and the checks of format/format.h lead from each type to the next. The only other way is for an
+// algorithm to vouch for a matrix, by a function whose name says so. A kernel's signature therefore
+// tells what has been checked, and nothing needs to check it a second time.
 
 // A caller's matrix. Its arrays have the lengths given here, but may hold anything.
 struct UncheckedCsr {

@@ -15,7 +15,8 @@ namespace tf_csr_ops {
 
 // Ordinary arithmetic, (+, x). Every semiring has these members, for each S that is a Sum<T>.
 struct PlusTimes {
-  // The reduction of no terms. Reducing it into a sum leaves that sum as it is.
+  // The reduction of no terms. Reducing it into a sum leaves that sum as it is, apart from the sign
+  // of a zero.
   template <typename S>
   TF_CSR_HOST_DEVICE static S Identity() {
     return S{};

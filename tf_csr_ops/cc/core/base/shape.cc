@@ -20,7 +20,7 @@ int32_t BatchDim(const Shape& shape, int axis) {
   return axis < BatchAxes(shape) ? shape.dims()[BatchAxes(shape) - 1 - axis] : 1;
 }
 
-// A batch with those of `batch_dims` along which `shape` is repeated, and size 1 along the others.
+// Keeps the axes of `batch_dims` along which `shape` has size 1, and sets the others to 1.
 Shape LackingAxes(const Shape& shape, Dims batch_dims) {
   for (size_t axis = 0; axis < batch_dims.size(); ++axis) {
     if (BatchDim(shape, axis) != 1) batch_dims.rbegin()[axis] = 1;

@@ -12,10 +12,11 @@
 // that semiring's identity. SDDMM always uses ordinary arithmetic.
 //
 // These take an UncheckedCsr, because validating it would cost as much as a narrow product. The CPU
-// checks each index as it reads it, and rejects a bad one. The host does not wait for a GPU, so
-// that cannot reject: it stays within bounds, and gives NaN for a bad column in any semiring, and
-// NaN or wrong values for bad row pointers. Only an SpMM that has to transpose S validates it. On a
-// GPU, that is one which is deterministic and has a transpose or a sum over the batch.
+// checks each index as it reads it, and rejects a bad one. The host never waits for a GPU kernel,
+// so it cannot learn of a bad index. The kernel stays within bounds, and gives NaN for a bad column
+// in any semiring, and NaN or wrong values for bad row pointers. Only an SpMM that has to transpose
+// S validates it. On a GPU, that is one which is deterministic and has a transpose or a sum over
+// the batch.
 //
 // On the CPU, results have the same bits for any number of threads.
 #pragma once

@@ -42,9 +42,10 @@ inline Shape KronShape(const Shape& a, const Shape& b) {
 template <typename Device>
 CanonicalCsr Kron(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b);
 
-// The adjoint of Kron by one factor, the pattern `target`. For each entry of that, it writes the
-// sum of `weights` times `other` over the product's entries that it is part of. Rejects a `count`
-// of weights that is not the product's number of entries.
+// Kron's gradient by one factor, the pattern `target`. `weights` has a value for each entry of the
+// product. Each entry of `target` gets the sum, over the product's entries that it went into, of
+// the weight times the value of `other`. Rejects a `count` of weights that is not the product's
+// number of entries.
 template <typename Device>
 void KronAdjoint(const Device& device, const void* weights, int64_t count,
                  const CanonicalCsr& other, const CanonicalCsr& target, bool target_is_left,

@@ -108,6 +108,8 @@ int64_t Device::TaskCount(int64_t work) const {
 void Device::Zero(void* block, size_t bytes) const {
   if (bytes == 0) return;
   PreferHugePages(block, bytes);
+  // With more, a second thread would join only for larger blocks. With less, it would be woken for
+  // too little.
   constexpr int kBytesPerUnitOfWork = 16;
   const int64_t parts = TaskCount(bytes / kBytesPerUnitOfWork);
   RunTasks(parts, [&](int64_t part, int) {
@@ -125,8 +127,10 @@ void ForEachRange(const Device& device, int64_t count,
 }
 
 void PrefixSum(const Device& device, int64_t* values, int64_t count) {
-  // In parallel it takes two passes, which pays only on long arrays. So the work is understated.
-  const int64_t parts = device.TaskCount(count / 8);
+  // In parallel it takes two passes, which pays only on long arrays. So the work is understated,
+  // and the more so, the later other threads join.
+  constexpr int kValuesPerUnitOfWork = 8;
+  const int64_t parts = device.TaskCount(count / kValuesPerUnitOfWork);
   const auto start = [&](int64_t part) { return values + PartStart(count, part, parts); };
   std::vector<int64_t> carries(parts, 0);
   device.RunTasks(parts - 1, [&](int64_t part, int) {

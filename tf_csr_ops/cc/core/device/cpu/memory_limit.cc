@@ -45,7 +45,7 @@ uint64_t OwnLimit(int resource) {
 
 }  // namespace
 
-MemoryLimit BindingMemoryLimit(const std::string& root) {
+MemoryLimit LowestMemoryLimit(const std::string& root) {
   struct sysinfo machine{};
   sysinfo(&machine);
   const uint64_t ram = uint64_t{machine.totalram} * machine.mem_unit;
@@ -89,7 +89,7 @@ MemoryLimit BindingMemoryLimit(const std::string& root) {
 // The allocator would not refuse: Linux grants the arrays one by one, and ends the process as they
 // are filled.
 void CheckRoomFor(const Device&, int64_t entries, size_t value_bytes) {
-  if (entries > kEntriesThatAlwaysFit) CheckEntriesFit(entries, value_bytes, BindingMemoryLimit());
+  if (entries > kEntriesThatAlwaysFit) CheckEntriesFit(entries, value_bytes, LowestMemoryLimit());
 }
 
 }  // namespace tf_csr_ops::cpu

@@ -53,14 +53,15 @@ void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
   Check(cudaStreamSynchronize(stream_));
 }
 
-// The allocator refuses any other result that does not fit.
+// This refuses only what could never fit. The allocator refuses the rest.
 void CheckRoomFor(const Device& device, int64_t entries, size_t value_bytes) {
   if (entries <= kEntriesThatAlwaysFit) return;
   if (const std::optional<MemoryLimit> limit = device.pool().limit()) {
     return CheckEntriesFit(entries, value_bytes, *limit);
   }
-  // Asking the driver takes long enough to slow down any smaller op.
-  if (entries <= 1 << 30) return;
+  // cudaMemGetInfo is slow, so only a result that takes far longer to form asks it.
+  constexpr int64_t kEntriesWorthAsking = 1 << 30;
+  if (entries <= kEntriesWorthAsking) return;
   size_t free_bytes, total_bytes;
   Check(cudaMemGetInfo(&free_bytes, &total_bytes));
   CheckEntriesFit(entries, value_bytes, {total_bytes, "the GPU's memory"});

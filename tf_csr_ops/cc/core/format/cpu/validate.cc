@@ -78,6 +78,7 @@ class Check {
     }
   }
 
+  // For TaskCount. The loop over entries is vectorised, so four of them count as one row.
   int64_t work() const { return rows() + input_.nnz / 4; }
 
   // Whether the other matrix has the very same indices, as in A times A.

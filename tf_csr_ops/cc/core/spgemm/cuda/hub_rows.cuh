@@ -35,6 +35,8 @@ struct HubSearch {
   // A sparser row is no hub, because clearing and scanning its bitmap would outweigh its terms.
   static constexpr int kMinTermsPerWord = 4;
 
+  // The heavy rows are those that a hub is compared with. A lower bound would cost an atomic for
+  // more rows in Weigh. A higher one would leave out work that keeps the GPU busy beside a hub.
   __device__ static bool IsHeavy(const RowProfile& row) { return row.terms >= kMinTerms / 8; }
 
   // The row analysis weighs all rows before the next kernel calls IsHub on any.

@@ -56,8 +56,8 @@ __device__ inline int BinForWork(int64_t terms, int64_t a_entries) {
   // small product. With fewer, teams would be larger and spend more of their time at barriers.
   constexpr int kTermsPerTeamWarp = 4096;
   // An entry of A counts as this many terms, because it waits for two loads, one after the other,
-  // while a whole burst of terms waits for one. A lower weight would give too few warps to a row
-  // that meets short rows of B, and a higher one too many.
+  // while a whole burst of terms (see row_walk.cuh) waits for one. A lower weight would give too
+  // few warps to a row that meets short rows of B, and a higher one too many.
   constexpr int kTermsPerAEntry = 8;
   if (terms == 0) return kNoBin;
   const uint64_t lanes = max(CeilDiv<uint64_t>(terms, short_rows::kTermsPerLane),
@@ -69,7 +69,9 @@ __device__ inline int BinForWork(int64_t terms, int64_t a_entries) {
 
 // Plans one long row. It prices each accumulator in the smallest team that holds the row, and takes
 // the cheapest. A price estimates the instructions that warps will issue, from the row's terms, its
-// entries and its span. Each Plan function sets the row's accumulator and returns its bin.
+// entries and its span. Only the ratios between prices matter: raising a coefficient sends the rows
+// near a break-even to another accumulator, and never changes which entries a row has. Each Plan
+// function sets the row's accumulator and returns its bin.
 class RowPlanner {
  public:
   __device__ RowPlanner(BlockLayout layout, int bin_for_work)

@@ -24,7 +24,8 @@
 //
 // 1. Expand. Each entry of A scales a row of B, which gives the terms 0:10 3:20 5:30 8:40 and
 //    2:2 5:4 7:6. They are dealt to the lanes in turn. Registers that are left over are padded
-//    with the last term's column and the semiring's identity (here 0), which change nothing.
+//    with the last term's column and the semiring's identity (here 0). That adds no entry, and
+//    changes no sum except in the sign of a zero.
 //
 //      lane 0:  0:10  5:30  2:2   7:6        lane 1:  3:20  8:40  5:4   7:0
 //
@@ -45,8 +46,9 @@
 // a hash table and counts those that were new.
 //
 // Why this way. Sorting both merges the terms and puts the row in order, at a cost that does not
-// depend on the span. No value is updated atomically, so the result is the same on every run,
-// whether or not determinism was asked for.
+// depend on the span. Terms of one column stay in the order of their numbers, and are added in a
+// tree that depends only on the row. So the result does not depend on which warp or group gets the
+// row, and is the same on every run, whether or not determinism was asked for.
 #pragma once
 
 #include <cstddef>

@@ -20,8 +20,8 @@
 //
 // In both phases a row takes one of three paths:
 //
-//   A short row, of up to 256 terms, gets 1 to 32 lanes of a warp,   short_rows.cuh
-//      which sort its terms in registers.
+//   A short row, of up to 256 terms from up to 128 entries of A,     short_rows.cuh
+//      gets 1 to 32 lanes of a warp, which sort them in registers.
 //   A long row gets a team of 1 to 32 warps,                         row_task.cuh
 //      which has a share of the block's shared memory,               team_memory.cuh
 //      walks over the row's terms,                                   row_walk.cuh

@@ -56,7 +56,8 @@ class TeamMemory {
   __device__ int hash_slots() const {
     return 0x80000000u >> __clz((bytes_ - hash_offset()) / (4 + sum_bytes_));
   }
-  // The table may get three quarters full. The numeric phase must also be able to sort its columns.
+  // The table may get three quarters full. A fuller one would hold longer rows, but searches in it
+  // would take longer. The numeric phase must also be able to sort its columns.
   __device__ int hash_entries() const {
     const int loaded = hash_slots() / 4 * 3;
     return sum_bytes_ ? min(loaded, threads_ * kMaxSortKeysPerThread) : loaded;

@@ -34,15 +34,16 @@ __device__ void ReduceRuns(Group group, unsigned run_ends, PerLane<S>& values) {
     if (run_ends >> i & 1) open_sum = Semiring::template Identity<S>();
   }
 
-  // That run may have begun several lanes back: in the nearest lane that has a run end, or else in
-  // the group's first. A segmented scan takes in the open sums of those `peers`. Most runs are
-  // short, so it stops as soon as no lane needs a further step.
+  // That run may have begun several lanes back. `heads` marks the lanes in which an open sum starts
+  // afresh: those with a run end, and the group's first. `lanes_back` is the distance down to the
+  // nearest head, or 0 if this lane is one. A segmented scan adds the open sums of that many lanes.
+  // Most runs are short, so it stops as soon as no lane needs a further step.
   const unsigned heads = __ballot_sync(kAllLanes, run_ends != 0) | 1u << group.first_lane();
-  const int peers = __clz(heads << (kWarpSize - 1 - Lane()));
+  const int lanes_back = __clz(heads << (kWarpSize - 1 - Lane()));
 #pragma unroll 1
-  for (int step = 1; __any_sync(kAllLanes, step <= peers); step *= 2) {
+  for (int step = 1; __any_sync(kAllLanes, step <= lanes_back); step *= 2) {
     const S below = ShuffleUp(open_sum, step);
-    if (step <= peers) Semiring::Reduce(open_sum, below);
+    if (step <= lanes_back) Semiring::Reduce(open_sum, below);
   }
 
   // Each lane takes over the open sum of the lane before it, and finishes its own runs.

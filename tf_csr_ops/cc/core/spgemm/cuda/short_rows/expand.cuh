@@ -74,7 +74,9 @@ class Expansion {
     return reinterpret_cast<int64_t*>(shared_ + sizeof(FirstTerms));
   }
 
-  // Where the directory lists the group's nth scaled row. Those of the groups are interleaved.
+  // Where the directory lists the group's nth scaled row. Those of the groups are interleaved, so
+  // that no group needs to know how many another has. IndexOf(-1) is one step before the first, and
+  // is never read.
   __device__ int IndexOf(int nth) const {
     return nth * group_.groups_in_warp() + group_.index_in_warp();
   }

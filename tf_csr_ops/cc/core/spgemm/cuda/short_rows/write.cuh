@@ -44,9 +44,9 @@ __device__ void WriteRunEnds(Group group, std::byte* shared, unsigned run_ends,
   }
   __syncwarp();
 
-  // The rows need not be neighbours in the result. So a lane finds the row of its place, by
-  // counting the rows that start at or before it, and asks the leader of that row's group where it
-  // goes.
+  // The rows need not be neighbours in the result. Each lane copies one packed entry at a time. It
+  // counts the rows that start at or before that entry to find the entry's group, and gets the
+  // row's offset in the result from that group's leader.
   const int total = ShuffleFrom(through, kWarpSize - 1);
   const int64_t place_to_entry = first_entry - before;  // Only a leader's is read.
   const int row_start = group.is_leader() ? before : -1;
