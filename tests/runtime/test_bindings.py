@@ -68,12 +68,16 @@ def test_both_refuse_a_wrong_length_in_the_same_words(op, xp, rng):
 
 def test_native_names_a_mistake_in_its_arguments():
     x = np.ones((2, 2))
+    m = ((1, 1), np.int64([0, 1]), np.int32([0]), np.ones(1))
+    selection = {"top_k": 1, "threshold": 0, "use_threshold": False}
     for op, arguments, message in [
         ("TfCsrNothing", {}, "no op named 'TfCsrNothing'"),
         ("TfCsrFromDense", {}, "'dense' is missing"),
         ("TfCsrFromDense", {"dense": x, "sparse": x}, r"does not take \['sparse'\]"),
         ("TfCsrGroupedMatMul", {"xs": [x], "ys": [x, x]}, "lists must have one length"),
         ("TfCsrGroupedMatMul", {"xs": [x], "ys": [x], "transpose": "zs"}, "cannot be 'zs'"),
+        ("TfCsrSelect", selection | {"m": m, "top_k": 2.7}, "top_k has a value that does not fit"),
+        ("TfCsrSelect", selection | {"m": (*m[:3], np.ones(1, complex))}, "not take complex128"),
     ]:
         with pytest.raises(ValueError, match=message):
             _native.prepare(op, **arguments)

@@ -40,6 +40,24 @@ api::AttributeValue TakeAttribute(py::dict& named, const api::AttributeSpec& spe
   return value;
 }
 
+// NumPy would round 2.7, and wrap a large integer, without a word.
+py::object ConvertExactly(py::handle given, const py::dtype& dtype, const std::string& name) {
+  const py::module_ numpy = py::module_::import("numpy");
+  const py::object converted = numpy.attr("array")(given, dtype);
+  if (!numpy.attr("array_equal")(converted, given, py::arg("equal_nan") = true).cast<bool>()) {
+    Reject(name, " has a value that does not fit ", std::string(py::str(dtype)));
+  }
+  return converted;
+}
+
+DType CheckedDType(const api::Signature& signature, const py::dtype& given) {
+  const DType dtype = CoreDType(given);
+  if (std::count(signature.dtypes().begin(), signature.dtypes().end(), dtype) == 0) {
+    Reject(signature.name(), " does not take ", NameOf(dtype));
+  }
+  return dtype;
+}
+
 }  // namespace
 
 Arguments::Arguments(const api::Signature& signature, const py::dict& given,
@@ -64,13 +82,13 @@ Arguments::Arguments(const api::Signature& signature, const py::dict& given,
     for (const py::handle element : list) {
       auto array = py::reinterpret_borrow<py::object>(element);
       if (spec.memory == api::Memory::kHost) {
-        array = numpy_.module().attr("array")(array, DTypeOf(spec));
+        array = ConvertExactly(array, DTypeOf(spec), spec.name);
       } else if (!std::exchange(has_library, true)) {
         library_ = ArrayLibrary::Of(array);
       }
       if (spec.type == api::ElementType::kValue && !std::exchange(has_dtype, true)) {
         value_dtype_ = array.attr("dtype");
-        attributes_.dtype = CoreDType(value_dtype_);
+        attributes_.dtype = CheckedDType(signature, value_dtype_);
       }
       tensors.push_back(LibraryOf(spec).Read(array, DTypeOf(spec), spec.name));
       arrays_.append(array);
@@ -121,6 +139,11 @@ void Results::Adopt(int output, std::shared_ptr<const void> array, int64_t count
           : py::capsule(new Owner(array), [](void* held) { delete static_cast<Owner*>(held); });
   arrays_[output] =
       arguments_.library().Wrap(array.get(), count, arguments_.DTypeOf(SpecOf(output)), owner);
+}
+
+py::object Results::Take() const {
+  const bool is_single = arrays_.size() == 1 && !arguments_.inputs().signature().on_lists();
+  return is_single ? arrays_[0] : py::object(arrays_);
 }
 
 const api::TensorSpec& Results::SpecOf(int output) const {

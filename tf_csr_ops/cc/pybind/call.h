@@ -18,8 +18,11 @@ class Arguments {
  public:
   // `named` has the inputs and attributes under their names in the signature. A matrix is one
   // tuple, (shape, int64 row pointers, int32 columns, values), and a list of tensors is a sequence.
-  // An input on the host is anything that NumPy converts. Indices of either width are int64 here.
+  // An input on the host is anything that NumPy converts exactly. Indices of either width are int64
+  // here.
   Arguments(const api::Signature& signature, const py::dict& named, api::Settings settings);
+
+  Arguments(const Arguments&) = delete;  // `inputs_` refers to `attributes_`.
 
   const api::Inputs& inputs() const { return *inputs_; }
   // The library that has the inputs on the device.
@@ -47,8 +50,8 @@ class Results : public api::OutputBuffers {
   void* Allocate(int output, const Dims& dims) override;
   void Adopt(int output, std::shared_ptr<const void> array, int64_t count) override;
 
-  // A tuple in the order of the signature, or the array itself if there is only one.
-  py::object Take() const { return arrays_.size() == 1 ? arrays_[0] : py::object(arrays_); }
+  // A tuple in the order of the signature, or the array itself if the op gives just one tensor.
+  py::object Take() const;
 
  private:
   const api::TensorSpec& SpecOf(int output) const;

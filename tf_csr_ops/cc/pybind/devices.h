@@ -39,9 +39,14 @@ void OnDeviceOf(const ArrayLibrary& library, CpuSettings settings, Run run) {
   const auto address_of = [](py::handle x) {
     return reinterpret_cast<void*>(x.attr("ptr").cast<uintptr_t>());
   };
-  const auto allocate = [&](size_t bytes) {
-    const auto block = std::make_shared<py::object>(cuda.attr("alloc")(bytes));
-    return std::shared_ptr<void>(block, address_of(*block));
+  const auto allocate = [&](size_t bytes) -> std::shared_ptr<void> {
+    try {
+      const auto block = std::make_shared<py::object>(cuda.attr("alloc")(bytes));
+      return {block, address_of(*block)};
+    } catch (const py::error_already_set& error) {
+      if (!error.matches(PyExc_MemoryError)) throw;
+      return nullptr;  // This is how an Allocator says that it has no room.
+    }
   };
   run(cuda::Device({allocate, allocate, [] { return std::nullopt; }},
                    static_cast<cuda::Stream>(address_of(cuda.attr("get_current_stream")()))));

@@ -53,16 +53,21 @@ struct KronAdjointOp {
   }
 
   const Inputs& in;
+  bool target_is_left = in.Flag("target_is_left");
   const TensorView& weights = in.Tensor("weights");
   UncheckedCsr other = in.Matrix("other"), target = in.Matrix("target");
 
-  OutputShapes Check() const { return {Dims{target.nnz}}; }
+  OutputShapes Check() const {
+    KronShape(target_is_left ? target.shape : other.shape,
+              target_is_left ? other.shape : target.shape);
+    return {Dims{target.nnz}};
+  }
 
   template <typename Device>
   void Run(const Device& device, Outputs& out) const {
     const auto [valid_other, valid_target] = ValidateTogether(device, other, target);
     KronAdjoint(device, weights.data, weights.size(), RequireCanonical(valid_other),
-                RequireCanonical(valid_target), in.Flag("target_is_left"), out.Allocate("values"));
+                RequireCanonical(valid_target), target_is_left, out.Allocate("values"));
   }
 };
 
