@@ -19,13 +19,13 @@ api::Settings SettingsOf(const tf::OpKernelContext* context) {
           context->device()->name()};
 }
 
-std::vector<TensorView> LendInputs(const tf::OpKernelContext* context, LentTensors& lent) {
+std::vector<TensorView> ViewInputs(const tf::OpKernelContext* context) {
   std::vector<TensorView> views;
   views.reserve(context->num_inputs());
   for (int i = 0; i < context->num_inputs(); ++i) {
     const tf::Tensor& tensor = context->input(i);
     const auto dims = tensor.shape().dim_sizes();
-    views.push_back({{dims.begin(), dims.end()}, lent.Lend(tensor)});
+    views.push_back({{dims.begin(), dims.end()}, tensor.data()});
   }
   return views;
 }
@@ -56,8 +56,15 @@ api::Attributes ReadAttributes(const api::Signature& signature,
 
 OpCall::OpCall(tf::OpKernelContext* context, const api::Signature& signature,
                const api::Attributes& attributes)
-    : context_(context),
-      inputs_(signature, attributes, SettingsOf(context), LendInputs(context, lent_)) {}
+    : context_(context), inputs_(signature, attributes, SettingsOf(context), ViewInputs(context)) {}
+
+LentTensors& OpCall::lent() {
+  // Most calls never need them, and lending counts a reference to each.
+  if (!std::exchange(has_lent_inputs_, true)) {
+    for (int i = 0; i < context_->num_inputs(); ++i) lent_.Lend(context_->input(i));
+  }
+  return lent_;
+}
 
 void* OpCall::Allocate(int output, const Dims& dims) {
   tf::TensorShape shape;
@@ -72,8 +79,9 @@ void* OpCall::Allocate(int output, const Dims& dims) {
 }
 
 void OpCall::Adopt(int output, std::shared_ptr<const void> array, int64_t count) {
+  const LentTensors& owners = IsBorrowed(array) ? lent() : lent_;
   context_->set_output(
-      output, lent_.AsTensor(std::move(array), context_->expected_output_dtype(output), count));
+      output, owners.AsTensor(std::move(array), context_->expected_output_dtype(output), count));
 }
 
 }  // namespace tf_csr_ops

@@ -23,7 +23,7 @@ class OpCall : public api::OutputBuffers {
   const api::Inputs& inputs() const { return inputs_; }
   tensorflow::OpKernelContext* context() const { return context_; }
   // They include all inputs of the op.
-  LentTensors& lent() { return lent_; }
+  LentTensors& lent();
 
   void* Allocate(int output, const Dims& dims) override;
   void Adopt(int output, std::shared_ptr<const void> array, int64_t count) override;
@@ -32,6 +32,7 @@ class OpCall : public api::OutputBuffers {
  private:
   tensorflow::OpKernelContext* context_;
   LentTensors lent_;
+  bool has_lent_inputs_ = false;
   api::Inputs inputs_;
 };
 

@@ -68,7 +68,7 @@ tf::Tensor LentTensors::AsTensor(std::shared_ptr<const void> array, tf::DataType
                                  int64_t count) const {
   if (count == 0) return tf::Tensor(dtype, {0});
   const size_t bytes = count * tf::DataTypeSize(dtype);
-  if (array.use_count() > 0) {
+  if (!IsBorrowed(array)) {
     return {dtype, {count}, tf::core::RefCountPtr<tf::TensorBuffer>(new ArrayBuffer(array, bytes))};
   }
   for (const tf::Tensor& lent : tensors_) {

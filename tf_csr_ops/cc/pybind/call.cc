@@ -132,9 +132,8 @@ void* Results::Allocate(int output, const Dims& dims) {
 
 void Results::Adopt(int output, std::shared_ptr<const void> array, int64_t count) {
   using Owner = std::shared_ptr<const void>;
-  const bool is_borrowed = array.use_count() == 0;
   const py::object owner =
-      is_borrowed
+      IsBorrowed(array)
           ? py::object(arguments_.arrays())
           : py::capsule(new Owner(array), [](void* held) { delete static_cast<Owner*>(held); });
   arrays_[output] =

@@ -33,8 +33,14 @@ class _Arguments:
     def __init__(self, definitions: Sequence[Any]) -> None:
         # A list of tensors names the attribute that holds its length. For one tensor that is "".
         self._length_attrs = {each.name: each.number_attr for each in definitions}
+        # Without lists, the places are the same in every call.
+        has_lists = any(self._length_attrs.values())
+        self._fixed_places = None if has_lists else self._find_places(op=None)
 
     def places(self, op: Any) -> _Places:
+        return self._fixed_places or self._find_places(op)
+
+    def _find_places(self, op: Any) -> _Places:
         places: _Places = {}
         start = 0
         for name, length_attr in self._length_attrs.items():
@@ -61,11 +67,12 @@ class OpCall:
 
     def matrix(self, name: str) -> Arrays:
         """The four inputs `NAME_row_pointers`, `NAME_col_indices`, and so on."""
-        return Arrays(*[self.input(f"{name}_{field}") for field in Arrays._fields])
+        return Arrays._make(self._sparse_inputs(name))
 
     def pattern(self, name: str) -> Pattern:
         """The three inputs that hold the pattern of the matrix or mask with this name."""
-        return Pattern(*[self.input(f"{name}_{field}") for field in Pattern._fields])
+        row_pointers, col_indices, *_, dense_shape = self._sparse_inputs(name)
+        return Pattern(row_pointers, col_indices, dense_shape)
 
     def needs(self, name: str, member: int = 0) -> bool:
         """Whether the gradient by an input, or by one member of a list input, is wanted.
@@ -82,6 +89,12 @@ class OpCall:
         for name, gradient in gradients.items():
             listed[self._places[name]] = gradient
         return listed
+
+    def _sparse_inputs(self, name: str) -> list[tf.Tensor]:
+        """A signature declares the tensors of a matrix or pattern one after the other."""
+        first, last = self._places[f"{name}_row_pointers"], self._places[f"{name}_dense_shape"]
+        assert isinstance(first, int) and isinstance(last, int)
+        return self._inputs[first : last + 1]
 
 
 def of_tensor_op(*op_names: str) -> Callable[[_Rule], _Rule]:
@@ -141,4 +154,4 @@ def _registrar(op_names: Sequence[str], adapt: Callable[..., Any]) -> Callable[[
 
 def _as_tensor(grad: Any) -> tf.Tensor | None:
     """Our ops cannot take IndexedSlices, which is how the gradient of a tf.gather arrives."""
-    return None if grad is None else tf.convert_to_tensor(grad)
+    return grad if grad is None or isinstance(grad, tf.Tensor) else tf.convert_to_tensor(grad)

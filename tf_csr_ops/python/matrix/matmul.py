@@ -126,6 +126,8 @@ def matvec(a: Any, x: Any, transpose_a: bool = False, adjoint_a: bool = False) -
 
 def _transposes(name: str, transpose: bool, adjoint: bool) -> bool:
     """Whether either flag transposes the operand with this name."""
+    if transpose is False and adjoint is False:  # The usual case, kept quick for small products.
+        return False
     transpose = arguments.as_flag(transpose, f"transpose_{name}")
     adjoint = arguments.as_flag(adjoint, f"adjoint_{name}")
     if transpose and adjoint:

@@ -1,5 +1,7 @@
 #include "tf_csr_ops/cc/core/api/inputs.h"
 
+#include <utility>
+
 #include "tf_csr_ops/cc/core/base/error.h"
 
 namespace tf_csr_ops::api {
@@ -29,8 +31,8 @@ UncheckedCsr Inputs::Matrix(std::string_view name) const {
   const TensorView& row_pointers = tensors_[next++];
   const TensorView& cols = tensors_[next++];
   const TensorView* values = spec.has_values ? &tensors_[next++] : nullptr;
-  const Shape shape(ReadIntegers(next, "a shape"));
-  return AsMatrix(spec.description, shape, dtype(), row_pointers, cols, values);
+  return AsMatrix(spec.description, Shape(ReadIntegers(next, "a shape")), dtype(), row_pointers,
+                  cols, values);
 }
 
 std::vector<int64_t> Inputs::Integers(std::string_view name) const {
@@ -56,7 +58,7 @@ void CheckValueCount(const TensorView& values, int64_t entries, std::string_view
   }
 }
 
-UncheckedCsr AsMatrix(std::string_view description, const Shape& shape, DType dtype,
+UncheckedCsr AsMatrix(std::string_view description, Shape shape, DType dtype,
                       const TensorView& row_pointers, const TensorView& cols,
                       const TensorView* values) {
   const int64_t nnz = VectorLength(cols, "col_indices");
@@ -66,7 +68,7 @@ UncheckedCsr AsMatrix(std::string_view description, const Shape& shape, DType dt
   }
   if (values) CheckValueCount(*values, nnz, description);
   return {description,
-          shape,
+          std::move(shape),
           dtype,
           nnz,
           static_cast<const int64_t*>(row_pointers.data),

@@ -82,7 +82,7 @@ class Inputs {
 void CheckValueCount(const TensorView& values, int64_t entries, std::string_view description);
 
 // Puts a matrix together from its tensors. `values` is null for a pattern.
-UncheckedCsr AsMatrix(std::string_view description, const Shape& shape, DType dtype,
+UncheckedCsr AsMatrix(std::string_view description, Shape shape, DType dtype,
                       const TensorView& row_pointers, const TensorView& cols,
                       const TensorView* values);
 

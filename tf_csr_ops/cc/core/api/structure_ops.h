@@ -84,8 +84,8 @@ struct RepeatMaskOp {
 
   const Inputs& in;
   UncheckedCsr mask = in.Matrix("mask");
-  Dims batch_dims = CommonBatchDims(
-      {Shape(in.Sizes("a_dense_shape")), Shape(in.Sizes("b_dense_shape")), mask.shape});
+  Shape a = Shape(in.Sizes("a_dense_shape")), b = Shape(in.Sizes("b_dense_shape"));
+  Dims batch_dims = CommonBatchDims({a, b, mask.shape});
 
   OutputShapes Check() const {
     return PatternShapes(Shape(batch_dims, mask.shape.rows(), mask.shape.cols()));

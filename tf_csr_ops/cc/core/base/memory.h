@@ -49,10 +49,12 @@ inline void CheckEntriesFit(int64_t entries, size_t value_bytes, const MemoryLim
        entry_bytes, " bytes, but ", limit.name, " is ", limit.bytes, " bytes");
 }
 
-// An Array on memory that someone else owns and keeps alive. Its use_count is 0.
+// An Array on memory that someone else owns and keeps alive.
 template <typename T>
 Array<T> Borrow(T* data) {
   return Array<T>(std::shared_ptr<void>(), data);
 }
+
+inline bool IsBorrowed(const std::shared_ptr<const void>& array) { return array.use_count() == 0; }
 
 }  // namespace tf_csr_ops

@@ -78,12 +78,12 @@ Shape ProductShape(const Shape& a, bool transpose_a, const Shape& b, bool transp
   return Shape(batch_dims, transpose_a ? a.cols() : a.rows(), transpose_b ? b.rows() : b.cols());
 }
 
-Dims CommonBatchDims(const std::vector<Shape>& shapes) {
+Dims CommonBatchDims(std::initializer_list<std::reference_wrapper<const Shape>> shapes) {
   int axes = 0;
   for (const Shape& shape : shapes) axes = std::max(axes, BatchAxes(shape));
   Dims batch_dims;
   for (int axis = axes - 1; axis >= 0; --axis) {
-    const Shape* widest = &shapes.front();
+    const Shape* widest = &shapes.begin()->get();
     for (const Shape& shape : shapes) {
       const int32_t common = BatchDim(*widest, axis), dim = BatchDim(shape, axis);
       if (common == 1) {

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <initializer_list>
 #include <limits>
 #include <ostream>
 #include <string>
@@ -61,8 +63,9 @@ void ForEachMemberRun(int32_t begin, int32_t end, int32_t rows, Visit visit) {
 // Batch axes broadcast as in numpy.matmul. Rejects shapes that do not multiply.
 Shape ProductShape(const Shape& a, bool transpose_a, const Shape& b, bool transpose_b);
 
-// Rejects batch axes that do not broadcast.
-Dims CommonBatchDims(const std::vector<Shape>& shapes);
+// Rejects batch axes that do not broadcast. It takes references because copying a Shape allocates,
+// which would show in the time of a small op.
+Dims CommonBatchDims(std::initializer_list<std::reference_wrapper<const Shape>> shapes);
 
 // Maps a member of a product to the members of the two operands that it comes from.
 class Broadcast {
