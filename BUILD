@@ -67,10 +67,16 @@ cc_library(
 
 cc_binary(
     name = "tf_csr_ops/_cpu_ops.so",
-    srcs = CPU_PLUGIN_SRCS + glob(["tf_csr_ops/cc/ops/*.h"]),
+    srcs = CPU_PLUGIN_SRCS + glob([
+        "tf_csr_ops/cc/ops/*.h",
+        "tf_csr_ops/cc/xla/*.h",
+    ]),
     copts = COPTS,
     linkshared = True,
-    deps = [":kernels"],
+    deps = [
+        ":kernels",
+        "@installed//:xla",
+    ],
 )
 
 cc_binary(
@@ -162,6 +168,7 @@ py_library(
             "tests/matrix",
             "tests/runtime",
             "tests/stock_op",
+            "tests/xla",
         ],
         "package_test": [
             "tests/bench",
@@ -172,6 +179,7 @@ py_library(
             "tests/gradients/test_gradient_cases.py",
             "tests/stock_op/test_edge_cases.py",
             "tests/package/test_build.py",
+            "tests/xla/test_refusals.py",
         ],
     }.items()
 ]

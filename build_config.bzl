@@ -77,6 +77,15 @@ KERNEL_SRCS = [
 CPU_PLUGIN_SRCS = [
     "tf_csr_ops/cc/kernels/cpu_plugin.cc",
     "tf_csr_ops/cc/ops/definitions.cc",
+    "tf_csr_ops/cc/xla/call_attributes.cc",
+    "tf_csr_ops/cc/xla/cpu_handler.cc",
+    "tf_csr_ops/cc/xla/lowering.cc",
+]
+
+# Folders among TensorFlow's headers that XLA's headers expect on the include path.
+XLA_INCLUDES = [
+    "external/farmhash_archive/src",
+    "external/highwayhash",
 ]
 
 GPU_PLUGIN_SRCS = ["tf_csr_ops/cc/kernels/gpu_plugin.cc"]

@@ -100,7 +100,11 @@ def _relaxed_spec(x):
 
 
 class Runner:
-    """Calls a function eagerly, in a graph, or in a graph that knows only its arguments' ranks."""
+    """Calls a function eagerly, in a graph, or in a graph that knows only its arguments' ranks.
+
+    Those modes are "eager", "graph" and "relaxed". With XLA, the last two are "compiled" and
+    "compiled_relaxed".
+    """
 
     def __init__(self, mode):
         self.mode = mode
@@ -108,9 +112,10 @@ class Runner:
     def __call__(self, function, *arguments):
         if self.mode == "eager":
             return function(*arguments)
-        signature = list(map(_relaxed_spec, arguments)) if self.mode == "relaxed" else None
+        signature = list(map(_relaxed_spec, arguments)) if "relaxed" in self.mode else None
+        options = {"autograph": False, "jit_compile": True if "compiled" in self.mode else None}
         # Without the lambda, TensorFlow would take the function's default arguments for inputs.
-        return tf.function(lambda *xs: function(*xs), signature, autograph=False)(*arguments)
+        return tf.function(lambda *xs: function(*xs), signature, **options)(*arguments)
 
 
 def ones(*shape, dtype=None):

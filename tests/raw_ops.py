@@ -1,27 +1,56 @@
 """A valid call of each op that the package registers, on plain arrays."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from oracle import Batch, random_batch
 from tensorflow.python.framework import op_def_registry
 from variants import to_variant
 
-from tf_csr_ops.python.runtime import loader
+from tf_csr_ops.python.runtime import loader, tracing
 
 _SIGNATURES = Path(__file__).parent / "package/op_signatures.txt"
 OPS = [line.partition("(")[0] for line in _SIGNATURES.read_text().splitlines()]
+# XLA compiles every op but those on variants, and those whose size depends on the data.
+_SIZE_FROM_DATA = "Add", "FromDense", "MatMul", "Prune", "Select", "SelectedMatMul"
+COMPILED_OPS = [
+    op for op in OPS if "Variant" not in op and op.removeprefix("TfCsr") not in _SIZE_FROM_DATA
+]
 
 PARTS = ("row_pointers", "col_indices", "values", "dense_shape")
 _WIDTH = 5  # The number of columns in a dense operand.
+
+
+def with_and_without_xla(ops):
+    """Runs a test on each `op`, and again with `compiled` set if XLA compiles the op."""
+    cases = [pytest.param(op, False, id=op) for op in ops]
+    cases += [pytest.param(op, True, id=f"{op}-xla") for op in ops if op in COMPILED_OPS]
+    return pytest.mark.parametrize(("op", "compiled"), cases, indirect=["compiled"])
+
+
+@functools.cache
+def _compiled_function(op, dtypes, attrs):
+    """Its arguments' shapes are left unknown, so that it is the op that checks them."""
+
+    def function(*tensors):
+        inputs = {}
+        for (name, _), tensor in zip(dtypes, tensors, strict=True):
+            inputs[name] = [*inputs.get(name, []), tensor] if name in ("xs", "ys") else tensor
+        return tracing.call(getattr(loader.load(), op), **inputs, **dict(attrs))
+
+    signature = [tf.TensorSpec(None, dtype) for _, dtype in dtypes]
+    return tf.function(function, signature, autograph=False, jit_compile=True)
 
 
 @dataclasses.dataclass
 class Call:
     op: str
     arguments: dict
+    compiled: bool = False
 
     @property
     def matrices(self):
@@ -39,17 +68,30 @@ class Call:
             for part, value in parts.items()
             if (key := self.key(matrix, part)) in self.arguments
         }
-        return Call(self.op, self.arguments | changes)
+        return self.with_arguments(changes)
+
+    def with_arguments(self, changes):
+        return dataclasses.replace(self, arguments=self.arguments | changes)
 
     def run(self):
         """Runs the op, and lists its results as arrays. A variant is unpacked into its arrays."""
-        results = tf.nest.flatten(getattr(loader.load(), self.op)(**self.arguments))
+        run = self._run_compiled if self.compiled else getattr(loader.load(), self.op)
+        results = tf.nest.flatten(run(**self.arguments))
         if results[0].dtype == tf.variant:
             with tf.device("CPU"):
                 results = tf.raw_ops.CSRSparseMatrixToSparseTensor(
                     sparse_matrix=results[0], type=tf.float32
                 )
         return [result.numpy() for result in results]
+
+    def _run_compiled(self, **arguments):
+        names = [argument.name for argument in op_def_registry.get(self.op).input_arg]
+        inputs = [(name, x) for name in names for x in tf.nest.flatten(arguments.pop(name))]
+        dtypes = tuple((name, x.dtype) for name, x in inputs)
+        attrs = tuple(
+            (name, tuple(x) if isinstance(x, list) else x) for name, x in arguments.items()
+        )
+        return _compiled_function(self.op, dtypes, attrs)(*(x for _, x in inputs))
 
 
 def arrays_of(batch):
@@ -58,7 +100,7 @@ def arrays_of(batch):
     return dict(zip(PARTS, (*parts, np.int32(batch.shape)), strict=True))
 
 
-def sound_call(op, rng, shape, row_sizes=3):
+def sound_call(op, rng, shape, row_sizes=3, compiled=False):
     """A valid call in which all matrices have this square shape, and rows of up to `row_sizes`."""
     inputs = [argument.name for argument in op_def_registry.get(op).input_arg]
     arguments, matrices = {}, {}
@@ -71,7 +113,11 @@ def sound_call(op, rng, shape, row_sizes=3):
             parts = arrays_of(matrices[matrix])
             arguments |= {f"{matrix}_{part}": array for part, array in parts.items()}
     others = _other_arguments(op, rng, shape, row_sizes, matrices)
-    return Call(op, {name: value for name, value in arguments.items() if name in inputs} | others)
+    if compiled and op == "TfCsrFromCoo":  # It then refuses a repeated position.
+        kept = np.sort(np.unique(others["indices"], axis=0, return_index=True)[1])
+        others |= {name: others[name][kept] for name in ("indices", "m_values")}
+    arguments = {name: value for name, value in arguments.items() if name in inputs}
+    return Call(op, arguments | others, compiled)
 
 
 def _other_arguments(op, rng, shape, row_sizes, matrices):
@@ -95,6 +141,8 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
         case "KronAdjoint":
             weights = dense(matrices["other"].tall.nnz * matrices["target"].tall.nnz)
             return {"weights": weights, "target_is_left": False}
+        case "MatMulToDense":
+            return {"shape": np.int32(shape[-2:])}
         case "Spmm":
             return {"b": dense(*tall)}
         case "SpmmToShape":

@@ -1,7 +1,7 @@
 """What tools/probe.py finds on this machine, as the repository @installed."""
 
 _BUILD = """
-load(":config.bzl", "PYTHON")
+load(":config.bzl", "PYTHON", "XLA_INCLUDES")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -16,6 +16,14 @@ cc_library(
     srcs = ["libtensorflow_framework.so.2"],
     hdrs = glob(["tensorflow/**"]),
     includes = ["tensorflow"],
+)
+
+cc_library(
+    name = "xla",
+    srcs = ["libtensorflow_cc.so.2"],
+    hdrs = glob(["xla/**"]),
+    includes = ["xla/" + folder for folder in XLA_INCLUDES],
+    deps = [":tensorflow"],
 )
 
 cc_library(name = "pybind11", hdrs = glob(["pybind/**", "cpython/**"]), includes = ["pybind", "cpython"])
@@ -36,9 +44,12 @@ def _installed_impl(ctx):
         fail("TensorFlow is not installed for {}; set PYTHON_BIN_PATH to a Python that has it".format(python))
 
     for folder in ctx.path(config["TENSORFLOW_INCLUDE"]).readdir():
-        if folder.basename != "external":  # Large, and not needed.
+        if folder.basename != "external":  # Large, and only a little of it is needed.
             ctx.symlink(folder, "tensorflow/" + folder.basename)
+    for folder in config["XLA_INCLUDES"]:
+        ctx.symlink(config["TENSORFLOW_INCLUDE"] + "/" + folder, "xla/" + folder)
     ctx.symlink(config["TENSORFLOW_LIBRARY"], "libtensorflow_framework.so.2")
+    ctx.symlink(config["XLA_LIBRARY"], "libtensorflow_cc.so.2")
     ctx.symlink(config["PYBIND_INCLUDE"], "pybind")
     ctx.symlink(config["PYTHON_INCLUDE"], "cpython")
     if config["CUDART"]:

@@ -17,12 +17,14 @@ import pybind11
 def probe_tensorflow() -> dict[str, str]:
     distribution = find_tensorflow.find()
     if distribution is None:
-        return dict.fromkeys(["TENSORFLOW_SERIES", "TENSORFLOW_INCLUDE", "TENSORFLOW_LIBRARY"], "")
+        names = "TENSORFLOW_SERIES", "TENSORFLOW_INCLUDE", "TENSORFLOW_LIBRARY", "XLA_LIBRARY"
+        return dict.fromkeys(names, "")
     root = Path(str(distribution.locate_file("tensorflow")))
     return {
         "TENSORFLOW_SERIES": find_tensorflow.series(distribution),
         "TENSORFLOW_INCLUDE": str(root / "include"),
         "TENSORFLOW_LIBRARY": str(root / "libtensorflow_framework.so.2"),
+        "XLA_LIBRARY": str(root / "libtensorflow_cc.so.2"),
     }
 
 

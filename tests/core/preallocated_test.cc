@@ -21,11 +21,12 @@ using Floats = std::vector<float>;
 class FixedBuffers : public OutputBuffers {
  public:
   explicit FixedBuffers(OutputShapes shapes) : shapes_(std::move(shapes)) {
-    for (const Dims& dims : shapes_) outputs.emplace_back(TensorView{dims, nullptr}.size(), -1);
+    for (const Dims& dims : shapes_.dims)
+      outputs.emplace_back(TensorView{dims, nullptr}.size(), -1);
   }
 
   void* Allocate(int output, const Dims& dims) override {
-    EXPECT(dims == shapes_[output]);
+    EXPECT(dims == shapes_.dims[output]);
     return outputs[output].data();
   }
 
@@ -74,7 +75,7 @@ class CompiledCall {
   OutputShapes ShapesWithoutData() const {
     std::vector<TensorView> tensors = tensors_;
     for (size_t i = 0; i < tensors.size(); ++i) {
-      if (op_.signature.inputs()[i].memory == Memory::kDevice) tensors[i].data = nullptr;
+      if (!op_.signature.inputs()[i].decides_shapes) tensors[i].data = nullptr;
     }
     return op_.output_shapes({op_.signature, attributes_, {}, tensors});
   }
@@ -127,7 +128,8 @@ void OpsOfKnownSizeRunInMemoryThatWasAllocatedBefore() {
 
 void ASizeThatDependsOnTheDataIsAnnouncedAsSuch() {
   const OutputShapes shapes = CompiledCall("TfCsrMatMul", {kMatrix, kMatrix}).ShapesWithoutData();
-  EXPECT(shapes == OutputShapes{{3}, {kDependsOnData}, {kDependsOnData}, {2}});
+  EXPECT(shapes.dims == std::vector<Dims>{{3}, {kDependsOnData}, {kDependsOnData}, {2}});
+  EXPECT(shapes.dense_shape == Dims{2, 2});
 }
 
 void ShapesThatDoNotFitAreRejectedWithoutData() {

@@ -16,7 +16,12 @@ SOURCES = {
 # Each of these may include those before it. Every other folder of the core is an operation.
 FOUNDATIONS = ["base", "device", "format"]
 # What each binding may include besides the core.
-BINDINGS = {"kernels": {"kernels"}, "ops": {"ops", "kernels"}, "pybind": {"pybind"}}
+BINDINGS = {
+    "kernels": {"kernels"},
+    "ops": {"ops", "kernels"},
+    "pybind": {"pybind"},
+    "xla": {"xla", "kernels"},
+}
 
 
 def own_includes(path):

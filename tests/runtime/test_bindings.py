@@ -1,9 +1,11 @@
-"""TensorFlow and `_native` are two bindings of one op layer, so they agree on every op."""
+"""TensorFlow, XLA and `_native` are bindings of one op layer, so they agree on every op."""
+
+import dataclasses
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from raw_ops import OPS, sound_call
+from raw_ops import COMPILED_OPS, OPS, sound_call
 from tensorflow.python.framework import op_def_registry
 
 from tf_csr_ops import _native
@@ -51,6 +53,20 @@ def test_both_give_the_same_outputs(op, xp, rng, fixed_order):
     options = {"deterministic": True, "allow_tf32": True}
     results = tf.nest.flatten(_native.prepare(op, **native_arguments(call, xp), **options)())
     for result, expected in zip(results, call.run(), strict=True):
+        assert result.shape == expected.shape
+        assert result.tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("device", ["CPU"])
+@pytest.mark.parametrize("op", CORE_OPS)
+def test_xla_gives_the_same_outputs_or_names_the_public_function(op, rng):
+    call = sound_call(op, rng, (2, 9, 9), compiled=True)
+    if op not in COMPILED_OPS:
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"XLA cannot compile (?!TfCsr)"):
+            call.run()
+        return
+    plain = dataclasses.replace(call, compiled=False)
+    for result, expected in zip(call.run(), plain.run(), strict=True):
         assert result.shape == expected.shape
         assert result.tobytes() == expected.tobytes()
 

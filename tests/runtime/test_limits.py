@@ -177,13 +177,6 @@ def test_a_product_of_very_many_terms_is_formed_if_it_fits():
     assert (ones(n, n) @ ones(n, n)).values.numpy().tolist() == [n] * n**2
 
 
-@pytest.mark.parametrize("device", ["CPU"])
-def test_xla_names_the_op_that_it_cannot_compile():
-    m = ones(2, 2)
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"unsupported operations.*TfCsrSpmm"):
-        tf.function(lambda x: m @ x, jit_compile=True)(tf.ones([2, 2]))
-
-
 BEYOND_INT32 = """
     import numpy as np, scipy.sparse as sp, tensorflow as tf
     import tf_csr_ops as csr

@@ -3,11 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 import tensorflow as tf
 from matrices import from_matrix, to_matrix
 from oracle import assert_is_product, random_batch
-from raw_ops import OPS, sound_call
+from raw_ops import OPS, sound_call, with_and_without_xla
 from variants import Op
 
 import tf_csr_ops as csr
@@ -24,9 +23,10 @@ def on_threads(device, work):
         return list(pool.map(placed, range(THREADS)))
 
 
-@pytest.mark.parametrize("op", OPS)
-def test_threads_call_the_same_op(device, op):
-    calls = [sound_call(op, np.random.default_rng(i), (300, 300), 5 + i) for i in range(THREADS)]
+@with_and_without_xla(OPS)
+def test_threads_call_the_same_op(device, op, compiled):
+    rngs = map(np.random.default_rng, range(THREADS))
+    calls = [sound_call(op, rng, (300, 300), 5 + i, compiled) for i, rng in enumerate(rngs)]
     expected = [call.run() for call in calls]
     for own, results in enumerate(on_threads(device, lambda i: [calls[i].run() for _ in range(4)])):
         for actual in results:
@@ -60,7 +60,7 @@ MANY_CALLS = """
     from pathlib import Path
     import numpy as np, pytest, tensorflow as tf
     from oracle import random_batch
-    from raw_ops import OPS, sound_call
+    from raw_ops import COMPILED_OPS, OPS, sound_call
     from variants import Op, to_variant
 
     def memory():
@@ -88,8 +88,10 @@ MANY_CALLS = """
     with tf.device(sys.argv[1]):
         variant = to_variant(random_batch(rng, (2, 150, 150), 8))
         calls = [sound_call(op, rng, (2, 150, 150), 8).run for op in OPS]
+        if sys.argv[1] == "CPU":
+            calls += [sound_call(op, rng, (2, 150, 150), 8, True).run for op in COMPILED_OPS]
         calls.append(lambda: Op(sys.argv[1]).on_variants(variant, variant))
-        host, gpu = growth(calls, 10_000)
+        host, gpu = growth(calls, 300 * len(calls))
         # One op that kept the columns of one operand would add more than 2 MB.
         assert host < 1 << 20 and gpu == 0, (host, gpu)
 
@@ -101,7 +103,7 @@ MANY_CALLS = """
 """
 
 
-def test_ten_thousand_calls_leave_memory_flat(run_python, device):
+def test_thousands_of_calls_leave_memory_flat(run_python, device):
     # Without oneDNN, whose pool would hide a leak for a while.
     run_python(MANY_CALLS, device, TF_ENABLE_ONEDNN_OPTS="0", MALLOC_ARENA_MAX="1")
 
@@ -112,7 +114,7 @@ DIGEST = """
     import tf_csr_ops as csr
     from matrices import to_matrix
     from oracle import random_batch
-    from raw_ops import OPS, sound_call
+    from raw_ops import COMPILED_OPS, OPS, sound_call
 
     tf.config.threading.set_intra_op_parallelism_threads(int(sys.argv[2]))
     tf.config.threading.set_inter_op_parallelism_threads(int(sys.argv[2]))
@@ -151,8 +153,9 @@ DIGEST = """
                 digest.update(each.numpy().tobytes())
 
         # Each gradient is made of these ops.
-        for op in OPS:
-            for result in sound_call(op, rng, (3000, 3000), 3 * sizes).run():
+        compiled_ops = COMPILED_OPS if sys.argv[1] == "CPU" else []
+        for op, compiled in [(op, False) for op in OPS] + [(op, True) for op in compiled_ops]:
+            for result in sound_call(op, rng, (3000, 3000), 3 * sizes, compiled).run():
                 digest.update(result.tobytes())
     print(digest.hexdigest())
 """

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import tensorflow as tf
-from raw_ops import OPS, Call, arrays_of, as_batch, sound_call
+from raw_ops import OPS, arrays_of, as_batch, sound_call, with_and_without_xla
 from tensorflow.python.framework import op_def_registry
 from variants import forge_variant
 
@@ -83,9 +83,9 @@ def assert_same(actual, expected):
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-@pytest.mark.parametrize("op", OPS_ON_MATRICES)
-def test_bad_matrices_are_refused_with_their_cause(device, rng, op, shape):
-    call = sound_call(op, rng, shape)
+@with_and_without_xla(OPS_ON_MATRICES)
+def test_bad_matrices_are_refused_with_their_cause(device, rng, op, compiled, shape):
+    call = sound_call(op, rng, shape, compiled=compiled)
     expected = call.run()
     for bad, message in damaged(call, BAD_SIZES):
         with pytest.raises(Invalid, match=message):
@@ -100,9 +100,9 @@ def test_bad_matrices_are_refused_with_their_cause(device, rng, op, shape):
 
 
 @pytest.mark.parametrize("repeats", [1, 2], ids=["unsorted", "repeated"])
-@pytest.mark.parametrize("op", OPS_ON_MATRICES)
-def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(rng, op, repeats):
-    call = sound_call(op, rng, SHAPES[1])
+@with_and_without_xla(OPS_ON_MATRICES)
+def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(rng, op, compiled, repeats):
+    call = sound_call(op, rng, SHAPES[1], compiled=compiled)
     expected = call.run()
     for matrix in call.matrices:
         tall = as_batch(call, matrix).tall
@@ -117,6 +117,9 @@ def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(rng, op, r
         )
         if matrix in MUST_BE_SORTED.get(op, []):
             with pytest.raises(Invalid, match="must ascend strictly"):
+                disordered.run()
+        elif compiled and repeats > 1 and op in ("TfCsrFromCsr", "TfCsrTranspose"):
+            with pytest.raises(Invalid, match="distinct positions"):
                 disordered.run()
         else:
             by_entry = matrix in BY_ENTRY or op == "TfCsrIndices"
@@ -140,7 +143,7 @@ def test_bad_variants(rng, op, argument):
         }
     for message, variant in others.items():
         with pytest.raises(Invalid, match=message):
-            Call(op, call.arguments | {argument: variant}).run()
+            call.with_arguments({argument: variant}).run()
     assert_same(call.run(), expected)
 
 
@@ -175,23 +178,27 @@ def is_sound(call):
     return True
 
 
-@pytest.mark.parametrize("op", OPS)
-def test_random_damage_to_any_argument(device, op):
+@with_and_without_xla(OPS)
+def test_random_damage_to_any_argument(device, op, compiled):
     """An op that takes its arguments must have been given sound matrices."""
     rng = np.random.default_rng(OPS.index(op))
-    call = sound_call(op, rng, SHAPES[OPS.index(op) % 2])
+    call = sound_call(op, rng, SHAPES[OPS.index(op) % 2], compiled=compiled)
     expected = call.run()
     arrays = [n for n, v in call.arguments.items() if isinstance(v, np.ndarray | np.generic)]
     arrays += [name for name in ("xs", "ys") if name in call.arguments]
-    for name in rng.choice(arrays, 150) if arrays else []:
+    trials = 30 if compiled else 150  # Most changes of a shape make XLA compile again.
+    for name in rng.choice(arrays, trials) if arrays else []:
         value = call.arguments[name]
         value = [mutated(rng, value[0]), value[1]] if name[1:] == "s" else mutated(rng, value)
-        bad = Call(op, call.arguments | {name: value})
+        bad = call.with_arguments({name: value})
         try:
-            bad.run()
+            results = bad.run()
         except Invalid as error:
             cause = re.sub(r"\{\{.*?\}\}|\[Op:.*", "", error.message)  # Drops the op's name.
             assert len(re.findall(r"\w+", cause)) > 3
         else:
-            assert is_sound(bad) or (device == "GPU" and op in UNCHECKED_ON_GPU), (name, value)
+            # XLA leaves out an op whose result is empty, and so also its checks.
+            is_left_out = compiled and not any(result.size for result in results)
+            is_unchecked = device == "GPU" and op in UNCHECKED_ON_GPU
+            assert is_sound(bad) or is_left_out or is_unchecked, (name, value)
     assert_same(call.run(), expected)

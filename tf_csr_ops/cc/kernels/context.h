@@ -55,9 +55,8 @@ absl::Status RunCore(Body body) {
 
 // An allocation on the host can also fail below the limit on memory, because of what else is in
 // use. TensorFlow's message would then not say which limit to raise.
-inline absl::Status WithMemoryLimit(tensorflow::OpKernelContext* context, absl::Status status) {
-  const bool on_gpu = context->device()->tensorflow_accelerator_device_info();
-  if (!absl::IsResourceExhausted(status) || on_gpu) return status;
+inline absl::Status WithMemoryLimit(absl::Status status) {
+  if (!absl::IsResourceExhausted(status)) return status;
   const MemoryLimit limit = cpu::LowestMemoryLimit();
   if (absl::StrContains(status.message(), limit.name)) return status;
   return absl::ResourceExhaustedError(Concat(status.message(), "; ", limit.name, " is ",
@@ -67,7 +66,9 @@ inline absl::Status WithMemoryLimit(tensorflow::OpKernelContext* context, absl::
 // Runs the body of an op's Compute, and reports its error to TensorFlow.
 template <typename Body>
 void RunOp(tensorflow::OpKernelContext* context, Body body) {
-  OP_REQUIRES_OK(context, WithMemoryLimit(context, RunCore(body)));
+  const absl::Status status = RunCore(body);
+  const bool on_gpu = context->device()->tensorflow_accelerator_device_info();
+  OP_REQUIRES_OK(context, on_gpu ? status : WithMemoryLimit(status));
 }
 
 inline tensorflow::Tensor AllocateVector(tensorflow::OpKernelContext* context,
@@ -79,8 +80,8 @@ inline tensorflow::Tensor AllocateVector(tensorflow::OpKernelContext* context,
 }
 
 // If `waits`, a full pool waits ten seconds for other ops to free memory before it gives up.
-inline Allocator DeviceAllocator(tensorflow::OpKernelContext* context, bool waits = true) {
-  return [allocator = context->get_allocator({}), waits](size_t bytes) -> std::shared_ptr<void> {
+inline Allocator CoreAllocator(tensorflow::Allocator* allocator, bool waits = true) {
+  return [allocator, waits](size_t bytes) -> std::shared_ptr<void> {
     tensorflow::AllocationAttributes attributes;
     attributes.retry_on_failure = waits;
     void* block =
@@ -88,6 +89,10 @@ inline Allocator DeviceAllocator(tensorflow::OpKernelContext* context, bool wait
     if (!block) return nullptr;
     return {block, [allocator](void* block) { allocator->DeallocateRaw(block); }};
   };
+}
+
+inline Allocator DeviceAllocator(tensorflow::OpKernelContext* context, bool waits = true) {
+  return CoreAllocator(context->get_allocator({}), waits);
 }
 
 }  // namespace tf_csr_ops

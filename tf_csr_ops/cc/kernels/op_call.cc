@@ -32,6 +32,15 @@ std::vector<TensorView> ViewInputs(const tf::OpKernelContext* context) {
 
 }  // namespace
 
+tf::TensorShape CheckedTensorShape(const Dims& dims) {
+  tf::TensorShape shape;
+  ThrowIfError(tf::TensorShape::BuildTensorShape(dims, &shape));
+  if (shape.num_elements() > int64_t{1} << 56) {
+    Fail(ErrorCode::kResourceExhausted, "cannot allocate a tensor of shape ", DimsText(dims));
+  }
+  return shape;
+}
+
 api::Attributes ReadAttributes(const api::Signature& signature,
                                tf::OpKernelConstruction* construction) {
   const auto read = [&](const std::string& name, auto value) {
@@ -67,14 +76,8 @@ LentTensors& OpCall::lent() {
 }
 
 void* OpCall::Allocate(int output, const Dims& dims) {
-  tf::TensorShape shape;
-  ThrowIfError(tf::TensorShape::BuildTensorShape(dims, &shape));
-  // TensorFlow does not check that the size in bytes fits in 64 bits.
-  if (shape.num_elements() > int64_t{1} << 56) {
-    Fail(ErrorCode::kResourceExhausted, "cannot allocate a tensor of shape ", DimsText(dims));
-  }
   tf::Tensor* tensor;
-  ThrowIfError(context_->allocate_output(output, shape, &tensor));
+  ThrowIfError(context_->allocate_output(output, CheckedTensorShape(dims), &tensor));
   return tensor->data();
 }
 

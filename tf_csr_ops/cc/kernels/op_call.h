@@ -11,6 +11,10 @@
 
 namespace tf_csr_ops {
 
+// TensorFlow does not check that a tensor's size in bytes fits in 64 bits, and XLA aborts if it
+// does not. So this refuses one that is that large.
+tensorflow::TensorShape CheckedTensorShape(const Dims& dims);
+
 // Once, when a kernel is made.
 api::Attributes ReadAttributes(const api::Signature& signature,
                                tensorflow::OpKernelConstruction* construction);

@@ -100,6 +100,7 @@ inline tf::OpShapeInferenceFn ShapeFunction(const api::Signature& op) {
       {"TfCsrCheckShape", tf::shape_inference::UnchangedShape},
       {"TfCsrGroupedMatMul", MemberProductShapes},
       {"TfCsrIndices", IndexPerEntry},
+      {"TfCsrMatMulToDense", DenseOfGivenShape},
       {"TfCsrReduce", DenseOfGivenShape},
       {"TfCsrSampleToVariant", VariantLikeFirstInput},
       {"TfCsrSegmentMatMul", SegmentProductShape},

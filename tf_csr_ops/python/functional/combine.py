@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_csr_ops.python.functional import formats, shapes, structure
-from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.functional.sparse import Sparse, dense_shape_of
 from tf_csr_ops.python.runtime.arrays import Pattern
 
 
@@ -25,7 +25,7 @@ def eye(dims: tf.Tensor, shape: tf.TensorShape, dtype: tf.DType) -> Sparse:
 def stack(members: Sequence[Sparse]) -> Sparse:
     """A batch is stored as one tall matrix, so stacking concatenates the members' rows."""
     shape = shapes.merged([m.shape for m in members], "shape")
-    dense_shape = _agreed([m.dense_shape for m in members], "members of a stack differ in shape")
+    dense_shape = _agreed(list(map(dense_shape_of, members)), "members of a stack differ in shape")
     starts = tf.cumsum([tf.size(m.col_indices, tf.int64) for m in members], exclusive=True)
     row_ends = [
         m.row_pointers[1:] + start for m, start in zip(members, tf.unstack(starts), strict=True)
@@ -42,8 +42,9 @@ def stack(members: Sequence[Sparse]) -> Sparse:
 def block_diag(blocks: Sequence[Sparse]) -> Sparse:
     """Shifts the entries of each block by the position of its top left corner."""
     shape = shapes.of_block_diagonal([m.shape for m in blocks])
-    batch_dims = _agreed([m.dense_shape[:-2] for m in blocks], "blocks differ in batch shape")
-    sizes = tf.cast([m.dense_shape[-2:] for m in blocks], tf.int64)
+    dense_shapes = list(map(dense_shape_of, blocks))
+    batch_dims = _agreed([dims[:-2] for dims in dense_shapes], "blocks differ in batch shape")
+    sizes = tf.cast([dims[-2:] for dims in dense_shapes], tf.int64)
     no_shift = tf.zeros([len(blocks), tf.size(batch_dims)], tf.int64)
     corners = tf.unstack(tf.concat([no_shift, tf.cumsum(sizes, exclusive=True)], 1))
     indices = [structure.indices(m) + corner for m, corner in zip(blocks, corners, strict=True)]
@@ -57,6 +58,7 @@ def _agreed(dims: list[tf.Tensor], problem: str) -> tf.Tensor:
     if tf.executing_eagerly():  # The static shapes are complete then, and have been compared.
         return dims[0]
     stacked = tf.stack(dims)
-    check = tf.Assert(tf.reduce_all(stacked == dims[0]), [problem, stacked], summarize=100)
-    with tf.control_dependencies([check]):
-        return tf.identity(dims[0])
+    agree = tf.reduce_all(stacked == dims[0])
+    with tf.control_dependencies([tf.Assert(agree, [problem, stacked], summarize=100)]):
+        # XLA drops assertions. There, the op that gets the shape refuses its dimensions of -1.
+        return tf.where(agree, dims[0], -1)

@@ -5,7 +5,7 @@
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import shapes, structure
+from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import ops, tf_private
 
@@ -43,7 +43,8 @@ def to_dense(m: Sparse) -> tf.Tensor:
 
 
 def to_sparse_tensor(m: Sparse) -> tf.SparseTensor:
-    st = tf.SparseTensor(structure.indices(m), m.values, tf.cast(m.dense_shape, tf.int64))
+    pattern = m.pattern()
+    st = tf.SparseTensor(ops.indices(pattern), m.values, tf.cast(pattern.dense_shape, tf.int64))
     st.set_shape(m.shape)
     return st
 

@@ -70,4 +70,5 @@ def _checked_position(index: Number, size: Number) -> Number:
     with tf.control_dependencies(
         [tf.Assert(inside, ["index", index, "is outside a first axis of size", size])]
     ):
-        return tf.identity(tf.cast(position, tf.int64))
+        # XLA drops assertions. There, a position past the end selects no row pointer, which fails.
+        return tf.where(inside, tf.cast(position, tf.int64), tf.cast(size, tf.int64) + 1)

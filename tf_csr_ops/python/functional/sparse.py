@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from tf_csr_ops.python.runtime import ops, tf_private
+from tf_csr_ops.python.runtime import tf_private, tracing
 from tf_csr_ops.python.runtime.arrays import Arrays, Pattern, conj, new_tuple
 
 
@@ -25,14 +25,10 @@ class Sparse(NamedTuple):
         return self.values.dtype
 
     def arrays(self) -> Arrays:
-        """The tensors to give to an op.
-
-        In a graph, this adds a check that `dense_shape` fits the static shape. A tf.while_loop can
-        change the one without noticing that the other is no longer true.
-        """
+        """The tensors to give to an op. In a graph, `dense_shape` is checked against `shape`."""
         row_pointers, col_indices, values, dense_shape, shape = self
-        if not isinstance(dense_shape, tf_private.EagerTensor) and shape.rank is not None:
-            dense_shape = ops.check_shape(dense_shape, shape)
+        if not isinstance(dense_shape, tf_private.EagerTensor):
+            dense_shape = tracing.shape_of_operand(dense_shape, shape)
         return new_tuple(Arrays, (row_pointers, col_indices, values, dense_shape))
 
     def pattern(self) -> Pattern:
@@ -57,4 +53,4 @@ def conjugate(x: Operand) -> Operand:
 
 def dense_shape_of(x: Operand) -> tf.Tensor:
     """The shape at run time, as an int32 vector."""
-    return x.dense_shape if isinstance(x, Sparse) else tf.shape(x, tf.int32)
+    return x.arrays().dense_shape if isinstance(x, Sparse) else tf.shape(x, tf.int32)

@@ -45,8 +45,21 @@ def _mixed_masked_matmul(op: OpCall, grad_values: tf.Tensor) -> Gradients:
         gradients["m_values"] = ops.mixed_masked_matmul(x, y, sparse.pattern, *transposes)
     if op.needs("dense"):
         factors = factors_for_b if sparse_is_a else factors_for_a
-        product = ops.matmul(*factors(sparse.conj(), grad, *transposes_of(op)), algorithm="auto")
-        gradients["dense"] = ops.reduce(product, tf.shape(dense, tf.int32))
+        x, y, transpose_x, transpose_y = factors(sparse.conj(), grad, *transposes_of(op))
+        gradients["dense"] = ops.matmul_like(x, y, transpose_x, transpose_y, like=dense)
+    return gradients
+
+
+@of_tensor_op("TfCsrMatMulToDense")
+def _matmul_to_dense(op: OpCall, grad_dense: tf.Tensor) -> Gradients:
+    a, b = op.matrix("a"), op.matrix("b")
+    gradients = {}
+    if op.needs("a_values"):
+        x, y, *transposes = factors_for_a(b.conj(), grad_dense, *transposes_of(op))
+        gradients["a_values"] = ops.mixed_masked_matmul(x, y, a.pattern, *transposes)
+    if op.needs("b_values"):
+        x, y, *transposes = factors_for_b(a.conj(), grad_dense, *transposes_of(op))
+        gradients["b_values"] = ops.mixed_masked_matmul(x, y, b.pattern, *transposes)
     return gradients
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import tensorflow as tf
 
-from tf_csr_ops.python.runtime import tf_private
+from tf_csr_ops.python.runtime import tf_private, tracing
 from tf_csr_ops.python.runtime.arrays import Arrays, Pattern
 
 # Maps the name of an input to its gradient, or to a list of gradients if the input is a list of
@@ -94,7 +94,9 @@ class OpCall:
         """A signature declares the tensors of a matrix or pattern one after the other."""
         first, last = self._places[f"{name}_row_pointers"], self._places[f"{name}_dense_shape"]
         assert isinstance(first, int) and isinstance(last, int)
-        return self._inputs[first : last + 1]
+        *arrays, dense_shape = self._inputs[first : last + 1]
+        dims = tracing.static_dims(dense_shape)
+        return [*arrays, dense_shape if dims is None else tf.constant(dims, tf.int32)]
 
 
 def of_tensor_op(*op_names: str) -> Callable[[_Rule], _Rule]:
@@ -137,6 +139,7 @@ def _matrix_op_gradient(op_name: str, rule: Callable[..., Gradients]) -> Callabl
             pattern, values = Pattern(*op.inputs[-len(Pattern._fields) :]), grads[0]
         else:
             pattern, values = Arrays(*op.outputs).pattern, grads[_VALUES_OUTPUT]
+            pattern = pattern._replace(dense_shape=tracing.shape_of_result(pattern.dense_shape))
         call = OpCall(op, inputs)
         return call.by_position(rule(call, pattern.with_values(_as_tensor(values))))
 

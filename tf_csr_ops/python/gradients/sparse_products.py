@@ -17,12 +17,12 @@ from tf_csr_ops.python.runtime.arrays import Arrays, conj
 Factors = tuple[Any, Any, bool, bool]
 
 
-def factors_for_a(b: Any, grad: Arrays, transpose_a: bool, transpose_b: bool) -> Factors:
+def factors_for_a(b: Any, grad: Any, transpose_a: bool, transpose_b: bool) -> Factors:
     """The factors whose product is the gradient by `a`. The caller has conjugated `b`."""
     return (b, grad, transpose_b, True) if transpose_a else (grad, b, False, not transpose_b)
 
 
-def factors_for_b(a: Any, grad: Arrays, transpose_a: bool, transpose_b: bool) -> Factors:
+def factors_for_b(a: Any, grad: Any, transpose_a: bool, transpose_b: bool) -> Factors:
     """The factors whose product is the gradient by `b`. The caller has conjugated `a`."""
     return (grad, a, True, transpose_a) if transpose_b else (a, grad, not transpose_a, False)
 

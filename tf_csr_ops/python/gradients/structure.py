@@ -7,12 +7,18 @@ what `ops.sample` does.
 import tensorflow as tf
 
 from tf_csr_ops.python.gradients.registry import Gradients, OpCall, of_matrix_op, of_tensor_op
-from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.runtime import ops, tracing
 from tf_csr_ops.python.runtime.arrays import Arrays, Pattern
+
+
+def _with_static_shape(grad: Arrays, dims: list[int] | None) -> Arrays:
+    """Makes the shape a constant if it is known. `tracing.static_dims` says why."""
+    return grad if dims is None else grad._replace(dense_shape=tf.constant(dims, tf.int32))
 
 
 @of_matrix_op("TfCsrFromCsr")
 def _from_csr(op: OpCall, grad: Arrays) -> Gradients:
+    grad = _with_static_shape(grad, tracing.static_dims(op.input("shape")))
     col_indices = tf.cast(op.input("m_col_indices"), tf.uint32)
     given = Pattern(op.input("m_row_pointers"), col_indices, grad.dense_shape)
     return {"m_values": ops.sample(grad, given)}
@@ -20,6 +26,7 @@ def _from_csr(op: OpCall, grad: Arrays) -> Gradients:
 
 @of_matrix_op("TfCsrFromCoo")
 def _from_coo(op: OpCall, grad: Arrays) -> Gradients:
+    grad = _with_static_shape(grad, tracing.static_dims(op.input("shape")))
     return {"m_values": ops.gather(grad, op.input("indices"))}
 
 
@@ -44,6 +51,8 @@ def _subset(op: OpCall, grad: Arrays) -> Gradients:
 
 @of_matrix_op("TfCsrTranspose")
 def _transpose(op: OpCall, grad: Arrays) -> Gradients:
+    dims = tracing.static_dims(op.input("m_dense_shape"))
+    grad = _with_static_shape(grad, dims and [*dims[:-2], dims[-1], dims[-2]])
     return {"m_values": ops.transpose(grad).values}
 
 

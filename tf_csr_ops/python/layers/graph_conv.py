@@ -80,7 +80,7 @@ class GraphConv(graphs.GraphLayer):
 
     def _propagate(self, adjacency: Any, x: tf.Tensor) -> tf.Tensor:
         x = tf.cast(x, adjacency.dtype)
-        scale = self._scale(adjacency) if self.normalization else None
+        scale = self._scale(adjacency, tf.shape(x)[-2]) if self.normalization else None
         for _ in range(self.hops):
             sent = scale * x if self.normalization == "symmetric" else x
             x = matmul(adjacency, sent)
@@ -88,9 +88,9 @@ class GraphConv(graphs.GraphLayer):
             x = scale * x if self.normalization else x
         return tf.cast(x, self.compute_dtype)
 
-    def _scale(self, adjacency: Any) -> tf.Tensor:
+    def _scale(self, adjacency: Any, nodes: tf.Tensor) -> tf.Tensor:
         """The diagonal of D^-½ or D⁻¹ as a column, with zero for a row that sums to zero."""
-        ones = tf.ones(tf.shape(adjacency)[-1:], adjacency.dtype)
+        ones = tf.ones([nodes], adjacency.dtype)
         degrees = matvec(adjacency, ones)[..., None] + float(self.self_loops)
         is_zero = tf.cast(degrees == 0, degrees.dtype)
         invert = tf.math.rsqrt if self.normalization == "symmetric" else tf.math.reciprocal

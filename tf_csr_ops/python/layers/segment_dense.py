@@ -80,31 +80,32 @@ class SegmentDense(AffineLayer):
     def _segment_of_each_row(self, x: Any, ptr: Any) -> tf.Tensor:
         ptr, rows = arguments.as_indices(ptr, "ptr"), tf.shape(x, tf.int64)[0]
         segments = self.kernel.shape[0]
-        checks = []
-        if isinstance(x, CSRMatrix):  # If x is dense, segment_matmul checks ptr.
-            ends = tf.size(ptr) == segments + 1, ptr[0] == 0, ptr[-1] == rows
-            is_sound = tf.reduce_all([*ends, tf.reduce_all(ptr[1:] >= ptr[:-1])])
-            problem = [
-                f"ptr must ascend in {segments} steps from 0 to the rows of x,",
-                rows,
-                "but is",
-                ptr,
-            ]
-            checks.append(tf.Assert(is_sound, problem, summarize=100))
-        with tf.control_dependencies(checks):
-            found = tf.searchsorted(ptr[1:], tf.range(rows), "right", tf.int64)
-        return tf.minimum(found, segments - 1)
+        found = tf.searchsorted(ptr[1:], tf.range(rows), "right", tf.int64)
+        found = tf.minimum(found, segments - 1)
+        if not isinstance(x, CSRMatrix):  # Then segment_matmul checks ptr.
+            return found
+        ends = tf.size(ptr) == segments + 1, ptr[0] == 0, ptr[-1] == rows
+        is_sound = tf.reduce_all([*ends, tf.reduce_all(ptr[1:] >= ptr[:-1])])
+        problem = f"ptr must ascend in {segments} steps from 0 to the rows of x,"
+        check = tf.Assert(is_sound, [problem, rows, "but is", ptr], summarize=100)
+        with tf.control_dependencies([check]):
+            # XLA drops assertions. There, the product refuses the columns of a segment -1.
+            return tf.where(is_sound, found, -1)
 
     def _side_by_side(self, x: CSRMatrix, segments: tf.Tensor) -> CSRMatrix:
         """Shifts each segment to its own columns, for one product with the stacked kernels."""
         count, width, _ = self.kernel.shape
         if x.shape[1] not in (width, None):
             raise ValueError(f"x must have width {width}, not shape {x.shape}")
-        tf.debugging.assert_equal(x.dense_shape[1], width, "x has another width than the kernel")
+        rows, own_width = tf.unstack(tf.shape(x, tf.int32), 2)
+        check = tf.debugging.assert_equal(own_width, width, "x has another width than the kernel")
+        with tf.control_dependencies([check]):
+            # Under XLA, which drops that assertion, a wrong width fails in the product.
+            dense_shape = tf.stack([rows, count * own_width])
         cols = tf.cast(x.col_indices, tf.int64) + width * tf.gather(segments, x.indices[:, 0])
         shifted = unwrap(x)._replace(
             col_indices=tf.cast(cols, tf.uint32),
-            dense_shape=tf.stack([x.dense_shape[0], count * width]),
+            dense_shape=dense_shape,
             shape=tf.TensorShape([x.shape[0], count * width]),
         )
         return wrap(shifted)

@@ -39,6 +39,11 @@ def op_definition(name: str) -> Any:
     return op_def_registry.get(name)
 
 
+def set_flag(op: tf.Operation, name: str, value: bool) -> None:
+    """Sets an attribute on a node of a graph that is being traced."""
+    op._set_attr(name, tf.compat.v1.AttrValue(b=value))
+
+
 def skipped_inputs(op: Any) -> Sequence[int]:
     """The positions of the inputs whose gradients an eager tape does not need."""
     return getattr(op, "skip_input_indices", None) or ()

@@ -20,7 +20,7 @@ struct Op {
   Signature signature;
 
   // Makes every check that needs no device, and gives the shape of each output. It reads the
-  // inputs that are on the host, and only the shapes of the others. So a binding that must allocate
+  // inputs that decide shapes, and only the shapes of the others. So a binding that must allocate
   // its outputs ahead of the call, as a compiler does, can ask before any data exists. It can serve
   // the ops whose shapes have no kDependsOnData.
   OutputShapes (*output_shapes)(const Inputs& inputs);

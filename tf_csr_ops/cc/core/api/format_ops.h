@@ -36,7 +36,7 @@ struct FromCsrOp {
   UncheckedCsr m = AsMatrix("the matrix", Shape(in.Sizes("shape")), in.dtype(),
                             in.Tensor("m_row_pointers"), cols, &in.Tensor("m_values"));
 
-  OutputShapes Check() const { return MatrixShapes(m.shape); }
+  OutputShapes Check() const { return MatrixShapes(m.shape, FixedEntries(in, m.nnz)); }
 
   template <typename Device>
   void Run(const Device& device, Outputs& out) const {
@@ -67,7 +67,7 @@ struct FromCooOp {
 
   OutputShapes Check() const {
     CheckValueCount(values, indices.count, "the matrix");
-    return MatrixShapes(shape);
+    return MatrixShapes(shape, FixedEntries(in, indices.count));
   }
 
   template <typename Device>
@@ -119,7 +119,7 @@ struct TransposeOp {
   UncheckedCsr m = in.Matrix("m");
 
   // The result has fewer entries than `m` if a row of that repeats a column.
-  OutputShapes Check() const { return MatrixShapes(m.shape.Transposed()); }
+  OutputShapes Check() const { return MatrixShapes(m.shape.Transposed(), FixedEntries(in, m.nnz)); }
 
   template <typename Device>
   void Run(const Device& device, Outputs& out) const {
@@ -216,31 +216,36 @@ struct ReduceOp {
   }
 };
 
-// Passes a shape on if it fits `static_shape`, where -1 stands for any size.
+// Passes a shape on if it fits `static_shape`, where -1 stands for any size. An empty
+// `static_shape` stands for any rank.
 struct CheckShapeOp {
   static Signature Declare() {
     return Signature("TfCsrCheckShape")
         .WithoutValues()
         .IntegerList("static_shape")
-        .HostInput("shape", ElementType::kInt32)
-        .Gives({"dense_shape", ElementType::kInt32, Memory::kHost});
+        .HostData("shape", ElementType::kInt32)
+        .PassesOn("shape", "dense_shape");
   }
 
   const Inputs& in;
-  Shape shape = Shape(in.Sizes("shape"));
   const Dims& traced = in.Attribute<Dims>("static_shape");
 
   OutputShapes Check() const {
-    const auto fits = [](int64_t known, int64_t dim) { return known < 0 || known == dim; };
-    if (!std::equal(traced.begin(), traced.end(), shape.dims().begin(), shape.dims().end(), fits)) {
-      Reject("a matrix of shape ", shape, " was traced with shape ", DimsText(traced),
-             ". If a loop changes its shape, give it a CSRMatrix.Spec in shape_invariants.");
-    }
-    return {Dims{shape.rank()}};
+    OutputShapes shapes{Dims{in.Length("shape")}};
+    const auto is_known = [](int64_t dim) { return dim >= 0; };
+    if (std::all_of(traced.begin(), traced.end(), is_known)) shapes.dense_shape = traced;
+    return shapes;
   }
 
   template <typename Device>
   void Run(const Device&, Outputs& out) const {
+    const Shape shape(in.Sizes("shape"));
+    const auto fits = [](int64_t known, int64_t dim) { return known < 0 || known == dim; };
+    if (!traced.empty() &&
+        !std::equal(traced.begin(), traced.end(), shape.dims().begin(), shape.dims().end(), fits)) {
+      Reject("a matrix of shape ", shape, " was traced with shape ", DimsText(traced),
+             ". If a loop changes its shape, give it a CSRMatrix.Spec in shape_invariants.");
+    }
     out.WriteDenseShape(shape);
   }
 };
@@ -251,7 +256,7 @@ struct CheckValuesOp {
     return Signature("TfCsrCheckValues")
         .Input("new_values")
         .Input("col_indices", ElementType::kUInt32)
-        .GivesDense("values");
+        .PassesOn("new_values", "values");
   }
 
   const Inputs& in;

@@ -23,7 +23,7 @@ struct SegmentMatMulOp {
         .IndexTypes({ElementType::kInt32, ElementType::kInt64})
         .Flag("transpose_weights")
         .Input("x")
-        .HostInput("ptr", ElementType::kIndex)
+        .HostData("ptr", ElementType::kIndex)
         .Input("weights")
         .GivesDense("product");
   }
@@ -31,15 +31,16 @@ struct SegmentMatMulOp {
   const Inputs& in;
   bool transpose = in.Flag("transpose_weights");
   const TensorView &x = in.Tensor("x"), &weights = in.Tensor("weights");
-  std::vector<int64_t> ptr = in.Integers("ptr");
 
-  OutputShapes Check() const { return {SegmentProductDims(x.dims, ptr, weights.dims, transpose)}; }
+  OutputShapes Check() const {
+    return {SegmentProductDims(x.dims, in.Length("ptr"), weights.dims, transpose)};
+  }
 
   template <typename Device>
   void Run(const Device& device, Outputs& out) const {
-    MultiplyMembers(
-        device, in, transpose ? GemmForm::kTransposeB : GemmForm::kPlain,
-        SegmentProducts(in.dtype(), x, ptr, weights, transpose, out.Allocate("product")));
+    MultiplyMembers(device, in, transpose ? GemmForm::kTransposeB : GemmForm::kPlain,
+                    SegmentProducts(in.dtype(), x, in.Integers("ptr"), weights, transpose,
+                                    out.Allocate("product")));
   }
 };
 
@@ -48,21 +49,21 @@ struct SegmentOuterOp {
     return Signature("TfCsrSegmentOuter")
         .IndexTypes({ElementType::kInt32, ElementType::kInt64})
         .Input("x")
-        .HostInput("ptr", ElementType::kIndex)
+        .HostData("ptr", ElementType::kIndex)
         .Input("y")
         .GivesDense("products");
   }
 
   const Inputs& in;
   const TensorView &x = in.Tensor("x"), &y = in.Tensor("y");
-  std::vector<int64_t> ptr = in.Integers("ptr");
 
-  OutputShapes Check() const { return {SegmentOuterDims(x.dims, ptr, y.dims)}; }
+  OutputShapes Check() const { return {SegmentOuterDims(x.dims, in.Length("ptr"), y.dims)}; }
 
   template <typename Device>
   void Run(const Device& device, Outputs& out) const {
-    MultiplyMembers(device, in, GemmForm::kTransposeA,
-                    SegmentOuterProducts(in.dtype(), x, ptr, y, out.Allocate("products")));
+    MultiplyMembers(
+        device, in, GemmForm::kTransposeA,
+        SegmentOuterProducts(in.dtype(), x, in.Integers("ptr"), y, out.Allocate("products")));
   }
 };
 
@@ -85,7 +86,7 @@ struct GroupedMatMulOp {
   OutputShapes Check() const {
     OutputShapes shapes;
     for (int i = 0; i < in.list_length(); ++i) {
-      shapes.push_back(
+      shapes.dims.push_back(
           MemberProductDims(in.Tensor("xs", i).dims, in.Tensor("ys", i).dims, form, i));
     }
     return shapes;

@@ -35,6 +35,8 @@ UncheckedCsr Inputs::Matrix(std::string_view name) const {
                   cols, values);
 }
 
+int64_t Inputs::Length(std::string_view name) const { return VectorLength(Tensor(name), name); }
+
 std::vector<int64_t> Inputs::Integers(std::string_view name) const {
   return ReadIntegers(signature_.IndexOf(name, signature_.inputs()), name);
 }

@@ -26,6 +26,9 @@ struct Settings {
   bool deterministic = false;    // Whether a GPU must sum in a fixed order.
   bool allow_tf32 = false;       // Whether a GPU may round float32 operands for its tensor cores.
   std::string_view device_name;  // For messages.
+  // Whether the outputs are allocated before the call. An op whose result has a known number of
+  // entries unless a position repeats then announces that number, and rejects such repeats.
+  bool sizes_are_fixed = false;
 };
 
 // Except for Tensor, every function that reads an input rejects one whose rank or length is wrong.
@@ -33,8 +36,8 @@ struct Settings {
 class Inputs {
  public:
   // `tensors` are in the order of the signature, and have the element types and the memory that it
-  // declares. For Op::output_shapes, those on the device may have null data. The first two
-  // arguments must outlive this object.
+  // declares. For Op::output_shapes, those that decide no shapes may have null data. The first
+  // two arguments must outlive this object.
   Inputs(const Signature& signature, const Attributes& attributes, Settings settings,
          std::vector<TensorView> tensors)
       : signature_(signature),
@@ -57,6 +60,8 @@ class Inputs {
   const TensorView& Tensor(std::string_view name, int place_in_list = 0) const;
   // A matrix or a pattern. Either gets the call's dtype.
   UncheckedCsr Matrix(std::string_view name) const;
+
+  int64_t Length(std::string_view name) const;  // Of a vector.
 
   // These three read an input on the host.
   std::vector<int64_t> Integers(std::string_view name) const;

@@ -50,6 +50,7 @@ const std::vector<Op<Device>>& Ops() {
       MakeOp<RepeatMaskOp, Device>(),
       MakeOp<SampleOp, Device>(),
       MakeOp<MatMulOp, Device>(),
+      MakeOp<MatMulToDenseOp, Device>(),
       MakeOp<SelectedMatMulOp, Device>(),
       MakeOp<MaskedMatMulOp, Device>(),
       MakeOp<MatMulGradientsOp, Device>(),

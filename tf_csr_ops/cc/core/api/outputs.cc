@@ -11,12 +11,26 @@ int64_t RowPointerCount(const Shape& shape) { return shape.tall_rows() + int64_t
 
 }  // namespace
 
-OutputShapes MatrixShapes(const Shape& shape) {
-  return {{RowPointerCount(shape)}, {kDependsOnData}, {kDependsOnData}, {shape.rank()}};
+OutputShapes MatrixShapes(const Shape& shape, int64_t nnz) {
+  OutputShapes shapes{{RowPointerCount(shape)}, {nnz}, {nnz}, {shape.rank()}};
+  shapes.dense_shape = shape.dims();
+  return shapes;
 }
 
-OutputShapes PatternShapes(const Shape& shape) {
-  return {{RowPointerCount(shape)}, {kDependsOnData}, {shape.rank()}};
+OutputShapes PatternShapes(const Shape& shape, int64_t nnz) {
+  OutputShapes shapes{{RowPointerCount(shape)}, {nnz}, {shape.rank()}};
+  shapes.dense_shape = shape.dims();
+  return shapes;
+}
+
+int64_t FixedEntries(const Inputs& inputs, int64_t nnz, int64_t copies) {
+  if (!inputs.settings().sizes_are_fixed) return kDependsOnData;
+  int64_t entries;
+  if (__builtin_mul_overflow(nnz, copies, &entries)) {
+    Fail(ErrorCode::kResourceExhausted, "the result needs room for ", nnz, " times ", copies,
+         " entries");
+  }
+  return entries;
 }
 
 void* Outputs::AllocateIfUsed(std::string_view name) {
@@ -28,18 +42,19 @@ void* Outputs::AllocateIfUsed(std::string_view name) {
 
 void* Outputs::AllocateVector(std::string_view name, int64_t count) {
   const int output = IndexOf(name);
-  TF_CSR_ASSERT(shapes_[output] == Dims{kDependsOnData});
+  TF_CSR_ASSERT(shapes_.dims[output] == Dims{kDependsOnData});
   return buffers_.Allocate(output, {count});
 }
 
 void Outputs::Adopt(std::string_view name, std::shared_ptr<const void> array, int64_t count) {
   const int output = IndexOf(name);
-  TF_CSR_ASSERT(shapes_[output] == Dims{kDependsOnData} || shapes_[output] == Dims{count});
+  TF_CSR_ASSERT(shapes_.dims[output] == Dims{kDependsOnData} ||
+                shapes_.dims[output] == Dims{count});
   buffers_.Adopt(output, std::move(array), count);
 }
 
 void Outputs::WriteDenseShape(const Shape& shape) {
-  TF_CSR_ASSERT(shapes_[IndexOf("dense_shape")] == Dims{shape.rank()});
+  TF_CSR_ASSERT(shapes_.dims[IndexOf("dense_shape")] == Dims{shape.rank()});
   std::copy(shape.dims().begin(), shape.dims().end(), Allocate<int32_t>("dense_shape"));
 }
 
@@ -49,6 +64,12 @@ void Outputs::AdoptMatrix(const CanonicalCsr& m) {
 }
 
 void Outputs::AdoptPattern(const CanonicalCsr& m) {
+  const int64_t announced = shapes_.dims[IndexOf("col_indices")][0];
+  if (announced != kDependsOnData && announced != m.nnz) {
+    Reject("the ", announced, " entries lie at only ", m.nnz, " distinct positions. A compiled ",
+           "function cannot add up the entries that repeat a position, since it has fixed their ",
+           "number. Make the matrix outside it, or pass each position once.");
+  }
   Adopt("row_pointers", m.row_pointers, RowPointerCount(m.shape));
   Adopt("col_indices", m.cols, m.nnz);
   WriteDenseShape(m.shape);

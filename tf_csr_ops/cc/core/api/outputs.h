@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -15,12 +16,20 @@ namespace tf_csr_ops::api {
 // Stands for the length of a vector that is known only once the op has run.
 inline constexpr int64_t kDependsOnData = -1;
 
-// One for each output, in the order of the signature.
-using OutputShapes = std::vector<Dims>;
+// What an op can tell of its outputs before it runs.
+struct OutputShapes {
+  OutputShapes(std::initializer_list<Dims> dims = {}) : dims(dims) {}
+
+  std::vector<Dims> dims;  // One for each output, in the order of the signature.
+  Dims dense_shape;        // The elements of the output of that name, or empty if they are unknown.
+};
 
 // For the outputs of GivesMatrix and GivesPattern.
-OutputShapes MatrixShapes(const Shape& shape);
-OutputShapes PatternShapes(const Shape& shape);
+OutputShapes MatrixShapes(const Shape& shape, int64_t nnz = kDependsOnData);
+OutputShapes PatternShapes(const Shape& shape, int64_t nnz = kDependsOnData);
+
+// `nnz` times `copies` if the call's sizes are fixed, and otherwise kDependsOnData.
+int64_t FixedEntries(const Inputs& inputs, int64_t nnz, int64_t copies = 1);
 
 // What a binding provides. An op calls either Allocate or Adopt, once, for each output.
 class OutputBuffers {
@@ -50,7 +59,7 @@ class Outputs {
   template <typename T = void>
   T* Allocate(std::string_view name, int place_in_list = 0) {
     const int output = IndexOf(name) + place_in_list;
-    return static_cast<T*>(buffers_.Allocate(output, shapes_[output]));
+    return static_cast<T*>(buffers_.Allocate(output, shapes_.dims[output]));
   }
 
   // Null if nothing will read the output.
@@ -60,7 +69,8 @@ class Outputs {
   void Adopt(std::string_view name, std::shared_ptr<const void> array, int64_t count);
 
   void WriteDenseShape(const Shape& shape);
-  // These write all outputs of GivesMatrix and GivesPattern.
+  // These write all outputs of GivesMatrix and GivesPattern. They reject a result that has lost
+  // some of the announced entries, because their positions repeated.
   void AdoptMatrix(const CanonicalCsr& m);
   void AdoptPattern(const CanonicalCsr& m);
 

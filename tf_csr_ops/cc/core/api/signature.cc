@@ -49,6 +49,11 @@ Signature& Signature::Input(std::string name, ElementType type) {
 }
 
 Signature& Signature::HostInput(std::string name, ElementType type) {
+  HostData(std::move(name), type).inputs_.back().decides_shapes = true;
+  return *this;
+}
+
+Signature& Signature::HostData(std::string name, ElementType type) {
   inputs_.push_back({std::move(name), type, Memory::kHost});
   return *this;
 }
@@ -88,6 +93,13 @@ Signature& Signature::GivesValuesOn(const std::string& matrix, std::string name)
 Signature& Signature::GivesMatrix() { return SparseOutput(/*has_values=*/true); }
 
 Signature& Signature::GivesPattern() { return SparseOutput(/*has_values=*/false); }
+
+Signature& Signature::PassesOn(const std::string& input, std::string name) {
+  const TensorSpec& given = inputs_[IndexOf(input, inputs_)];
+  TensorSpec output{std::move(name), given.type, given.memory};
+  output.same_as = input;
+  return Gives(std::move(output));
+}
 
 Signature& Signature::SparseOutput(bool has_values) {
   Gives({"row_pointers", ElementType::kInt64});

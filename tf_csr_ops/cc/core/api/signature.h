@@ -33,6 +33,11 @@ struct TensorSpec {
   // For an output that is a vector as long as the first axis of an input, that input's name. It
   // lets a binding tell the length while the other shapes are still unknown.
   std::string as_long_as = "";
+  // For an input, whether the outputs' shapes can depend on its elements. It is then on the host,
+  // and a compiler must know it as a constant.
+  bool decides_shapes = false;
+  // For an output that is an input passed on unchanged, that input's name.
+  std::string same_as = "";
 };
 
 // Consecutive inputs that together are a matrix: NAME_row_pointers, NAME_col_indices, NAME_values
@@ -72,7 +77,9 @@ class Signature {
   Signature& IntegerList(std::string name);
 
   Signature& Input(std::string name, ElementType type = ElementType::kValue);
+  // Both of these are on the host, but only the first decides shapes.
   Signature& HostInput(std::string name, ElementType type);
+  Signature& HostData(std::string name, ElementType type);
   // Messages call it `description`, or by its name if that is empty.
   Signature& Matrix(const std::string& name, const std::string& description = "");
   Signature& Pattern(const std::string& name, const std::string& description);
@@ -84,6 +91,8 @@ class Signature {
   // The outputs row_pointers, col_indices, values and dense_shape. A pattern lacks the values.
   Signature& GivesMatrix();
   Signature& GivesPattern();
+  // For an op that only checks: the output `name` is the input named `input`.
+  Signature& PassesOn(const std::string& input, std::string name);
 
   const std::string& name() const { return name_; }
   const std::vector<DType>& dtypes() const { return dtypes_; }

@@ -1,7 +1,9 @@
 // The ops of spgemm/spgemm.h.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "tf_csr_ops/cc/core/api/outputs.h"
@@ -55,6 +57,60 @@ struct MatMulOp {
     result.tally = tally;
     Spgemm(device, a, b, options, result);
     out.WriteDenseShape(SpgemmShape(a, b, options));
+  }
+};
+
+// The product as a dense tensor, summed over the batch axes that `shape` lacks. It does what
+// TfCsrMatMul and then TfCsrReduce would, but the size of its only output is known ahead.
+struct MatMulToDenseOp {
+  static Signature Declare() {
+    return Signature("TfCsrMatMulToDense")
+        .Flag("transpose_a")
+        .Flag("transpose_b")
+        .Matrix("a")
+        .Matrix("b")
+        .HostInput("shape", ElementType::kInt32)
+        .GivesDense("dense");
+  }
+
+  const Inputs& in;
+  SpgemmOptions options = ReadSpgemmOptions(in, Algorithm::kAuto);
+  UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b");
+  Shape product_shape = SpgemmShape(a, b, options), shape = Shape(in.Sizes("shape"));
+
+  OutputShapes Check() const {
+    if (shape.rows() != product_shape.rows() || shape.cols() != product_shape.cols()) {
+      Reject("a product of shape ", product_shape, " does not fit the shape ", shape);
+    }
+    CheckSpread(shape.dims(), product_shape);
+    return {shape.dims()};
+  }
+
+  template <typename Device>
+  void Run(const Device& device, Outputs& out) const {
+    const CanonicalCsr product = Multiply(device);
+    CheckReduction(product.shape, product.nnz, shape.dims());
+    Reduce(device, product, shape.dims(), out.Allocate("dense"));
+  }
+
+  // The sparse product, in scratch memory.
+  template <typename Device>
+  CanonicalCsr Multiply(const Device& device) const {
+    const auto row_pointers =
+        Allocate<int64_t>(device.allocator(), product_shape.tall_rows() + int64_t{1});
+    Csr product = Csr::AssumeValid(product_shape, in.dtype(), 0, row_pointers, nullptr, nullptr);
+    SpgemmResult result{row_pointers.get()};
+    result.adopt_entries = [&](int64_t nnz, Array<int32_t> cols, std::shared_ptr<void> values) {
+      product = Csr::AssumeValid(product_shape, in.dtype(), nnz, row_pointers, cols, values);
+    };
+    result.allocate_entries = [&](int64_t nnz) {
+      const auto cols = Allocate<int32_t>(device.allocator(), nnz);
+      const auto values = Allocate<std::byte>(device.allocator(), nnz * SizeOf(in.dtype()));
+      result.adopt_entries(nnz, cols, values);
+      return ResultEntries{cols.get(), values.get()};
+    };
+    Spgemm(device, a, b, options, result);
+    return AssumeCanonical(device, product);
   }
 };
 

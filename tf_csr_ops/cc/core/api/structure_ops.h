@@ -1,6 +1,8 @@
 // The ops of structure/structure.h.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <optional>
 
 #include "tf_csr_ops/cc/core/api/outputs.h"
@@ -33,7 +35,13 @@ struct KronOp {
   const Inputs& in;
   UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b");
 
-  OutputShapes Check() const { return MatrixShapes(KronShape(a.shape, b.shape)); }
+  // If each member of `a` meets each member of `b`, so does each entry. Otherwise the size depends
+  // on how the entries are divided among the members.
+  OutputShapes Check() const {
+    const Shape shape = KronShape(a.shape, b.shape);
+    const bool all_meet = shape.members() == int64_t{a.shape.members()} * b.shape.members();
+    return MatrixShapes(shape, all_meet ? FixedEntries(in, a.nnz, b.nnz) : kDependsOnData);
+  }
 
   template <typename Device>
   void Run(const Device& device, Outputs& out) const {
@@ -88,7 +96,9 @@ struct RepeatMaskOp {
   Dims batch_dims = CommonBatchDims({a, b, mask.shape});
 
   OutputShapes Check() const {
-    return PatternShapes(Shape(batch_dims, mask.shape.rows(), mask.shape.cols()));
+    const Shape shape(batch_dims, mask.shape.rows(), mask.shape.cols());
+    const int32_t copies = shape.members() / std::max(mask.shape.members(), 1);
+    return PatternShapes(shape, FixedEntries(in, mask.nnz, copies));
   }
 
   template <typename Device>

@@ -45,17 +45,18 @@ struct GemmTile {
 };
 
 // Each of the three ops has two functions below. The first gives the result's shape, or rejects
-// arguments that do not fit and names the segment or member at fault. The second takes arguments
-// that have passed, and lists the products. Segment i of an array is its rows [ptr[i], ptr[i + 1]).
+// shapes that do not fit. The second takes arguments that have passed, and lists the products.
+// Segment i of an array is its rows [ptr[i], ptr[i + 1]), and the second function rejects a `ptr`
+// that does not ascend from 0 to the number of rows. Messages name the segment or member at fault.
 
 // Segment i of `x`, times weights[i] or its transpose.
-Dims SegmentProductDims(const Dims& x, const std::vector<int64_t>& ptr, const Dims& weights,
+Dims SegmentProductDims(const Dims& x, int64_t ptr_length, const Dims& weights,
                         bool transpose_weights);
 std::vector<Gemm> SegmentProducts(DType dtype, const TensorView& x, const std::vector<int64_t>& ptr,
                                   const TensorView& weights, bool transpose_weights, void* result);
 
 // For each segment, the transpose of its rows of `x` times its rows of `y`.
-Dims SegmentOuterDims(const Dims& x, const std::vector<int64_t>& ptr, const Dims& y);
+Dims SegmentOuterDims(const Dims& x, int64_t ptr_length, const Dims& y);
 std::vector<Gemm> SegmentOuterProducts(DType dtype, const TensorView& x,
                                        const std::vector<int64_t>& ptr, const TensorView& y,
                                        void* result);

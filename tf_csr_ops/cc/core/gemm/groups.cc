@@ -15,9 +15,8 @@ Shape ShapeOf(const Dims& dims, size_t rank, const std::string& name) {
   return Shape(dims);
 }
 
-// Rejects a `ptr` that does not ascend from 0 to `rows`. Segments may be empty.
+// Rejects a `ptr` that does not ascend from 0 to `rows`. Segments may be empty, but `ptr` is not.
 void CheckSegments(const std::vector<int64_t>& ptr, int32_t rows) {
-  if (ptr.empty()) Reject("ptr must have one element more than there are segments, but is empty");
   if (ptr[0] != 0) Reject("ptr[0] must be 0, not ", ptr[0]);
   for (size_t i = 1; i < ptr.size(); ++i) {
     if (ptr[i] < ptr[i - 1] || ptr[i] > rows) {
@@ -46,24 +45,24 @@ Shape TransposedIf(bool transpose, const Shape& stored) {
 
 }  // namespace
 
-Dims SegmentProductDims(const Dims& x, const std::vector<int64_t>& ptr, const Dims& weights,
+Dims SegmentProductDims(const Dims& x, int64_t ptr_length, const Dims& weights,
                         bool transpose_weights) {
   const Shape a = ShapeOf(x, 2, "x"), b = ShapeOf(weights, 3, "weights");
   const int32_t depth = a.cols(), cols = transpose_weights ? b.rows() : b.cols();
   if (depth != (transpose_weights ? b.cols() : b.rows())) {
     Reject("x of shape ", a, " and weights of shape ", b, " differ in their inner size");
   }
-  if (ptr.size() != b.members() + size_t{1}) {
-    Reject("ptr has ", ptr.size(), " elements, but the ", b.members(), " weights need ",
+  if (ptr_length != b.members() + int64_t{1}) {
+    Reject("ptr has ", ptr_length, " elements, but the ", b.members(), " weights need ",
            b.members() + int64_t{1});
   }
-  CheckSegments(ptr, a.rows());
   return {a.rows(), cols};
 }
 
 std::vector<Gemm> SegmentProducts(DType dtype, const TensorView& x, const std::vector<int64_t>& ptr,
                                   const TensorView& weights, bool transpose_weights, void* result) {
   const Shape a(x.dims), b(weights.dims);
+  CheckSegments(ptr, a.rows());
   const int32_t depth = a.cols(), cols = transpose_weights ? b.rows() : b.cols();
   std::vector<Gemm> gemms;
   for (int64_t i = 0; i < b.members(); ++i) {
@@ -75,19 +74,21 @@ std::vector<Gemm> SegmentProducts(DType dtype, const TensorView& x, const std::v
   return gemms;
 }
 
-Dims SegmentOuterDims(const Dims& x, const std::vector<int64_t>& ptr, const Dims& y) {
+Dims SegmentOuterDims(const Dims& x, int64_t ptr_length, const Dims& y) {
   const Shape a = ShapeOf(x, 2, "x"), b = ShapeOf(y, 2, "y");
   if (a.rows() != b.rows()) {
     Reject("x of shape ", a, " and y of shape ", b, " differ in their rows");
   }
-  CheckSegments(ptr, a.rows());
-  return {static_cast<int64_t>(ptr.size()) - 1, a.cols(), b.cols()};
+  if (ptr_length == 0)
+    Reject("ptr must have one element more than there are segments, but is empty");
+  return {ptr_length - 1, a.cols(), b.cols()};
 }
 
 std::vector<Gemm> SegmentOuterProducts(DType dtype, const TensorView& x,
                                        const std::vector<int64_t>& ptr, const TensorView& y,
                                        void* result) {
   const Shape a(x.dims), b(y.dims);
+  CheckSegments(ptr, a.rows());
   const int64_t segments = ptr.size() - 1;
   std::vector<Gemm> gemms;
   for (int64_t i = 0; i < segments; ++i) {

@@ -1,0 +1,160 @@
+"""Matrices that pass through compiled functions, conditions and loops."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from matrices import assert_close
+
+import tf_csr_ops as csr
+from tf_csr_ops import CSRMatrix
+
+DENSE = np.array([[0.5, 0, 0.25], [0, 0, -1], [0.75, 0.5, 0]])
+MARK = 0.8125  # A value that is easy to find in the text of a compiled program.
+
+
+def matrix():
+    return CSRMatrix.from_dense(DENSE)
+
+
+def transposed(m):
+    return m.T if isinstance(m, CSRMatrix) else tf.transpose(m)
+
+
+def rebuilt(m):
+    return CSRMatrix.from_coo(m.indices, m.values, m.shape) if isinstance(m, CSRMatrix) else m
+
+
+def condition(m, x):
+    chosen = tf.cond(x[0, 0] > 0, lambda: transposed(m) * 2, lambda: m * m.dtype.as_numpy_dtype(3))
+    return tf.cond(x[0, 0] < 9, lambda: transposed(chosen) @ x, lambda: chosen @ x)
+
+
+def choice_of_product(m, x):
+    twice = 2 * transposed(m)
+    return tf.cond(x[0, 0] > 0, lambda: m @ x, lambda: twice @ x)
+
+
+def loop_over_dense(m, x):
+    return tf.while_loop(
+        lambda _: True,
+        lambda y: [tf.ensure_shape(tf.tanh(m @ y), x.shape)],
+        [x],
+        maximum_iterations=3,
+    )[0]
+
+
+def loop_over_matrix(m, x):
+    def step(m, y):
+        return [transposed(rebuilt(m)) * tf.reduce_mean(y), m @ y]
+
+    m, y = tf.while_loop(lambda *_: True, step, [m, x], maximum_iterations=3)
+    return m @ y
+
+
+def inner_function(m, x):
+    return tf.function(lambda m: transposed(m) * 2)(m) @ x
+
+
+def chain(m, x):
+    return transposed(transposed(m)) @ tf.ones([tf.shape(transposed(m))[1], 3], x.dtype) @ x
+
+
+PROGRAMS = [condition, choice_of_product, loop_over_dense, loop_over_matrix, inner_function, chain]
+
+
+def with_gradients(program):
+    def run(m, x):
+        with tf.GradientTape() as tape:
+            tape.watch([m, x])
+            result = program(m, x)
+        return result, *tape.gradient(result, [m, x])
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("program", "tape"),
+    [(program, "inside") for program in PROGRAMS]
+    + [(program, "outside") for program in (choice_of_product, inner_function, chain)],
+)
+def test_results_and_gradients(program, tape, rng):
+    if tape == "inside":
+        compiled = tf.function(with_gradients(program), jit_compile=True)
+    else:
+        compiled = with_gradients(tf.function(program, jit_compile=True))
+    for sign in 1, -1:
+        x = tf.constant(sign * rng.uniform(0.5, 1, (3, 3)))
+        result, by_m, by_x = compiled(matrix(), x)
+        expected, by_dense, expected_by_x = with_gradients(program)(tf.constant(DENSE), x)
+        assert_close(result, expected)
+        assert_close(by_m.to_dense(), by_dense * (DENSE != 0))
+        assert_close(by_x, expected_by_x)
+
+
+def is_baked_in(function, *arguments):
+    """Whether MARK is a constant of the compiled program, which is then compiled for each value."""
+    return str(MARK) in function.experimental_get_compiler_ir(*arguments)("hlo")
+
+
+def test_a_value_that_is_baked_in_is_noticed():
+    function = tf.function(lambda x: (x, tf.range(x, 5.0)), jit_compile=True)
+    assert is_baked_in(function, tf.constant(MARK))
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_new_values_are_not_compiled_again(program):
+    m = matrix().with_values(np.full(5, MARK))
+    function = tf.function(with_gradients(program), jit_compile=True)
+    assert not is_baked_in(function, m, tf.constant(np.full((3, 3), MARK)))
+
+
+@pytest.mark.parametrize("shape", [[None, None], None], ids=str)
+@pytest.mark.parametrize("program", [loop_over_dense, chain])
+def test_a_shape_that_only_the_call_gives(program, shape):
+    signature = [CSRMatrix.Spec(shape, tf.float64), tf.TensorSpec([3, 3], tf.float64)]
+    function = tf.function(
+        lambda m, x: tf.ensure_shape(program(m, x), [3, 3]), signature, jit_compile=True
+    )
+    x = tf.constant(np.full((3, 3), MARK))
+    assert_close(function(matrix(), x), program(tf.constant(DENSE), x))
+    assert not is_baked_in(function, matrix().with_values(np.full(5, MARK)), x)
+
+
+def test_matrices_of_other_sizes_go_in_and_out_of_one_function():
+    spec = CSRMatrix.Spec([None, None], tf.float64)
+    function = tf.function(lambda m: 2 * m.T, [spec], jit_compile=True)
+    for dense in DENSE, DENSE[:2], np.eye(3), np.zeros((0, 4)):
+        result = function(CSRMatrix.from_dense(dense))
+        assert result.shape == dense.T.shape
+        assert_close(result.to_dense(), 2 * dense.T)
+
+
+def test_a_loop_that_changes_the_shape_is_noticed():
+    widen = CSRMatrix.from_dense(np.array([[0.0, 1.0]]))
+
+    @tf.function(jit_compile=True)
+    def widened(m):
+        (m,) = tf.while_loop(
+            lambda _: True, lambda m: [csr.kron(m, widen)], [m], maximum_iterations=1
+        )
+        return m.sum(0)
+
+    with pytest.raises(
+        tf.errors.InvalidArgumentError, match=r"\[3,6\] was traced with shape \[3,3\]"
+    ):
+        widened(matrix())
+
+
+def test_training_a_variable():
+    pattern, values = matrix(), tf.Variable(np.ones(5))
+
+    @tf.function(jit_compile=True)
+    def step():
+        with tf.GradientTape() as tape:
+            error = pattern.with_values(values).T @ np.eye(3) - DENSE.T
+            loss = tf.reduce_sum(error**2)
+        values.assign_sub(0.25 * tape.gradient(loss, values))
+
+    for _ in range(50):
+        step()
+    assert_close(values, pattern.values)

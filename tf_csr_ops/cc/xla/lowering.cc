@@ -1,0 +1,195 @@
+// Compiles our ops for XLA. The op layer checks the shapes of the inputs and gives those of the
+// outputs, and the op becomes a custom call, as call_attributes.h describes. Loading the library
+// registers this for the CPU.
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
+#include "tensorflow/compiler/tf2xla/xla_op_registry.h"
+#include "tensorflow/core/framework/kernel_def_builder.h"
+#include "tf_csr_ops/cc/core/api/api.h"
+#include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/kernels/context.h"
+#include "tf_csr_ops/cc/kernels/op_call.h"
+#include "tf_csr_ops/cc/kernels/override.h"
+#include "tf_csr_ops/cc/xla/call_attributes.h"
+#include "tf_csr_ops/cc/xla/refusals.h"
+#include "xla/hlo/builder/xla_builder.h"
+#include "xla/shape_util.h"
+
+namespace tf_csr_ops::compiled {
+namespace {
+
+namespace tf = tensorflow;
+
+// The inputs of an op, as far as they are known while it is compiled.
+struct KnownInputs {
+  std::vector<tf::Tensor> constants;  // Owns the elements of the inputs that decide shapes.
+  std::vector<TensorView> views;      // One for each input. Only the constants have data.
+  std::vector<xla::XlaOp> operands;   // The inputs that are not constants.
+  std::vector<xla::Shape> operand_shapes;
+  // For each axis whose size XLA knows only a bound of, whether the size is below that bound.
+  std::vector<xla::XlaOp> is_padded;
+};
+
+// XLA gives room for the largest size to a tensor whose size depends on the data, and pads it. The
+// kernels cannot tell padding from data, so the op is compiled for the largest size, and the call
+// fails if it gets a smaller one. This serves the gradient of a tf.cond. Each tensor that it keeps
+// from a branch has its full size whenever that branch was taken.
+xla::XlaOp AtLargestSize(xla::XlaOp tensor, const xla::Shape& shape, KnownInputs& known) {
+  for (size_t axis = 0; axis < shape.dimensions().size(); ++axis) {
+    if (!shape.is_dynamic_dimension(axis)) continue;
+    const xla::XlaOp bound = xla::ConstantR0<int32_t>(tensor.builder(), shape.dimensions(axis));
+    known.is_padded.push_back(xla::Lt(xla::GetDimensionSize(tensor, axis), bound));
+    tensor = xla::RemoveDynamicDimension(tensor, axis);
+  }
+  return tensor;
+}
+
+// The kernels read and write dense tensors in row-major order.
+xla::Shape RowMajor(xla::PrimitiveType type, const Dims& dims) {
+  return xla::ShapeUtil::MakeShapeWithDescendingLayout(type, dims);
+}
+
+class Lowering : public tf::XlaOpKernel {
+ public:
+  explicit Lowering(tf::OpKernelConstruction* construction)
+      : XlaOpKernel(construction), op_(api::FindOp<cpu::Device>(type_string())) {
+    OP_REQUIRES_OK(construction,
+                   RunCore([&] { attributes_ = ReadAttributes(op_.signature, construction); }));
+  }
+
+  void Compile(tf::XlaOpKernelContext* context) override {
+    OP_REQUIRES_OK(context, RunCore([&] { Lower(context); }));
+  }
+
+ private:
+  void Lower(tf::XlaOpKernelContext* context) const {
+    const KnownInputs known = ReadInputs(context);
+    api::Settings settings;
+    settings.sizes_are_fixed = true;
+    const api::Inputs inputs(op_.signature, attributes_, settings, known.views);
+    const api::OutputShapes shapes = CheckShapes(inputs, known);
+
+    std::vector<int> computed;
+    std::vector<xla::Shape> result_shapes;
+    for (int output = 0; output < context->num_outputs(); ++output) {
+      const api::TensorSpec& spec = op_.signature.outputs()[output / attributes_.list_length];
+      const Dims& dims = shapes.dims[output];
+      if (dims == Dims{api::kDependsOnData}) RejectSizeFromData(op_.signature.name());
+      if (IsComputed(spec)) {
+        CheckedTensorShape(dims);
+        computed.push_back(output);
+        result_shapes.push_back(RowMajor(context->output_xla_type(output), dims));
+      } else if (spec.memory == api::Memory::kHost && !shapes.dense_shape.empty()) {
+        context->SetConstantOutput(output, AsTensor(shapes.dense_shape));
+      } else {
+        context->SetOutputExpression(output, context->InputExpression(spec.same_as));
+      }
+    }
+
+    // An op that computes nothing only checks, and the checks of shapes are done by now. If any
+    // check is left, the call must count as a side effect, or XLA would remove it.
+    const bool only_checks = computed.empty();
+    if (only_checks && !ReadsHostData() && known.is_padded.empty()) return;
+    const xla::XlaOp call = xla::CustomCallWithLayout(
+        context->builder(), op_.signature.name(), known.operands,
+        xla::ShapeUtil::MakeTupleShape(result_shapes), known.operand_shapes, EncodeCall(inputs),
+        /*has_side_effect=*/only_checks, /*output_operand_aliasing=*/{}, /*literal=*/nullptr,
+        xla::SCHEDULE_NONE, xla::API_VERSION_TYPED_FFI);
+    for (size_t i = 0; i < computed.size(); ++i) {
+      context->SetOutput(computed[i], xla::GetTupleElement(call, i));
+    }
+  }
+
+  KnownInputs ReadInputs(tf::XlaOpKernelContext* context) const {
+    KnownInputs known;
+    for (int input = 0; input < context->num_inputs(); ++input) {
+      const api::TensorSpec& spec = op_.signature.inputs()[input / attributes_.list_length];
+      const absl::StatusOr<xla::Shape> shape = context->InputXlaShape(input);
+      ThrowIfError(shape.status());
+      const Dims dims(shape->dimensions().begin(), shape->dimensions().end());
+      if (spec.decides_shapes) {
+        const absl::StatusOr<tf::Tensor> constant = context->ConstantInputTensor(input);
+        if (!constant.ok()) RejectUnknownShape(spec.name);
+        known.views.push_back({dims, known.constants.emplace_back(*constant).data()});
+      } else {
+        known.views.push_back({dims, nullptr});
+        known.operands.push_back(AtLargestSize(context->Input(input), *shape, known));
+        known.operand_shapes.push_back(RowMajor(shape->element_type(), dims));
+      }
+    }
+    for (const xla::XlaOp flag : known.is_padded) {
+      known.operands.push_back(flag);
+      known.operand_shapes.push_back(RowMajor(xla::PRED, {}));
+    }
+    return known;
+  }
+
+  api::OutputShapes CheckShapes(const api::Inputs& inputs, const KnownInputs& known) const {
+    try {
+      return op_.output_shapes(inputs);
+    } catch (const Error&) {
+      if (!known.is_padded.empty()) RejectPadding();  // The error would name sizes that are bounds.
+      throw;
+    }
+  }
+
+  bool ReadsHostData() const {
+    const std::vector<api::TensorSpec>& inputs = op_.signature.inputs();
+    return std::any_of(inputs.begin(), inputs.end(), [](const api::TensorSpec& input) {
+      return input.memory == api::Memory::kHost && !input.decides_shapes;
+    });
+  }
+
+  static tf::Tensor AsTensor(const Dims& dense_shape) {
+    tf::Tensor tensor(tf::DT_INT32, {static_cast<int64_t>(dense_shape.size())});
+    std::copy(dense_shape.begin(), dense_shape.end(), static_cast<int32_t*>(tensor.data()));
+    return tensor;
+  }
+
+  const api::Op<cpu::Device>& op_;
+  api::Attributes attributes_;
+};
+
+tf::OpKernel* Create(tf::OpKernelConstruction* construction) { return new Lowering(construction); }
+
+// REGISTER_XLA_OP would be too late once TensorFlow has run any op. A plain kernel on XLA's
+// compiling device is found at any time.
+void RegisterKernel(const api::Signature& op) {
+  tf::KernelDefBuilder definition(op.name().c_str());
+  definition.Device(tf::DEVICE_CPU_XLA_JIT);
+  // Auto-clustering takes any op that has such a kernel. This one refuses some calls that work
+  // without XLA, and is compiled again for each number of entries, so nobody should get it unasked.
+  // It therefore matches only nodes that python/runtime/tracing.py has marked to stay out of
+  // clusters. An unmarked node, from a SavedModel of 0.1.0, stays out for lack of a kernel.
+  definition.AttrConstraint("_XlaCompile", false);
+  tf::kernel_factory::OpKernelRegistrar(definition.Build(), "tf_csr_ops::Lowering", Create);
+}
+
+// Tells TensorFlow which inputs must be constants. Only XLA's own registry holds that, and it gets
+// a device that does not exist, so that it makes no second kernel.
+void RegisterConstantInputs(const api::Signature& op) {
+  auto registration = tf::XlaOpRegistrationBuilder::Name(op.name());
+  registration.Device("TF_CSR_OPS_NO_DEVICE");
+  for (const api::TensorSpec& input : op.inputs()) {
+    if (input.decides_shapes) registration.CompileTimeConstantInput(input.name);
+  }
+  // This stops the demand for a constant from spreading further back. See tracing.py.
+  if (op.name() == "TfCsrCheckShape") registration.IsMetadataOp();
+  tf::XlaOpRegistrar(registration.Build(Create));
+}
+
+[[gnu::constructor]] void RegisterLowerings() {
+  if (!IsBuiltForThisTensorFlow()) return;
+  for (const auto& op : api::Ops<cpu::Device>()) {
+    RegisterKernel(op.signature);
+    RegisterConstantInputs(op.signature);
+  }
+}
+
+}  // namespace
+}  // namespace tf_csr_ops::compiled
