@@ -167,3 +167,12 @@ def test_static_shapes():
         assert repr(m) == "<CSRMatrix shape=(None, 4, 5) dtype=float32 nnz=None>"
 
     trace.get_concrete_function()
+
+
+def test_combining_matrices_in_a_session():
+    """There, `==` on two tensors tells whether they are one object."""
+    with tf.Graph().as_default(), tf.device("CPU"), tf.compat.v1.Session() as session:
+        m = csr.eye(2)
+        stacked, blocks = session.run([f([m, m]).to_dense() for f in (csr.stack, csr.block_diag)])
+    np.testing.assert_array_equal(stacked, [np.eye(2)] * 2)
+    np.testing.assert_array_equal(blocks, np.eye(4))

@@ -91,6 +91,54 @@ def test_results_and_gradients(program, tape, rng):
         assert_close(by_x, expected_by_x)
 
 
+# Each makes a matrix whose shape the gradient needs, and gives a dense 3 x 3 result.
+MAKERS = {
+    "transpose": lambda m, x: m.T @ x,
+    "block_diag": lambda m, x: (csr.block_diag([m, m]) @ tf.concat([x, x], 0))[:3],
+    "batched_mask": lambda m, x: csr.matmul(tf.stack([x, m @ x]), x, mask=m).sum(0),
+    "diagonal": lambda m, x: m.diagonal() * x,
+    "sparse_tensor": lambda m, x: csr.matmul(m.to_sparse_tensor(), x),
+}
+
+
+def in_a_loop(f):
+    def step(m, y):
+        return [m, tf.ensure_shape(tf.tanh(f(m * y, y)), y.shape)]
+
+    return lambda m, x: tf.while_loop(lambda *_: True, step, [m, x], maximum_iterations=2)[1]
+
+
+def in_a_condition(f):
+    return lambda m, x: tf.cond(x[0, 0] > 0, lambda: f(m, x), lambda: m @ x)
+
+
+@pytest.mark.parametrize("place", [in_a_loop, in_a_condition, tf.function])
+@pytest.mark.parametrize("name", MAKERS)
+def test_gradients_of_matrices_that_are_made_inside(name, place):
+    """test_functions.py and the other folders hold the uncompiled results to dense algebra."""
+    program = with_gradients(place(MAKERS[name]))
+    compiled = tf.function(program, jit_compile=True)
+    m, x = matrix().with_values([MARK, 1, 2, 3, 4]), tf.constant(DENSE + MARK * np.eye(3)[::-1])
+    for sign in 1, -1:
+        assert_all_close(compiled(m, sign * x), program(m, sign * x))
+    # TensorFlow itself bakes in the arguments of an inner function that has a tf.concat, say.
+    assert place is tf.function or not is_baked_in(compiled, m, x)
+
+
+@pytest.mark.parametrize("shape", [[3, 3], [None, None]], ids=str)
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_tape_outside(name, shape):
+    signature = [CSRMatrix.Spec(shape, tf.float64), tf.TensorSpec([3, 3], tf.float64)]
+    compiled = tf.function(MAKERS[name], signature, jit_compile=True)
+    arguments = matrix(), tf.constant(DENSE + 1)
+    assert_all_close(with_gradients(compiled)(*arguments), with_gradients(MAKERS[name])(*arguments))
+
+
+def assert_all_close(results, expected):
+    for pair in zip(*(tf.nest.flatten(each, True) for each in (results, expected)), strict=True):
+        assert_close(*pair)
+
+
 def is_baked_in(function, *arguments):
     """Whether MARK is a constant of the compiled program, which is then compiled for each value."""
     return str(MARK) in function.experimental_get_compiler_ir(*arguments)("hlo")

@@ -71,11 +71,19 @@ def test_a_tensor_that_xla_pads_is_refused(function):
         run(function, ones(2, 2), tf.constant([[1.0, -1], [1, 1]]))
 
 
-def test_a_slice_compiles_only_on_a_pattern_that_is_passed_in():
+def test_a_slice_is_right_or_refused():
     m = CSRMatrix.from_dense([[1, 2], [4, 0], [0, 8]])
     assert run(lambda m: m[1:].sum(), m) == 12
-    with pytest.raises(Invalid, match="size depends on the data"):
+    with pytest.raises(Invalid, match=r"size depends on the data|Dynamic inferencing"):
         run(lambda m: m.T[1:].sum(), m)
+
+
+def test_the_shape_and_a_stack_need_none_of_our_ops():
+    """So they compile on a GPU too."""
+    function = tf.function(lambda m: tf.shape(csr.stack([m, m])))
+    graph = function.get_concrete_function(ones(2, 3)).graph
+    assert not [op.type for op in graph.get_operations() if op.type.startswith("TfCsr")]
+    assert run(function, ones(2, 3)).numpy().tolist() == [2, 2, 3]
 
 
 @pytest.mark.parametrize("index", [-5, 3])
@@ -84,11 +92,12 @@ def test_an_index_outside_the_matrix(index):
         run(lambda m, i: m[i].values, ones(3, 2, 2), tf.constant(index))
 
 
-def test_features_that_would_broadcast_over_a_graph():
+@pytest.mark.parametrize(("nodes", "shape"), [(1, (3, 3)), (3, (1, 3)), (3, (3, 1))], ids=str)
+def test_features_that_would_broadcast_over_a_graph(nodes, shape):
     layer = csr.layers.GraphConv(2)
     layer.build([(None, 2), (None, None)])
-    with pytest.raises(Invalid, match="inner dimensions 3 and 1 differ"):
-        run_relaxed(lambda x, m: layer([x, m]), tf.ones([1, 2]), ones(3, 3))
+    with pytest.raises(Invalid, match=r"reshape|inner dimensions"):
+        run_relaxed(lambda x, m: layer([x, m]), tf.ones([nodes, 2]), ones(*shape))
 
 
 def test_a_shape_that_is_computed_as_the_function_runs():

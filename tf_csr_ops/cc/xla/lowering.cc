@@ -94,7 +94,7 @@ class Lowering : public tf::XlaOpKernel {
     // An op that computes nothing only checks, and the checks of shapes are done by now. If any
     // check is left, the call must count as a side effect, or XLA would remove it.
     const bool only_checks = computed.empty();
-    if (only_checks && !ReadsHostData() && known.is_padded.empty()) return;
+    if (only_checks && !ChecksElements() && known.is_padded.empty()) return;
     const xla::XlaOp call = xla::CustomCallWithLayout(
         context->builder(), op_.signature.name(), known.operands,
         xla::ShapeUtil::MakeTupleShape(result_shapes), known.operand_shapes, EncodeCall(inputs),
@@ -138,7 +138,7 @@ class Lowering : public tf::XlaOpKernel {
     }
   }
 
-  bool ReadsHostData() const {
+  bool ChecksElements() const {
     const std::vector<api::TensorSpec>& inputs = op_.signature.inputs();
     return std::any_of(inputs.begin(), inputs.end(), [](const api::TensorSpec& input) {
       return input.memory == api::Memory::kHost && !input.decides_shapes;
@@ -178,7 +178,7 @@ void RegisterConstantInputs(const api::Signature& op) {
   for (const api::TensorSpec& input : op.inputs()) {
     if (input.decides_shapes) registration.CompileTimeConstantInput(input.name);
   }
-  // This stops the demand for a constant from spreading further back. See tracing.py.
+  // This stops TensorFlow's search for constants, as tracing.py explains.
   if (op.name() == "TfCsrCheckShape") registration.IsMetadataOp();
   tf::XlaOpRegistrar(registration.Build(Create));
 }

@@ -54,8 +54,8 @@ namespace tf_csr_ops::compiled {
 [[noreturn]] inline void RejectUnknownShape(const std::string& input) {
   Reject("XLA must know the shape of each sparse matrix when it compiles, but '", input,
          "' is computed as the function runs. Use Python numbers or tf.shape for a constructor's "
-         "shape. A matrix that a loop, a condition or an inner tf.function gives needs a static "
-         "shape with no unknown dimension.");
+         "shape. A matrix that a loop, a condition or an inner tf.function takes or gives needs a "
+         "static shape with no unknown dimension.");
 }
 
 }  // namespace tf_csr_ops::compiled

@@ -25,7 +25,9 @@ def eye(dims: tf.Tensor, shape: tf.TensorShape, dtype: tf.DType) -> Sparse:
 def stack(members: Sequence[Sparse]) -> Sparse:
     """A batch is stored as one tall matrix, so stacking concatenates the members' rows."""
     shape = shapes.merged([m.shape for m in members], "shape")
-    dense_shape = _agreed(list(map(dense_shape_of, members)), "members of a stack differ in shape")
+    dense_shape = _agreed(
+        members, [m.dense_shape for m in members], "members of a stack differ in shape"
+    )
     starts = tf.cumsum([tf.size(m.col_indices, tf.int64) for m in members], exclusive=True)
     row_ends = [
         m.row_pointers[1:] + start for m, start in zip(members, tf.unstack(starts), strict=True)
@@ -43,7 +45,9 @@ def block_diag(blocks: Sequence[Sparse]) -> Sparse:
     """Shifts the entries of each block by the position of its top left corner."""
     shape = shapes.of_block_diagonal([m.shape for m in blocks])
     dense_shapes = list(map(dense_shape_of, blocks))
-    batch_dims = _agreed([dims[:-2] for dims in dense_shapes], "blocks differ in batch shape")
+    batch_dims = _agreed(
+        blocks, [dims[:-2] for dims in dense_shapes], "blocks differ in batch shape"
+    )
     sizes = tf.cast([dims[-2:] for dims in dense_shapes], tf.int64)
     no_shift = tf.zeros([len(blocks), tf.size(batch_dims)], tf.int64)
     corners = tf.unstack(tf.concat([no_shift, tf.cumsum(sizes, exclusive=True)], 1))
@@ -53,12 +57,14 @@ def block_diag(blocks: Sequence[Sparse]) -> Sparse:
     return formats.from_coo(tf.concat(indices, 0), values, dims, shape)
 
 
-def _agreed(dims: list[tf.Tensor], problem: str) -> tf.Tensor:
-    """Returns the first of `dims`, but fails at run time unless all of them are equal."""
+def _agreed(matrices: Sequence[Sparse], dims: list[tf.Tensor], problem: str) -> tf.Tensor:
+    """Returns the first of the matrices' `dims`, but fails at run time unless all are equal."""
     if tf.executing_eagerly():  # The static shapes are complete then, and have been compared.
         return dims[0]
     stacked = tf.stack(dims)
-    agree = tf.reduce_all(stacked == dims[0])
+    agree = tf.reduce_all(tf.equal(stacked, dims[0]))
     with tf.control_dependencies([tf.Assert(agree, [problem, stacked], summarize=100)]):
+        if all(m.shape.is_fully_defined() for m in matrices):
+            return tf.identity(dims[0])
         # XLA drops assertions. There, the op that gets the shape refuses its dimensions of -1.
         return tf.where(agree, dims[0], -1)

@@ -17,13 +17,13 @@ def from_csr(
     dims: tf.Tensor,
     shape: tf.TensorShape,
 ) -> Sparse:
-    return Sparse(*ops.from_csr(row_pointers, col_indices, values, dims), shape)
+    return Sparse(*ops.from_csr(row_pointers, col_indices, values, dims, shape), shape)
 
 
 def from_coo(
     indices: tf.Tensor, values: tf.Tensor, dims: tf.Tensor, shape: tf.TensorShape
 ) -> Sparse:
-    return Sparse(*ops.from_coo(indices, values, dims), shape)
+    return Sparse(*ops.from_coo(indices, values, dims, shape), shape)
 
 
 def from_dense(dense: tf.Tensor) -> Sparse:

@@ -16,5 +16,5 @@ def fit_mask(
     shape = shapes.of_masked(product_shape, mask.shape)
     pattern = mask.pattern()
     if shape.rank != 2 and not (shape.is_fully_defined() and shape == mask.shape):
-        pattern = ops.repeat_mask(pattern, dense_shape_of(a), dense_shape_of(b))
+        pattern = ops.repeat_mask(pattern, dense_shape_of(a), dense_shape_of(b), shape)
     return pattern, shape

@@ -27,7 +27,7 @@ def diagonal(m: Sparse) -> tf.Tensor:
     arrays = m.arrays()
     dense_shape = arrays.dense_shape
     one_member = diagonal_pattern(dense_shape[-2:])
-    pattern = ops.repeat_mask(one_member, dense_shape, dense_shape)
+    pattern = ops.repeat_mask(one_member, dense_shape, dense_shape, m.shape)
     dims = tf.concat([dense_shape[:-2], tf.shape(one_member.col_indices, tf.int32)], 0)
     values = tf.reshape(ops.sample(arrays, pattern), dims)
     values.set_shape(shapes.of_diagonal(m.shape))

@@ -28,7 +28,7 @@ class Sparse(NamedTuple):
         """The tensors to give to an op. In a graph, `dense_shape` is checked against `shape`."""
         row_pointers, col_indices, values, dense_shape, shape = self
         if not isinstance(dense_shape, tf_private.EagerTensor):
-            dense_shape = tracing.shape_of_operand(dense_shape, shape)
+            dense_shape = tracing.check_operand_shape(dense_shape, shape)
         return new_tuple(Arrays, (row_pointers, col_indices, values, dense_shape))
 
     def pattern(self) -> Pattern:

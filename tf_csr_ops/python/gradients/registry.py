@@ -95,8 +95,7 @@ class OpCall:
         first, last = self._places[f"{name}_row_pointers"], self._places[f"{name}_dense_shape"]
         assert isinstance(first, int) and isinstance(last, int)
         *arrays, dense_shape = self._inputs[first : last + 1]
-        dims = tracing.static_dims(dense_shape)
-        return [*arrays, dense_shape if dims is None else tf.constant(dims, tf.int32)]
+        return [*arrays, tracing.shape_for_gradient(dense_shape)]
 
 
 def of_tensor_op(*op_names: str) -> Callable[[_Rule], _Rule]:
@@ -139,7 +138,8 @@ def _matrix_op_gradient(op_name: str, rule: Callable[..., Gradients]) -> Callabl
             pattern, values = Pattern(*op.inputs[-len(Pattern._fields) :]), grads[0]
         else:
             pattern, values = Arrays(*op.outputs).pattern, grads[_VALUES_OUTPUT]
-            pattern = pattern._replace(dense_shape=tracing.shape_of_result(pattern.dense_shape))
+            checked = tracing.checked_result_shape(pattern.dense_shape)
+            pattern = pattern._replace(dense_shape=tracing.shape_for_gradient(checked))
         call = OpCall(op, inputs)
         return call.by_position(rule(call, pattern.with_values(_as_tensor(values))))
 

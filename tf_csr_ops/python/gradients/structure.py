@@ -11,14 +11,8 @@ from tf_csr_ops.python.runtime import ops, tracing
 from tf_csr_ops.python.runtime.arrays import Arrays, Pattern
 
 
-def _with_static_shape(grad: Arrays, dims: list[int] | None) -> Arrays:
-    """Makes the shape a constant if it is known. `tracing.static_dims` says why."""
-    return grad if dims is None else grad._replace(dense_shape=tf.constant(dims, tf.int32))
-
-
 @of_matrix_op("TfCsrFromCsr")
 def _from_csr(op: OpCall, grad: Arrays) -> Gradients:
-    grad = _with_static_shape(grad, tracing.static_dims(op.input("shape")))
     col_indices = tf.cast(op.input("m_col_indices"), tf.uint32)
     given = Pattern(op.input("m_row_pointers"), col_indices, grad.dense_shape)
     return {"m_values": ops.sample(grad, given)}
@@ -26,7 +20,6 @@ def _from_csr(op: OpCall, grad: Arrays) -> Gradients:
 
 @of_matrix_op("TfCsrFromCoo")
 def _from_coo(op: OpCall, grad: Arrays) -> Gradients:
-    grad = _with_static_shape(grad, tracing.static_dims(op.input("shape")))
     return {"m_values": ops.gather(grad, op.input("indices"))}
 
 
@@ -51,8 +44,6 @@ def _subset(op: OpCall, grad: Arrays) -> Gradients:
 
 @of_matrix_op("TfCsrTranspose")
 def _transpose(op: OpCall, grad: Arrays) -> Gradients:
-    dims = tracing.static_dims(op.input("m_dense_shape"))
-    grad = _with_static_shape(grad, dims and [*dims[:-2], dims[-1], dims[-2]])
     return {"m_values": ops.transpose(grad).values}
 
 
@@ -60,7 +51,9 @@ def _transpose(op: OpCall, grad: Arrays) -> Gradients:
 def _gather(op: OpCall, grad_values: tf.Tensor) -> Gradients:
     pattern = op.pattern("m")
     shape = tf.cast(pattern.dense_shape, tf.int64)
-    return {"m_values": ops.sample(ops.from_coo(op.input("indices"), grad_values, shape), pattern)}
+    static_shape = tracing.static_shape(pattern.dense_shape)
+    grad = ops.from_coo(op.input("indices"), grad_values, shape, static_shape)
+    return {"m_values": ops.sample(grad, pattern)}
 
 
 @of_tensor_op("TfCsrSample")

@@ -79,8 +79,8 @@ class GraphConv(graphs.GraphLayer):
         return graphs.without_padding(self._finish(product, self.bias), mask)
 
     def _propagate(self, adjacency: Any, x: tf.Tensor) -> tf.Tensor:
-        x = tf.cast(x, adjacency.dtype)
-        scale = self._scale(adjacency, tf.shape(x)[-2]) if self.normalization else None
+        x = graphs.with_a_row_for_each_node(tf.cast(x, adjacency.dtype), adjacency)
+        scale = self._scale(adjacency, x) if self.normalization else None
         for _ in range(self.hops):
             sent = scale * x if self.normalization == "symmetric" else x
             x = matmul(adjacency, sent)
@@ -88,11 +88,11 @@ class GraphConv(graphs.GraphLayer):
             x = scale * x if self.normalization else x
         return tf.cast(x, self.compute_dtype)
 
-    def _scale(self, adjacency: Any, nodes: tf.Tensor) -> tf.Tensor:
+    def _scale(self, adjacency: Any, x: tf.Tensor) -> tf.Tensor:
         """The diagonal of D^-½ or D⁻¹ as a column, with zero for a row that sums to zero."""
-        ones = tf.ones([nodes], adjacency.dtype)
+        ones = tf.ones(tf.shape(x)[-2:-1], adjacency.dtype)
         degrees = matvec(adjacency, ones)[..., None] + float(self.self_loops)
-        is_zero = tf.cast(degrees == 0, degrees.dtype)
+        is_zero = tf.cast(tf.equal(degrees, 0), degrees.dtype)
         invert = tf.math.rsqrt if self.normalization == "symmetric" else tf.math.reciprocal
         return invert(degrees + is_zero) * (1 - is_zero)
 

@@ -44,8 +44,21 @@ def checked_graph(features: Any, adjacency: Any) -> Any:
     nodes, sizes = tf.shape(features)[-2], tf.shape(adjacency)[-2:]
     problem = [_NOT_A_GRAPH, "Rows of the features, and the adjacency's shape:", nodes, sizes]
     with tf.device("CPU"):  # TensorFlow keeps shapes on the host.
-        check = tf.raw_ops.Assert(condition=tf.reduce_all(sizes == nodes), data=problem)
+        check = tf.raw_ops.Assert(condition=tf.reduce_all(tf.equal(sizes, nodes)), data=problem)
     return tf.control_dependencies([check])
+
+
+def with_a_row_for_each_node(x: tf.Tensor, adjacency: Any) -> tf.Tensor:
+    """Returns `x`, but fails unless it has as many rows as the adjacency.
+
+    XLA drops the assertion of `checked_graph`, and a single row would then broadcast.
+    """
+    if None not in (x.shape[-2], adjacency.shape[-2]):
+        return x
+    dims = tf.shape(x)
+    same = tf.reshape(x, tf.concat([dims[:-2], tf.shape(adjacency)[-2:-1], dims[-1:]], 0))
+    same.set_shape(x.shape)
+    return same
 
 
 def without_padding(x: tf.Tensor, mask: Any) -> tf.Tensor:

@@ -85,7 +85,7 @@ class _NormConstraint(keras.constraints.Constraint):  # type: ignore[misc]
         norms = tf.sqrt(squares.sum([1 - axis for axis in axes], keepdims=True))
         # A vector of one element is its own norm, so the constraint maps it to the wanted norm.
         wanted = tf.transpose(self._constraint(tf.transpose(norms)))
-        return (m * (wanted / tf.where(norms == 0, tf.ones_like(norms), norms))).values
+        return (m * (wanted / tf.where(tf.equal(norms, 0), tf.ones_like(norms), norms))).values
 
 
 class _DenseConstraint(keras.constraints.Constraint):  # type: ignore[misc]

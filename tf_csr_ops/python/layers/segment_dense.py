@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.functional.sparse import Sparse, dense_shape_of
 from tf_csr_ops.python.layers.affine import AffineLayer
 from tf_csr_ops.python.layers.base import Shape, positive, serializable
 from tf_csr_ops.python.matrix import arguments
@@ -78,18 +78,19 @@ class SegmentDense(AffineLayer):
         return self._finish(product, matmul(choice, self._as_operand(self.bias)))
 
     def _segment_of_each_row(self, x: Any, ptr: Any) -> tf.Tensor:
-        ptr, rows = arguments.as_indices(ptr, "ptr"), tf.shape(x, tf.int64)[0]
+        dims = dense_shape_of(unwrap(x) if isinstance(x, CSRMatrix) else x)
+        ptr, rows = arguments.as_indices(ptr, "ptr"), tf.cast(dims[0], tf.int64)
         segments = self.kernel.shape[0]
         found = tf.searchsorted(ptr[1:], tf.range(rows), "right", tf.int64)
         found = tf.minimum(found, segments - 1)
         if not isinstance(x, CSRMatrix):  # Then segment_matmul checks ptr.
             return found
-        ends = tf.size(ptr) == segments + 1, ptr[0] == 0, ptr[-1] == rows
+        ends = tf.equal(tf.size(ptr), segments + 1), tf.equal(ptr[0], 0), tf.equal(ptr[-1], rows)
         is_sound = tf.reduce_all([*ends, tf.reduce_all(ptr[1:] >= ptr[:-1])])
         problem = f"ptr must ascend in {segments} steps from 0 to the rows of x,"
         check = tf.Assert(is_sound, [problem, rows, "but is", ptr], summarize=100)
         with tf.control_dependencies([check]):
-            # XLA drops assertions. There, the product refuses the columns of a segment -1.
+            # XLA drops assertions. There, -1 leads to negative columns, which the product refuses.
             return tf.where(is_sound, found, -1)
 
     def _side_by_side(self, x: CSRMatrix, segments: tf.Tensor) -> CSRMatrix:
@@ -97,7 +98,7 @@ class SegmentDense(AffineLayer):
         count, width, _ = self.kernel.shape
         if x.shape[1] not in (width, None):
             raise ValueError(f"x must have width {width}, not shape {x.shape}")
-        rows, own_width = tf.unstack(tf.shape(x, tf.int32), 2)
+        rows, own_width = tf.unstack(dense_shape_of(unwrap(x)), 2)
         check = tf.debugging.assert_equal(own_width, width, "x has another width than the kernel")
         with tf.control_dependencies([check]):
             # Under XLA, which drops that assertion, a wrong width fails in the product.

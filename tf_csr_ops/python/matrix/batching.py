@@ -70,6 +70,6 @@ def _common_size(sizes: tf.Tensor, static_size: tf.TensorShape) -> tf.Tensor:
     """The two dimensions that all members must share. An empty batch takes the static ones."""
     first = tf.concat([sizes, [[dim or 0 for dim in static_size]]], 0)[0]
     problem = "members of a batch must have one shape, but have"
-    check = tf.Assert(tf.reduce_all(sizes == first), [problem, sizes], summarize=64)
+    check = tf.Assert(tf.reduce_all(tf.equal(sizes, first)), [problem, sizes], summarize=64)
     with tf.control_dependencies([check]):
         return tf.identity(first)

@@ -30,8 +30,9 @@ def from_coo(indices: Any, values: Any, shape: Any, dtype: Any) -> Sparse:
 
 
 def from_sparse_tensor(st: tf.SparseTensor, dtype: Any) -> Sparse:
-    m = from_coo(st.indices, st.values, st.dense_shape, dtype)
-    return m._replace(shape=shapes.of_matrix(m.shape.merge_with(st.shape)))
+    dims, static_shape = arguments.as_shape(st.dense_shape)
+    static_shape = shapes.of_matrix(static_shape.merge_with(st.shape))
+    return formats.from_coo(st.indices, arguments.as_values(st.values, dtype), dims, static_shape)
 
 
 def from_scipy(m: Any, dtype: Any) -> Sparse:

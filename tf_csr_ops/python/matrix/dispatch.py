@@ -4,10 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional.sparse import dense_shape_of
 from tf_csr_ops.python.matrix import arguments, tensor_operators
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
-from tf_csr_ops.python.matrix.fields import unwrap
 from tf_csr_ops.python.runtime import tf_private
 
 tf_private.exempt_from_autograph("tf_csr_ops")
@@ -31,7 +29,7 @@ tf.register_tensor_conversion_function(CSRMatrix, _refuse_conversion)
 
 @tf.experimental.dispatch_for_api(tf.shape, {"input": CSRMatrix})  # type: ignore[untyped-decorator]
 def _shape(input: CSRMatrix, out_type: Any = None, name: str | None = None) -> tf.Tensor:
-    return tf.cast(dense_shape_of(unwrap(input)), out_type or tf.int32, name)
+    return tf.cast(input.dense_shape, out_type or tf.int32, name)
 
 
 @tf.experimental.dispatch_for_api(tf.cast, {"x": CSRMatrix})  # type: ignore[untyped-decorator]

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python.runtime import loader, tf_private, tracing
 from tf_csr_ops.python.runtime.arrays import Arrays, Pattern, new_tuple
-from tf_csr_ops.python.runtime.tracing import call
+from tf_csr_ops.python.runtime.tracing import unclustered
 
 _ops = loader.load()
 
@@ -25,8 +25,16 @@ class Selection(NamedTuple):
     use_threshold: bool
 
 
-def _matrix_op(name: str, run: Callable[..., Any], *inputs: tf.Tensor, **attrs: Any) -> Arrays:
+def _matrix_op(
+    name: str,
+    run: Callable[..., Any],
+    *inputs: tf.Tensor,
+    static_shape: tf.TensorShape = tracing.UNKNOWN,
+    **attrs: Any,
+) -> Arrays:
     """Runs an op whose four outputs are a matrix.
+
+    The gradient of an op that XLA compiles may need the result's `static_shape`, as `tracing` says.
 
     An eager tape makes a tensor of zeros for each output that gets no gradient, and for the column
     indices that can cost more than the op itself. So we record the op on the tape ourselves, as if
@@ -34,9 +42,9 @@ def _matrix_op(name: str, run: Callable[..., Any], *inputs: tf.Tensor, **attrs: 
     recorded as three further inputs.
     """
     if not (tf_private.could_possibly_record() and tf.executing_eagerly()):
-        outputs = call(run, *inputs, **attrs)
+        outputs = unclustered(run, *inputs, **attrs)
         if not isinstance(outputs[-1], tf_private.EagerTensor):
-            outputs = (*outputs[:-1], tracing.shape_of_result(outputs[-1]))
+            outputs = (*outputs[:-1], tracing.check_shape(outputs[-1], static_shape))
         return new_tuple(Arrays, outputs)
     with tf_private.stop_recording():
         result = Arrays(*run(*inputs, **attrs))
@@ -55,14 +63,14 @@ def matmul_like(
 ) -> tf.Tensor:
     """`matmul` as a dense tensor, summed over the batch axes that `like` lacks."""
     shape = tf.shape(like, tf.int32)
-    return call(_ops.tf_csr_mat_mul_to_dense, *a, *b, shape, transpose_a, transpose_b)
+    return unclustered(_ops.tf_csr_mat_mul_to_dense, *a, *b, shape, transpose_a, transpose_b)
 
 
 def masked_matmul(
     a: Arrays, b: Arrays, mask: Pattern, transpose_a: bool, transpose_b: bool
 ) -> tf.Tensor:
     """The product's values at the entries of `mask`, summed over the batch axes that it lacks."""
-    return call(
+    return unclustered(
         _ops.tf_csr_masked_mat_mul, *a, *b, *mask, transpose_a=transpose_a, transpose_b=transpose_b
     )
 
@@ -74,14 +82,16 @@ def matmul_gradients(
 
     It gives what two calls of `masked_matmul` would, but shares their work where that is faster.
     """
-    by_a, by_b = call(_ops.tf_csr_mat_mul_gradients, *a, *b, *grad, transpose_a, transpose_b)
+    by_a, by_b = unclustered(_ops.tf_csr_mat_mul_gradients, *a, *b, *grad, transpose_a, transpose_b)
     return by_a, by_b
 
 
-def repeat_mask(mask: Pattern, a_dense_shape: tf.Tensor, b_dense_shape: tf.Tensor) -> Pattern:
+def repeat_mask(
+    mask: Pattern, a_dense_shape: tf.Tensor, b_dense_shape: tf.Tensor, static_shape: tf.TensorShape
+) -> Pattern:
     """Broadcasts `mask` over the batch axes of two operands with the given shapes."""
-    pattern = Pattern(*call(_ops.tf_csr_repeat_mask, *mask, a_dense_shape, b_dense_shape))
-    return pattern._replace(dense_shape=tracing.shape_of_result(pattern.dense_shape))
+    pattern = Pattern(*unclustered(_ops.tf_csr_repeat_mask, *mask, a_dense_shape, b_dense_shape))
+    return pattern._replace(dense_shape=tracing.check_shape(pattern.dense_shape, static_shape))
 
 
 def selected_matmul(
@@ -111,24 +121,28 @@ def kron_adjoint(
 
     `weights` is the gradient by the values of the Kronecker product.
     """
-    return call(_ops.tf_csr_kron_adjoint, weights, *other, *target, target_is_left=target_is_left)
+    return unclustered(
+        _ops.tf_csr_kron_adjoint, weights, *other, *target, target_is_left=target_is_left
+    )
 
 
 def spmm(a: Arrays, b: tf.Tensor, transpose_a: bool, vectors: bool) -> tf.Tensor:
     """Sparse times dense. With `vectors`, `b` and the result hold vectors instead of matrices."""
-    return call(_ops.tf_csr_spmm, *a, b, transpose_a, vectors)
+    return unclustered(_ops.tf_csr_spmm, *a, b, transpose_a, vectors)
 
 
 def spmm_like(
     a: Arrays, b: tf.Tensor, transpose_a: bool, vectors: bool, like: tf.Tensor
 ) -> tf.Tensor:
     """`spmm`, summed over the batch axes that `like` lacks."""
-    return call(_ops.tf_csr_spmm_to_shape, *a, b, tf.shape(like, tf.int32), transpose_a, vectors)
+    return unclustered(
+        _ops.tf_csr_spmm_to_shape, *a, b, tf.shape(like, tf.int32), transpose_a, vectors
+    )
 
 
 def sddmm(x: tf.Tensor, y: tf.Tensor, mask: Pattern, vectors: bool) -> tf.Tensor:
     """The dense product x yᵀ at the entries of `mask`, summed over the batch axes that it lacks."""
-    return call(_ops.tf_csr_sddmm, x, y, *mask, vectors)
+    return unclustered(_ops.tf_csr_sddmm, x, y, *mask, vectors)
 
 
 def mixed_masked_matmul(
@@ -137,7 +151,7 @@ def mixed_masked_matmul(
     """`masked_matmul` where one operand is a dense tensor."""
     sparse_is_a = isinstance(a, Arrays)
     sparse, dense = (a, b) if sparse_is_a else (b, a)
-    return call(
+    return unclustered(
         _ops.tf_csr_mixed_masked_mat_mul,
         *sparse,
         dense,
@@ -152,32 +166,40 @@ def segment_matmul(
     x: tf.Tensor, ptr: tf.Tensor, weights: tf.Tensor, transpose_weights: bool = False
 ) -> tf.Tensor:
     """Multiplies each segment of the rows of `x` by its own matrix of weights."""
-    return call(_ops.tf_csr_segment_mat_mul, x, ptr, weights, transpose_weights)
+    return unclustered(_ops.tf_csr_segment_mat_mul, x, ptr, weights, transpose_weights)
 
 
 def segment_outer(x: tf.Tensor, ptr: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     """For each segment of rows, the product xᵀ y of those rows of `x` and `y`."""
-    return call(_ops.tf_csr_segment_outer, x, ptr, y)
+    return unclustered(_ops.tf_csr_segment_outer, x, ptr, y)
 
 
 def grouped_matmul(
     xs: Sequence[tf.Tensor], ys: Sequence[tf.Tensor], transpose: str = "none"
 ) -> list[tf.Tensor]:
     """Multiplies dense matrices pair by pair. `transpose` is "none", "xs" or "ys"."""
-    return list(call(_ops.tf_csr_grouped_mat_mul, xs, ys, transpose))
+    return list(unclustered(_ops.tf_csr_grouped_mat_mul, xs, ys, transpose))
 
 
 def from_csr(
-    row_pointers: tf.Tensor, col_indices: tf.Tensor, values: tf.Tensor, shape: tf.Tensor
+    row_pointers: tf.Tensor,
+    col_indices: tf.Tensor,
+    values: tf.Tensor,
+    shape: tf.Tensor,
+    static_shape: tf.TensorShape,
 ) -> Arrays:
     """Validates the arrays, sorts each row, and sums the values that share a position."""
     inputs = (row_pointers, col_indices, values, shape)
-    return _matrix_op("TfCsrFromCsr", _ops.tf_csr_from_csr, *inputs)
+    return _matrix_op("TfCsrFromCsr", _ops.tf_csr_from_csr, *inputs, static_shape=static_shape)
 
 
-def from_coo(indices: tf.Tensor, values: tf.Tensor, shape: tf.Tensor) -> Arrays:
+def from_coo(
+    indices: tf.Tensor, values: tf.Tensor, shape: tf.Tensor, static_shape: tf.TensorShape
+) -> Arrays:
     """Validates [n, rank] indices, sorts them, and sums the values that share a position."""
-    return _matrix_op("TfCsrFromCoo", _ops.tf_csr_from_coo, indices, values, shape)
+    return _matrix_op(
+        "TfCsrFromCoo", _ops.tf_csr_from_coo, indices, values, shape, static_shape=static_shape
+    )
 
 
 def from_dense(dense: tf.Tensor) -> Arrays:
@@ -197,37 +219,40 @@ def prune(m: Arrays) -> Arrays:
 
 def transpose(m: Arrays) -> Arrays:
     """Swaps the last two axes."""
-    return _matrix_op("TfCsrTranspose", _ops.tf_csr_transpose, *m)
+    shape = tracing.static_shape(m.dense_shape)
+    if shape.rank is not None:
+        shape = shape[:-2].concatenate([shape[-1], shape[-2]])
+    return _matrix_op("TfCsrTranspose", _ops.tf_csr_transpose, *m, static_shape=shape)
 
 
 def indices(pattern: Pattern) -> tf.Tensor:
     """The position of each entry, as int64 [nnz, rank]."""
-    return call(_ops.tf_csr_indices, *pattern)
+    return unclustered(_ops.tf_csr_indices, *pattern)
 
 
 def gather(m: Arrays, indices: tf.Tensor) -> tf.Tensor:
     """The value of `m` at each of the [n, rank] indices, or zero where it stores none."""
-    return call(_ops.tf_csr_gather, *m, indices)
+    return unclustered(_ops.tf_csr_gather, *m, indices)
 
 
 def sample(m: Arrays, pattern: Pattern) -> tf.Tensor:
     """`m` at each entry of `pattern`, or zero, summed over the batch axes that `pattern` lacks."""
-    return call(_ops.tf_csr_sample, *m, *pattern)
+    return unclustered(_ops.tf_csr_sample, *m, *pattern)
 
 
 def spread(dense: tf.Tensor, pattern: Pattern) -> tf.Tensor:
     """Broadcasts `dense` to the shape of `pattern`, and gives its element at each entry."""
-    return call(_ops.tf_csr_spread, dense, *pattern)
+    return unclustered(_ops.tf_csr_spread, dense, *pattern)
 
 
 def reduce(m: Arrays, shape: tf.Tensor) -> tf.Tensor:
     """Sums `m` to a dense tensor whose `shape` broadcasts to that of `m`."""
-    return call(_ops.tf_csr_reduce, *m, shape)
+    return unclustered(_ops.tf_csr_reduce, *m, shape)
 
 
 def check_values(values: tf.Tensor, col_indices: tf.Tensor) -> tf.Tensor:
     """Returns `values`, but fails at run time unless there is one value for each entry."""
-    return call(_ops.tf_csr_check_values, values, col_indices)
+    return unclustered(_ops.tf_csr_check_values, values, col_indices)
 
 
 def from_variant(variant: tf.Tensor, dtype: tf.DType) -> Arrays:
@@ -237,9 +262,9 @@ def from_variant(variant: tf.Tensor, dtype: tf.DType) -> Arrays:
 
 def to_variant(m: Arrays, static_shape: tf.TensorShape) -> tf.Tensor:
     """Packs `m` as TensorFlow's own CSRSparseMatrix."""
-    return call(_ops.tf_csr_to_variant, *m, static_shape=static_shape)
+    return unclustered(_ops.tf_csr_to_variant, *m, static_shape=static_shape)
 
 
 def sample_to_variant(m: Arrays, like: tf.Tensor) -> tf.Tensor:
     """A variant with the entries of the variant `like`, in their order, and values from `m`."""
-    return call(_ops.tf_csr_sample_to_variant, like, *m)
+    return unclustered(_ops.tf_csr_sample_to_variant, like, *m)

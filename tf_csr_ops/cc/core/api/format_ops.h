@@ -27,7 +27,7 @@ struct FromCsrOp {
         .Input("m_row_pointers", ElementType::kInt64)
         .Input("m_col_indices", ElementType::kIndex)
         .Input("m_values")
-        .HostInput("shape", ElementType::kInt64)
+        .ConstantInput("shape", ElementType::kInt64)
         .GivesMatrix();
   }
 
@@ -56,7 +56,7 @@ struct FromCooOp {
     return Signature("TfCsrFromCoo")
         .Input("indices", ElementType::kInt64)
         .Input("m_values")
-        .HostInput("shape", ElementType::kInt64)
+        .ConstantInput("shape", ElementType::kInt64)
         .GivesMatrix();
   }
 
@@ -196,7 +196,7 @@ struct ReduceOp {
   static Signature Declare() {
     return Signature("TfCsrReduce")
         .Matrix("m", "the matrix")
-        .HostInput("shape", ElementType::kInt32)
+        .ConstantInput("shape", ElementType::kInt32)
         .GivesDense("dense");
   }
 
@@ -223,7 +223,7 @@ struct CheckShapeOp {
     return Signature("TfCsrCheckShape")
         .WithoutValues()
         .IntegerList("static_shape")
-        .HostData("shape", ElementType::kInt32)
+        .HostInput("shape", ElementType::kInt32)
         .PassesOn("shape", "dense_shape");
   }
 

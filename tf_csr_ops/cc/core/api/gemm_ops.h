@@ -23,7 +23,7 @@ struct SegmentMatMulOp {
         .IndexTypes({ElementType::kInt32, ElementType::kInt64})
         .Flag("transpose_weights")
         .Input("x")
-        .HostData("ptr", ElementType::kIndex)
+        .HostInput("ptr", ElementType::kIndex)
         .Input("weights")
         .GivesDense("product");
   }
@@ -49,7 +49,7 @@ struct SegmentOuterOp {
     return Signature("TfCsrSegmentOuter")
         .IndexTypes({ElementType::kInt32, ElementType::kInt64})
         .Input("x")
-        .HostData("ptr", ElementType::kIndex)
+        .HostInput("ptr", ElementType::kIndex)
         .Input("y")
         .GivesDense("products");
   }

@@ -20,8 +20,11 @@ inline constexpr int64_t kDependsOnData = -1;
 struct OutputShapes {
   OutputShapes(std::initializer_list<Dims> dims = {}) : dims(dims) {}
 
-  std::vector<Dims> dims;  // One for each output, in the order of the signature.
-  Dims dense_shape;        // The elements of the output of that name, or empty if they are unknown.
+  // The shape of each output tensor, in the order of the signature.
+  std::vector<Dims> dims;
+  // The shape of the matrix that those tensors hold, which is what the op will write to its output
+  // `dense_shape`. It is empty if there is no such output, or if it is not known yet.
+  Dims dense_shape;
 };
 
 // For the outputs of GivesMatrix and GivesPattern.

@@ -14,8 +14,8 @@ namespace tf_csr_ops::api {
 inline Signature WithSelection(Signature signature) {
   return signature.RealDTypes()
       .Flag("use_threshold", /*default_value=*/std::nullopt)
-      .HostInput("top_k", ElementType::kInt64)
-      .HostInput("threshold", ElementType::kFloat64);
+      .ConstantInput("top_k", ElementType::kInt64)
+      .ConstantInput("threshold", ElementType::kFloat64);
 }
 
 inline Selection ReadSelection(const Inputs& in) {

@@ -48,12 +48,12 @@ Signature& Signature::Input(std::string name, ElementType type) {
   return *this;
 }
 
-Signature& Signature::HostInput(std::string name, ElementType type) {
-  HostData(std::move(name), type).inputs_.back().decides_shapes = true;
+Signature& Signature::ConstantInput(std::string name, ElementType type) {
+  HostInput(std::move(name), type).inputs_.back().decides_shapes = true;
   return *this;
 }
 
-Signature& Signature::HostData(std::string name, ElementType type) {
+Signature& Signature::HostInput(std::string name, ElementType type) {
   inputs_.push_back({std::move(name), type, Memory::kHost});
   return *this;
 }
@@ -74,7 +74,7 @@ Signature& Signature::SparseInput(const std::string& name, const std::string& de
   Input(name + "_row_pointers", ElementType::kInt64);
   Input(name + "_col_indices", ElementType::kUInt32);
   if (has_values) Input(name + "_values");
-  return HostInput(name + "_dense_shape", ElementType::kInt32);
+  return ConstantInput(name + "_dense_shape", ElementType::kInt32);
 }
 
 Signature& Signature::Gives(TensorSpec output) {

@@ -77,9 +77,9 @@ class Signature {
   Signature& IntegerList(std::string name);
 
   Signature& Input(std::string name, ElementType type = ElementType::kValue);
-  // Both of these are on the host, but only the first decides shapes.
+  // Both of these are on the host. The first may decide shapes, so a compiler needs its elements.
+  Signature& ConstantInput(std::string name, ElementType type);
   Signature& HostInput(std::string name, ElementType type);
-  Signature& HostData(std::string name, ElementType type);
   // Messages call it `description`, or by its name if that is empty.
   Signature& Matrix(const std::string& name, const std::string& description = "");
   Signature& Pattern(const std::string& name, const std::string& description);

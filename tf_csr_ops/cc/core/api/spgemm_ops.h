@@ -69,7 +69,7 @@ struct MatMulToDenseOp {
         .Flag("transpose_b")
         .Matrix("a")
         .Matrix("b")
-        .HostInput("shape", ElementType::kInt32)
+        .ConstantInput("shape", ElementType::kInt32)
         .GivesDense("dense");
   }
 

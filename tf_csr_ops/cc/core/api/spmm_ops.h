@@ -33,7 +33,7 @@ struct SparseDenseOp {
   static Signature Declare() {
     Signature signature(kShapeIsGiven ? "TfCsrSpmmToShape" : "TfCsrSpmm");
     signature.Flag("transpose_a").Flag("vectors").Matrix("a").Input("b");
-    if (kShapeIsGiven) signature.HostInput("shape", ElementType::kInt32);
+    if (kShapeIsGiven) signature.ConstantInput("shape", ElementType::kInt32);
     return signature.GivesDense("product");
   }
 

@@ -85,8 +85,8 @@ struct RepeatMaskOp {
     return Signature("TfCsrRepeatMask")
         .WithoutValues()
         .Pattern("mask", "the mask")
-        .HostInput("a_dense_shape", ElementType::kInt32)
-        .HostInput("b_dense_shape", ElementType::kInt32)
+        .ConstantInput("a_dense_shape", ElementType::kInt32)
+        .ConstantInput("b_dense_shape", ElementType::kInt32)
         .GivesPattern();
   }
 

@@ -15,7 +15,8 @@ Shape ShapeOf(const Dims& dims, size_t rank, const std::string& name) {
   return Shape(dims);
 }
 
-// Rejects a `ptr` that does not ascend from 0 to `rows`. Segments may be empty, but `ptr` is not.
+// Rejects a `ptr` that does not ascend from 0 to `rows`. Segments may be empty. The caller has
+// checked that `ptr` has at least one element.
 void CheckSegments(const std::vector<int64_t>& ptr, int32_t rows) {
   if (ptr[0] != 0) Reject("ptr[0] must be 0, not ", ptr[0]);
   for (size_t i = 1; i < ptr.size(); ++i) {
