@@ -1,6 +1,5 @@
 """The benchmark's parts."""
 
-import argparse
 import gzip
 import json
 import sys
@@ -8,10 +7,8 @@ import sys
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import tensorflow as tf
 from tensorflow.python.eager import context
 
-from tf_csr_ops.bench import command as bench
 from tf_csr_ops.bench.engines import ENGINES
 from tf_csr_ops.bench.reports import report
 from tf_csr_ops.bench.runner import Results, Row
@@ -81,12 +78,6 @@ def test_a_collection_of_graphs_becomes_a_padded_batch(tmp_path):
 def test_generated_cases(name, size, longest_row):
     member = generated.generator(name)().a[-1]
     assert (member.shape, np.diff(member.indptr).max()) == ((size, size), longest_row)
-
-
-@pytest.fixture
-def as_in_worker(device, soft_placement):
-    with tf.device(device):
-        yield device.lower()
 
 
 @pytest.mark.parametrize(
@@ -169,13 +160,7 @@ def test_yardsticks():
     assert "over floor" not in report.as_text("cpu", results_with(ours=None))
 
 
-def run_bench(*arguments):
-    parser = argparse.ArgumentParser()
-    bench.add_arguments(parser)
-    return bench.run(parser.parse_args(list(map(str, arguments))))
-
-
-def test_a_plot_of_saved_runs_is_small_text_that_repeats(tmp_path):
+def test_a_plot_of_saved_runs_is_small_text_that_repeats(run_bench, tmp_path):
     pytest.importorskip("matplotlib")
     saved = report.as_json({"cpu": results_with(ours=2, mkl=8, stock=None)})
     (tmp_path / "cpu.json").write_text(json.dumps(saved))
@@ -196,13 +181,15 @@ def test_a_plot_of_saved_runs_is_small_text_that_repeats(tmp_path):
         ("--from-json r.json", "needs --plot"),
     ],
 )
-def test_a_plot_that_cannot_be_made_is_refused_before_timing(arguments, message, monkeypatch):
+def test_a_plot_that_cannot_be_made_is_refused_before_timing(
+    arguments, message, run_bench, monkeypatch
+):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ValueError, match=message):
         run_bench(*arguments.split())
 
 
-def test_tables_that_suit_no_case_are_an_error():
+def test_tables_that_suit_no_case_are_an_error(run_bench):
     with pytest.raises(ValueError, match="none of these cases suits top-k"):
         run_bench("--generate", "uniform-9", "--tables", "top-k", "--against", "scipy")
 

@@ -13,7 +13,7 @@ import tensorflow as tf
 from tf_csr_ops.bench import runner
 from tf_csr_ops.bench.engines import ENGINES, OUR_KERNELS, OURS
 from tf_csr_ops.bench.reports import plot, report
-from tf_csr_ops.bench.tables import PRODUCT, TABLES
+from tf_csr_ops.bench.tables import PRODUCT, TABLES, engines_of
 from tf_csr_ops.bench.workloads import files, generated
 from tf_csr_ops.bench.workloads.case import Workload
 from tf_csr_ops.python.runtime.loader import native
@@ -31,7 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--generate", nargs="+", default=[], metavar="NAME", help=f"add {generated.NAME_FORMS}"
     )
     parser.add_argument(
-        "--tables", nargs="+", choices=list(TABLES), default=list(TABLES), help="default: all"
+        "--tables",
+        nargs="+",
+        choices=list(TABLES),
+        default=[name for name, table in TABLES.items() if table.by_default],
+        help=f"default: all but {', '.join(n for n, t in TABLES.items() if not t.by_default)}",
     )
     parser.add_argument("--device", choices=["cpu", "gpu"], help="default: each that is present")
     parser.add_argument(
@@ -65,15 +69,18 @@ def _cases(paths: list[Path], names: list[str]) -> list[Callable[[], Workload]]:
 
     Files are read now, so that a bad one is reported before any time is spent on timing.
     """
-    generators = list(
-        map(generated.generator, names if paths or names else generated.DEFAULT_NAMES)
-    )
+    generators = list(map(generated.generator, names))
     read = [
         functools.partial(lambda case: case, case)
         for path in paths
         for case in files.read_cases(path, lambda reason: _progress(f"skipped: {reason}"))
     ]
     return [*read, *generators]
+
+
+def _default_cases(tables: list[str], device: str) -> list[Callable[[], Workload]]:
+    names = (name for table in tables for name in TABLES[table].default_names(device))
+    return list(map(generated.generator, dict.fromkeys(names)))
 
 
 def _devices(wanted: str | None) -> list[str]:
@@ -91,12 +98,29 @@ def _devices(wanted: str | None) -> list[str]:
     return ["cpu"]
 
 
-def _peers(wanted: list[str] | None, devices: list[str]) -> list[str]:
+def _not_installed(name: str) -> str:
+    return f"{name} is not installed; the extra [{ENGINES[name].extra}] has it"
+
+
+def _default_peers(tables: list[str], devices: list[str]) -> list[str]:
+    """The installed peers. It names each other one that would have had a column."""
+    peers = []
+    for name, engine in ENGINES.items():
+        if name == OURS or not engine.by_default:
+            continue
+        if engine.installed:
+            peers.append(name)
+        elif name in engines_of(tables) and set(engine.devices) & set(devices):
+            _progress(f"skipped: {_not_installed(name)}")
+    return peers
+
+
+def _peers(wanted: list[str] | None, tables: list[str], devices: list[str]) -> list[str]:
     if wanted is None:
-        return [n for n, e in ENGINES.items() if n != OURS and e.by_default and e.installed]
+        return _default_peers(tables, devices)
     for name in wanted:
         if not ENGINES[name].installed:
-            raise ValueError(f"{name} is not installed; the extras [bench] and [bench-gpu] have it")
+            raise ValueError(_not_installed(name))
         if not set(ENGINES[name].devices) & set(devices):
             raise ValueError(f"{name} does not run on the {devices[0].upper()}")
     return list(dict.fromkeys(wanted))
@@ -124,14 +148,14 @@ def run(arguments: argparse.Namespace) -> int:
         plot.write(plot.read_panels(arguments.from_json), arguments.plot)
         return 0
     devices = _devices(arguments.device)
-    peers = _peers(arguments.against, devices)
-    cases = _cases(arguments.paths, arguments.generate)
-
     tables = list(dict.fromkeys(arguments.tables))
+    peers = _peers(arguments.against, tables, devices)
+    named_cases = _cases(arguments.paths, arguments.generate)
 
     results = {}
     for device in devices:
         engines = [OURS, *(name for name in peers if device in ENGINES[name].devices)]
+        cases = named_cases or _default_cases(tables, device)
         timed = runner.run(cases, tables, engines, device, arguments.seconds, _progress)
         if timed.tables:
             results[device] = timed
@@ -147,7 +171,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         plot.write(plot.panels_of(report.as_json(results)), arguments.plot)
     return any(
-        measurement.error and TABLES[table].columns[name].engine in OUR_KERNELS
+        measurement.is_fault and TABLES[table].columns[name].engine in OUR_KERNELS
         for of_device in results.values()
         for table, rows in of_device.tables.items()
         for row in rows

@@ -13,6 +13,7 @@ class Engine:
     environment: dict[str, str] = field(default_factory=dict)
     installed: bool = True
     by_default: bool = True
+    extra: str = "bench"  # The extra of this package that installs it.
 
 
 def _ours(algorithm: str) -> dict[str, str]:
@@ -29,7 +30,12 @@ ENGINES = {
     "sparse_dot_topn": Engine(
         ("cpu",), installed=bool(importlib.util.find_spec("sparse_dot_topn"))
     ),
-    "cupy": Engine(("gpu",), installed=bool(importlib.util.find_spec("cupy"))),
+    "cupy": Engine(("gpu",), installed=bool(importlib.util.find_spec("cupy")), extra="bench-gpu"),
+    "pyg": Engine(
+        ("cpu", "gpu"),
+        installed=all(map(importlib.util.find_spec, ("torch", "torch_geometric"))),
+        extra="bench-pyg",
+    ),
     ONE_THREAD: Engine(("cpu",), _ours("auto") | {"TF_NUM_INTRAOP_THREADS": "1"}, by_default=False),
     DETERMINISTIC: Engine(
         ("gpu",), _ours("auto") | {"TF_DETERMINISTIC_OPS": "1"}, by_default=False

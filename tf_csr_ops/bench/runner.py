@@ -10,9 +10,11 @@ from pathlib import Path
 import scipy.sparse as sp
 
 from tf_csr_ops.bench.engines import OURS
-from tf_csr_ops.bench.tables import PRODUCT, TABLES, Column
+from tf_csr_ops.bench.tables import PRODUCT, TABLES, Column, engines_of
 from tf_csr_ops.bench.worker import Measurement, Worker
 from tf_csr_ops.bench.workloads.case import Case, Workload
+from tf_csr_ops.bench.workloads.training import Training
+from tf_csr_ops.bench.workloads.training_reference import expected_losses
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ def _measure_case(
     if isinstance(case, Case) and any(TABLES[table].needs_product for table in tables):
         expected = case.expected()
         sizes = _sizes(case, expected)
+    elif isinstance(case, Training):
+        expected = expected_losses(case)
     with case_file.open("wb") as file:
         pickle.dump((case, expected), file, protocol=pickle.HIGHEST_PROTOCOL)
     batched = isinstance(case, Case) and case.batched
@@ -85,8 +89,7 @@ def run(
     progress: Callable[[str], None],
 ) -> Results:
     rows: dict[str, list[Row]] = {}
-    in_use = {column.engine for table in tables for column in TABLES[table].columns.values()}
-    engines = [engine for engine in engines if engine in in_use]
+    engines = [engine for engine in engines if engine in engines_of(tables)]
     with contextlib.ExitStack() as stack:
         case_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "case.pickle")
         progress(f"{device}: starting {', '.join(engines)}")

@@ -1,7 +1,7 @@
 """The tables that the benchmark can make. Each ratio is a time over that in the first column."""
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,14 +11,18 @@ from tf_csr_ops.bench.tasks import (
     dense_tasks,
     matrix_tasks,
     peer_tasks,
+    pyg_tasks,
     segment_tasks,
+    step_tasks,
     top_k_tasks,
     triangle_tasks,
     variant_tasks,
 )
 from tf_csr_ops.bench.tasks.task import Task
+from tf_csr_ops.bench.workloads import generated
 from tf_csr_ops.bench.workloads.case import Case, Documents, Workload
 from tf_csr_ops.bench.workloads.segments import Segments
+from tf_csr_ops.bench.workloads.training import Training
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,10 @@ class Table:
     needs_product: bool = True  # Whether results are checked against SciPy's sparse product.
     counts: dict[str, Callable[[Any], int]] = field(default_factory=dict)
     memory: MemoryUnit | None = None  # The unit in which our peak memory is shown, if it is.
+    by_default: bool = True  # Whether it is made if the command names no tables.
+    # The generated cases for a device, if the command names no cases.
+    default_names: Callable[[str], list[str]] = lambda device: generated.DEFAULT_NAMES
+    fills_gpu: bool = False  # Whether one cell may take most of a GPU's memory.
 
     def takes(self, case: Workload) -> bool:
         return type(case) is self.workload and self.suits(case)
@@ -210,4 +218,30 @@ TABLES = {
             "segments": lambda case: len(case.sizes),
         },
     ),
+    "steps": Table(
+        "A training step on a whole graph",
+        "Our speed-up in brackets. ours: in a tf.function. stock: gather and segment ops in one.\n"
+        "xla: with jit_compile=True. pyg: PyG's own layers. compiled: with torch.compile.\n"
+        "memory: the peak of ours above the inputs and the weights.",
+        {
+            OURS: Column(OURS, partial(step_tasks.Ours, jit_compile=False)),
+            "ours, xla": Column(OURS, partial(step_tasks.Ours, jit_compile=True)),
+            "stock": Column("stock", partial(step_tasks.GatherAndSegments, jit_compile=False)),
+            "stock, xla": Column("stock", partial(step_tasks.GatherAndSegments, jit_compile=True)),
+            "pyg": Column("pyg", partial(pyg_tasks.Step, compiled=False)),
+            "pyg, compiled": Column("pyg", partial(pyg_tasks.Step, compiled=True)),
+        },
+        workload=Training,
+        suits=lambda case: True,
+        needs_product=False,
+        counts={"nodes": lambda case: case.nodes, "entries": lambda case: int(case.adjacency.nnz)},
+        memory=MemoryUnit.MEGABYTES,
+        by_default=False,  # Compiling the models takes minutes.
+        default_names=generated.training_names,
+        fills_gpu=True,
+    ),
 }
+
+
+def engines_of(tables: Iterable[str]) -> set[str]:
+    return {column.engine for table in tables for column in TABLES[table].columns.values()}

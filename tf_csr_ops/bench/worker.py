@@ -22,7 +22,7 @@ from typing import Any
 from tf_csr_ops.bench import copy_rate
 from tf_csr_ops.bench.engines import ENGINES
 from tf_csr_ops.bench.tables import TABLES
-from tf_csr_ops.bench.tasks.task import Task, time_calls
+from tf_csr_ops.bench.tasks.task import Task, Unsupported, time_calls
 from tf_csr_ops.bench.workloads.case import Case
 
 # The warm-up lasts this share of the timed seconds. A longer one slows the benchmark, and a shorter
@@ -43,6 +43,11 @@ class Measurement:
     calls: int = 0
     peak_bytes: int | None = None
     error: str | None = None
+    unsupported: bool = False  # Whether the error is only that the library has no such operation.
+
+    @property
+    def is_fault(self) -> bool:
+        return self.error is not None and not self.unsupported
 
 
 def _summary(error: Exception) -> str:
@@ -67,6 +72,8 @@ def _measure(
         times = time_calls(task.run, _MIN_CALLS, _MAX_CALLS, seconds)
         milliseconds = 1000 * statistics.median(times) / task.repeats
         return Measurement(milliseconds, len(times), task.peak_bytes())
+    except Unsupported as reason:
+        return Measurement(error=f"unsupported: {reason}", unsupported=True)
     except Exception as error:  # Any library's failure is a result to report.
         return Measurement(error=_summary(error))
 
@@ -97,6 +104,7 @@ class Worker:
     """Starts an engine's process, sends it requests, and restarts it after a failure."""
 
     def __init__(self, engine: str, device: str, seconds: float) -> None:
+        self._device = device
         self._command = [sys.executable, "-m", __name__, device, str(seconds)]
         self._environment = os.environ | ENGINES[engine].environment
         self._environment["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # The workers share the GPU.
@@ -144,12 +152,14 @@ class Worker:
         return float(self._ask(_COPY_RATE))
 
     def measure(self, table: str, column: str, case_file: Path) -> Measurement:
-        """Times one cell. `case_file` holds a pickled Case and its expected product."""
+        """Times one cell. `case_file` holds a pickled workload and its expected result."""
         try:
             measurement = Measurement(**self._ask([table, column, str(case_file)]))
         except ChildProcessError as crash:
             return Measurement(error=str(crash))
-        if measurement.error:  # After a fault on the GPU, every later call of the process fails.
+        # After a fault on the GPU, every later call of the process fails. And TensorFlow gives GPU
+        # memory back only when its process ends, so the next engine could find too little.
+        if measurement.is_fault or (self._device == "gpu" and TABLES[table].fills_gpu):
             self._restart()
         return measurement
 

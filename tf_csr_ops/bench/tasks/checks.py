@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from tf_csr_ops.bench.workloads.case import Case
+from tf_csr_ops.bench.workloads.training_reference import Losses
 
 _CHECKED_ROWS = 64  # More rows would catch rarer mistakes, but SciPy would take longer over them.
 _RELATIVE_TOLERANCE = 1e-4  # Allows for float32 sums of many terms, in any order.
@@ -11,6 +12,9 @@ _FLOAT64_TOLERANCE = 1e-11
 # Values are compared this many at a time. More would mean fewer calls of NumPy, but its temporary
 # arrays would no longer stay in the cache.
 _CACHED_VALUES = 2**16
+# The relative tolerances of the first loss and of its change in one step, by device. The change is
+# a small difference of two losses, and a GPU may round the operands of dense products to TF32.
+_LOSS_TOLERANCES = {"cpu": (1e-5, 2e-3), "gpu": (5e-3, 2e-2)}
 
 
 def rows_to_check(matrix: sp.csr_array) -> np.ndarray:
@@ -36,6 +40,17 @@ def find_value_mistake(actual: np.ndarray, expected: np.ndarray) -> str | None:
         np.allclose(actual[piece], expected[piece], tolerance, 0) for piece in pieces
     ):
         return "wrong result: the values differ from SciPy's"
+    return None
+
+
+def find_loss_mistake(actual: Losses, expected: Losses, device: str) -> str | None:
+    of_first, of_change = _LOSS_TOLERANCES[device]
+    for what, value, right, tolerance in (
+        ("the first loss is", actual.first, expected.first, of_first),
+        ("a step changes the loss by", actual.change, expected.change, of_change),
+    ):
+        if not np.isclose(value, right, tolerance, 0):
+            return f"wrong result: {what} {value:.7g}, but NumPy gives {right:.7g}"
     return None
 
 

@@ -38,3 +38,13 @@ def tensorflow_peak(call: Callable[[], object], device: str) -> int | None:
     before = tf.config.experimental.get_memory_info(device)["current"]
     call()
     return int(tf.config.experimental.get_memory_info(device)["peak"] - before)
+
+
+def torch_gpu_peak(call: Callable[[], object]) -> int:
+    """Measures by PyTorch's allocator."""
+    import torch
+
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    call()
+    return int(torch.cuda.max_memory_allocated() - before)

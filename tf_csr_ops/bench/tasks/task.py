@@ -10,8 +10,10 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from tf_csr_ops.bench.tasks import memory
-from tf_csr_ops.bench.tasks.checks import find_mistake
+from tf_csr_ops.bench.tasks.checks import find_loss_mistake, find_mistake
 from tf_csr_ops.bench.workloads.case import Case
+from tf_csr_ops.bench.workloads.training import Training
+from tf_csr_ops.bench.workloads.training_reference import Losses
 
 # How long `fastest` tries each setting. Longer trials choose more reliably, and slow the benchmark.
 _TRIAL_CALLS = 3, 15  # The fewest and the most calls.
@@ -45,6 +47,10 @@ def fastest(calls: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
     )
 
 
+class Unsupported(Exception):
+    """The library has no operation for a case. That is reported, but is not a fault."""
+
+
 class Task(abc.ABC):
     """Holds a case's operands on the device, in one library's own form."""
 
@@ -61,7 +67,8 @@ class Task(abc.ABC):
     def find_mistake(self, result: Any, case: Any, product: Any) -> str | None:
         """Says what is wrong with a result, or returns None if it is right.
 
-        `product` is SciPy's result as one block-diagonal matrix, if the table needs it.
+        `product` is SciPy's result as one block-diagonal matrix, if the table needs it. For a
+        training step it is NumPy's losses.
         """
 
     def to_numpy(self, result: Any) -> np.ndarray:
@@ -81,6 +88,16 @@ class ProductTask(Task):
 
     def find_mistake(self, result: Any, case: Case, product: sp.csr_array) -> str | None:
         return find_mistake(self.to_scipy(result), product)
+
+
+class StepTask(Task):
+    """A task that trains a model by one step in each run, and gives the loss before that step."""
+
+    _device: str
+
+    def find_mistake(self, result: float, case: Training, product: Losses) -> str | None:
+        """Takes the result of the first run, and makes the second to see what the step changed."""
+        return find_loss_mistake(Losses(result, self.run()), product, self._device)
 
 
 class TensorFlowTask(Task):

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from tf_csr_ops.bench.workloads.segments import Segments
+from tf_csr_ops.bench.workloads.training import Training
 
 # A B with more columns than this, and than rows, is "wide". A higher limit would let more cases
 # into the tables whose tasks take memory for each column, at the cost of that memory.
@@ -88,7 +89,7 @@ class Documents(Case):
     """
 
 
-Workload = Case | Segments
+Workload = Case | Segments | Training
 
 
 def _with_values(patterns: Sequence[sp.sparray]) -> Iterator[sp.csr_array]:

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from tf_csr_ops.bench.workloads.case import Case, Documents, Workload
 from tf_csr_ops.bench.workloads.segments import Segments
+from tf_csr_ops.bench.workloads.training import Model, Training
 
 DEFAULT_NAMES = [
     "uniform-100k",
@@ -21,10 +22,14 @@ DEFAULT_NAMES = [
     "even-64x1024",
     "skewed-64x1024",
 ]
+# The graphs of the table `steps`, by device. Those for a GPU have about 19 thousand, 2.1 million
+# and 23 million entries.
+_TRAINING_GRAPHS = {"cpu": ["12x20"], "gpu": ["12x2", "17x8", "19x24"]}
 NAME_FORMS = (
     "uniform-N, grid5-N, grid27-N, rmat-SCALE, hub-N, wide-NxCOLUMNS, tall-NxCOLUMNS, "
     "gram-NxCOLUMNS, strided-COLUMNSxSTRIDE, blocks-COUNTxSIDE or batch-MEMBERSxN, each with any "
-    "of -f64, -ta and -tb; or documents-N, keywords-N, even-SEGMENTSxROWS or skewed-SEGMENTSxROWS"
+    "of -f64, -ta and -tb; or documents-N, keywords-N, even-SEGMENTSxROWS or skewed-SEGMENTSxROWS; "
+    "or, for the table steps, gcn-SCALExEDGES, gat-SCALExEDGES or sage-SCALExEDGES"
 )
 
 # These numbers define the workloads. Changing one makes results incomparable with earlier ones.
@@ -63,10 +68,10 @@ def _grid27(side: int) -> sp.csr_array:
     return sp.kron(sp.kron(_line(side), _line(side), format="csr"), _line(side), format="csr")
 
 
-def _rmat(scale: int) -> sp.csr_array:
+def _rmat(scale: int, per_row: int = _ENTRIES_PER_ROW) -> sp.csr_array:
     rng = np.random.default_rng(0)
     size = 2**scale
-    quadrants = rng.choice(4, p=_RMAT_QUADRANTS, size=(size * _ENTRIES_PER_ROW, scale))
+    quadrants = rng.choice(4, p=_RMAT_QUADRANTS, size=(size * per_row, scale))
     place_values = 2 ** np.arange(scale)
     labels = rng.permutation(size)
     return _pattern(
@@ -125,6 +130,15 @@ def _skewed(name: str, segments: int, mean_rows: int) -> Segments:
     return Segments(name, rng.permutation(rng.multinomial(segments * mean_rows, _zipf(segments))))
 
 
+def _training(name: str, scale: int, edges_per_node: int, model: Model) -> Training:
+    return Training.from_pattern(name, model, _rmat(scale, edges_per_node))
+
+
+def training_names(device: str) -> list[str]:
+    """Each model on each graph that suits the device."""
+    return [f"{model.value}-{graph}" for graph in _TRAINING_GRAPHS[device] for model in Model]
+
+
 def _single(make: Callable[[int], sp.csr_array]) -> Callable[[str, int], Case]:
     return lambda name, size: Case.from_patterns(name, [make(size)], batched=False)
 
@@ -163,6 +177,7 @@ _OTHERS: dict[tuple[str, int], Callable[..., Workload]] = {
     ("keywords", 1): functools.partial(_documents, stop_words=_STOP_WORDS),
     ("even", 2): lambda name, segments, rows: Segments(name, np.full(segments, rows)),
     ("skewed", 2): _skewed,
+    **{(model.value, 2): functools.partial(_training, model=model) for model in Model},
 }
 _MODIFIERS: dict[str, Callable[[Case], Case]] = {
     "f64": _in_float64,

@@ -1,0 +1,151 @@
+"""A training step in TensorFlow: on our ops, or on `gather` and the segment ops."""
+
+import abc
+from typing import Any
+
+import tensorflow as tf
+
+from tf_csr_ops import CSRMatrix
+from tf_csr_ops.bench.tasks.task import StepTask, TensorFlowTask, Unsupported
+from tf_csr_ops.bench.workloads.training import (
+    BETAS,
+    EPSILON,
+    HEADS,
+    LEARNING_RATE,
+    NEGATIVE_SLOPE,
+    Model,
+    Training,
+)
+
+# The tensors that describe a graph, by name. A step takes them as an argument, as it would in a
+# training loop, so that no compiler can treat them as constants.
+_Graph = dict[str, Any]
+_Variables = dict[str, tf.Variable]
+
+
+class _FusedAdam:
+    """Adam with one kernel for each variable, as PyTorch has it. Keras's takes many small ops."""
+
+    def __init__(self, variables: list[tf.Variable]) -> None:
+        self._variables = variables
+        self._moments = [[tf.Variable(tf.zeros_like(v)) for _ in BETAS] for v in variables]
+        self._steps = tf.Variable(0.0)
+
+    def apply(self, gradients: list[tf.Tensor]) -> None:
+        steps = self._steps.assign_add(1.0)
+        beta1_power, beta2_power = (beta**steps for beta in BETAS)
+        updates = zip(self._variables, self._moments, gradients, strict=True)
+        for variable, (mean, mean_square), gradient in updates:
+            tf.raw_ops.ResourceApplyAdam(
+                var=variable.handle,
+                m=mean.handle,
+                v=mean_square.handle,
+                beta1_power=beta1_power,
+                beta2_power=beta2_power,
+                lr=LEARNING_RATE,
+                beta1=BETAS[0],
+                beta2=BETAS[1],
+                epsilon=EPSILON,
+                grad=gradient,
+            )
+
+
+def _attention_shares(graph: _Graph, z: tf.Tensor, weights: _Variables) -> tf.Tensor:
+    """The softmax of GAT's scores over each row, as [entries, heads]."""
+    rows, cols, nodes = graph["rows"], graph["cols"], z.shape[0]
+    query, key = (tf.reduce_sum(z * weights[name], -1) for name in ("query", "key"))
+    scores = tf.nn.leaky_relu(tf.gather(query, rows) + tf.gather(key, cols), NEGATIVE_SLOPE)
+    # The shift does not change the softmax, so its gradient would be wasted work.
+    largest = tf.math.unsorted_segment_max(tf.stop_gradient(scores), rows, nodes)
+    powers = tf.exp(scores - tf.gather(largest, rows))
+    return powers / tf.gather(tf.math.unsorted_segment_sum(powers, rows, nodes), rows)
+
+
+class _Step(TensorFlowTask, StepTask):
+    """All of a step but the three ways to combine a node's neighbours, which a subclass gives."""
+
+    def __init__(self, case: Training, device: str, jit_compile: bool) -> None:
+        super().__init__(case, device)
+        self._model = case.model
+        self._layers = [
+            {name: tf.Variable(value) for name, value in weights.items()}
+            for weights in case.first_weights()
+        ]
+        self._variables = tf.nest.flatten(self._layers)
+        self._optimizer = _FusedAdam(self._variables)
+        # The indices are int64, since int32 would stay on the host and be copied in every step.
+        rows, cols = map(tf.identity, case.edges())
+        graph = {"rows": rows, "cols": cols, "adjacency": self.as_adjacency(case)}
+        self._arguments = graph, tf.identity(case.features()), tf.identity(case.labels())
+        self._function = tf.function(self._step, autograph=False, jit_compile=jit_compile)
+
+    @abc.abstractmethod
+    def as_adjacency(self, case: Training) -> Any:
+        """The edge weights, in the form in which the next three methods find them in the graph."""
+
+    @abc.abstractmethod
+    def weighted_sum(self, graph: _Graph, z: tf.Tensor) -> tf.Tensor:
+        """Sums the neighbours' rows of z, times the edge weights."""
+
+    @abc.abstractmethod
+    def attend(self, graph: _Graph, shares: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
+        """Sums the neighbours' rows of z, which is [nodes, heads, width], times `shares`."""
+
+    @abc.abstractmethod
+    def largest(self, graph: _Graph, h: tf.Tensor) -> tf.Tensor:
+        """Takes the maximum of the neighbours' rows of h."""
+
+    def _layer(self, graph: _Graph, h: tf.Tensor, weights: _Variables) -> tf.Tensor:
+        if self._model is Model.SAGE:
+            return self.largest(graph, h) @ weights["kernel"] + h @ weights["self_kernel"]
+        z = h @ weights["kernel"]
+        if self._model is Model.GCN:
+            return self.weighted_sum(graph, z)
+        heads = tf.reshape(z, [z.shape[0], HEADS, -1])
+        shares = _attention_shares(graph, heads, weights)
+        return tf.reshape(self.attend(graph, shares, heads), z.shape)
+
+    def _step(self, graph: _Graph, features: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            h = features
+            for index, weights in enumerate(self._layers):
+                h = self._layer(graph, tf.nn.relu(h) if index else h, weights)
+            loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, h))
+        self._optimizer.apply(tape.gradient(loss, self._variables))
+        return loss
+
+    def start(self) -> tf.Tensor:
+        return self._function(*self._arguments)
+
+    def run(self) -> float:
+        return float(self.to_numpy(super().run()))
+
+
+class Ours(_Step):
+    def as_adjacency(self, case: Training) -> CSRMatrix:
+        return CSRMatrix.from_scipy(case.adjacency)
+
+    def weighted_sum(self, graph: _Graph, z: tf.Tensor) -> tf.Tensor:
+        return graph["adjacency"] @ z
+
+    def attend(self, graph: _Graph, shares: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
+        heads = zip(tf.unstack(shares, axis=1), tf.unstack(z, axis=1), strict=True)
+        return tf.stack([graph["adjacency"].with_values(values) @ x for values, x in heads], 1)
+
+    def largest(self, graph: _Graph, h: tf.Tensor) -> tf.Tensor:
+        raise Unsupported("no op takes the maximum over a row's neighbours")
+
+
+class GatherAndSegments(_Step):
+    def as_adjacency(self, case: Training) -> tf.Tensor:
+        return tf.identity(case.adjacency.data)
+
+    def weighted_sum(self, graph: _Graph, z: tf.Tensor) -> tf.Tensor:
+        return self.attend(graph, graph["adjacency"], z)
+
+    def attend(self, graph: _Graph, shares: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
+        messages = shares[..., None] * tf.gather(z, graph["cols"])
+        return tf.math.unsorted_segment_sum(messages, graph["rows"], z.shape[0])
+
+    def largest(self, graph: _Graph, h: tf.Tensor) -> tf.Tensor:
+        return tf.math.unsorted_segment_max(tf.gather(h, graph["cols"]), graph["rows"], h.shape[0])
