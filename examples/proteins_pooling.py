@@ -64,16 +64,16 @@ def as_dataset(graphs: list[Graph]) -> tf.data.Dataset:
     return dataset.apply(tf.data.experimental.assert_cardinality(len(starts))).cache()
 
 
-def make_model(layers: Any = csr.layers) -> keras.Model:
+def make_model() -> keras.Model:
     inputs = features, adjacency = (
         keras.Input((None, NODE_KINDS)),
         keras.Input((None, None), sparse=True),
     )
     x = keras.layers.Masking()(features)  # Marks the padding for the layers below.
     for _ in range(2):
-        x = layers.GraphConv(WIDTH, activation="relu")([x, adjacency])
-    x, coarse = layers.GraphPool(CLUSTERS, top_k=2)([x, adjacency])
-    x = layers.GraphConv(WIDTH, activation="relu")([x, coarse])
+        x = csr.layers.GraphConv(WIDTH, activation="relu")([x, adjacency])
+    x, coarse = csr.layers.GraphPool(CLUSTERS, top_k=2)([x, adjacency])
+    x = csr.layers.GraphConv(WIDTH, activation="relu")([x, coarse])
     model = keras.Model(inputs, keras.layers.Dense(2)(keras.layers.GlobalMaxPooling1D()(x)))
     model.compile(
         keras.optimizers.Adam(3e-3),

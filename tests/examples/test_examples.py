@@ -8,7 +8,6 @@ import multigrid_prolongator
 import nearest_documents
 import proteins_pooling
 import pytest
-import step_times
 import tensorflow as tf
 import wn18rr_relations
 
@@ -48,8 +47,3 @@ def test_multigrid_prolongator(tmp_path):
 
 def test_nearest_documents():
     assert nearest_documents.main(["--documents", "1000"]) > 0.3  # Chance is 0.1.
-
-
-def test_step_times():
-    times = step_times.main(["--steps", "1"])
-    assert list(times) == ["Cora", "PROTEINS"] and all(min(pair) > 0 for pair in times.values())
