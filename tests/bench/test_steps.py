@@ -38,6 +38,13 @@ def test_each_library_takes_the_step_that_numpy_does(column, model, as_in_worker
     assert task.find_mistake(task.run(), case, expected_losses(case)) is None
 
 
+@pytest.mark.parametrize("device", ["CPU"], indirect=True)
+def test_our_step_compiles_on_the_cpu(as_in_worker):
+    case = generated.generator("gcn-5x2")()
+    task = TABLES["steps"].columns["ours, xla"].task(case, as_in_worker)
+    assert task.find_mistake(task.run(), case, expected_losses(case)) is None
+
+
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
 def test_the_check_catches_each_kind_of_mistake(device):
     right = Losses(4.0, 3.9)
