@@ -40,7 +40,7 @@ def _compiled_function(op, dtypes, attrs):
         inputs = {}
         for (name, _), tensor in zip(dtypes, tensors, strict=True):
             inputs[name] = [*inputs.get(name, []), tensor] if name in ("xs", "ys") else tensor
-        return tracing.unclustered(getattr(loader.load(), op), **inputs, **dict(attrs))
+        return tracing.unclustered(getattr(loader.load(), op)(**inputs, **dict(attrs)))
 
     signature = [tf.TensorSpec(None, dtype) for _, dtype in dtypes]
     return tf.function(function, signature, autograph=False, jit_compile=True)

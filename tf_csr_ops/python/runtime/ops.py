@@ -42,9 +42,10 @@ def _matrix_op(
     recorded as three further inputs.
     """
     if not (tf_private.could_possibly_record() and tf.executing_eagerly()):
-        outputs = unclustered(run, *inputs, **attrs)
+        outputs = run(*inputs, **attrs)
         if not isinstance(outputs[-1], tf_private.EagerTensor):
-            outputs = (*outputs[:-1], tracing.check_shape(outputs[-1], static_shape))
+            *arrays, dense_shape = unclustered(outputs)
+            outputs = (*arrays, tracing.check_shape(dense_shape, static_shape))
         return new_tuple(Arrays, outputs)
     with tf_private.stop_recording():
         result = Arrays(*run(*inputs, **attrs))
@@ -63,7 +64,7 @@ def matmul_like(
 ) -> tf.Tensor:
     """`matmul` as a dense tensor, summed over the batch axes that `like` lacks."""
     shape = tf.shape(like, tf.int32)
-    return unclustered(_ops.tf_csr_mat_mul_to_dense, *a, *b, shape, transpose_a, transpose_b)
+    return unclustered(_ops.tf_csr_mat_mul_to_dense(*a, *b, shape, transpose_a, transpose_b))
 
 
 def masked_matmul(
@@ -71,7 +72,7 @@ def masked_matmul(
 ) -> tf.Tensor:
     """The product's values at the entries of `mask`, summed over the batch axes that it lacks."""
     return unclustered(
-        _ops.tf_csr_masked_mat_mul, *a, *b, *mask, transpose_a=transpose_a, transpose_b=transpose_b
+        _ops.tf_csr_masked_mat_mul(*a, *b, *mask, transpose_a=transpose_a, transpose_b=transpose_b)
     )
 
 
@@ -82,7 +83,7 @@ def matmul_gradients(
 
     It gives what two calls of `masked_matmul` would, but shares their work where that is faster.
     """
-    by_a, by_b = unclustered(_ops.tf_csr_mat_mul_gradients, *a, *b, *grad, transpose_a, transpose_b)
+    by_a, by_b = unclustered(_ops.tf_csr_mat_mul_gradients(*a, *b, *grad, transpose_a, transpose_b))
     return by_a, by_b
 
 
@@ -90,7 +91,7 @@ def repeat_mask(
     mask: Pattern, a_dense_shape: tf.Tensor, b_dense_shape: tf.Tensor, static_shape: tf.TensorShape
 ) -> Pattern:
     """Broadcasts `mask` over the batch axes of two operands with the given shapes."""
-    pattern = Pattern(*unclustered(_ops.tf_csr_repeat_mask, *mask, a_dense_shape, b_dense_shape))
+    pattern = Pattern(*unclustered(_ops.tf_csr_repeat_mask(*mask, a_dense_shape, b_dense_shape)))
     return pattern._replace(dense_shape=tracing.check_shape(pattern.dense_shape, static_shape))
 
 
@@ -122,13 +123,13 @@ def kron_adjoint(
     `weights` is the gradient by the values of the Kronecker product.
     """
     return unclustered(
-        _ops.tf_csr_kron_adjoint, weights, *other, *target, target_is_left=target_is_left
+        _ops.tf_csr_kron_adjoint(weights, *other, *target, target_is_left=target_is_left)
     )
 
 
 def spmm(a: Arrays, b: tf.Tensor, transpose_a: bool, vectors: bool) -> tf.Tensor:
     """Sparse times dense. With `vectors`, `b` and the result hold vectors instead of matrices."""
-    return unclustered(_ops.tf_csr_spmm, *a, b, transpose_a, vectors)
+    return unclustered(_ops.tf_csr_spmm(*a, b, transpose_a, vectors))
 
 
 def spmm_like(
@@ -136,13 +137,13 @@ def spmm_like(
 ) -> tf.Tensor:
     """`spmm`, summed over the batch axes that `like` lacks."""
     return unclustered(
-        _ops.tf_csr_spmm_to_shape, *a, b, tf.shape(like, tf.int32), transpose_a, vectors
+        _ops.tf_csr_spmm_to_shape(*a, b, tf.shape(like, tf.int32), transpose_a, vectors)
     )
 
 
 def sddmm(x: tf.Tensor, y: tf.Tensor, mask: Pattern, vectors: bool) -> tf.Tensor:
     """The dense product x yᵀ at the entries of `mask`, summed over the batch axes that it lacks."""
-    return unclustered(_ops.tf_csr_sddmm, x, y, *mask, vectors)
+    return unclustered(_ops.tf_csr_sddmm(x, y, *mask, vectors))
 
 
 def mixed_masked_matmul(
@@ -152,13 +153,9 @@ def mixed_masked_matmul(
     sparse_is_a = isinstance(a, Arrays)
     sparse, dense = (a, b) if sparse_is_a else (b, a)
     return unclustered(
-        _ops.tf_csr_mixed_masked_mat_mul,
-        *sparse,
-        dense,
-        *mask,
-        sparse_is_a,
-        transpose_a,
-        transpose_b,
+        _ops.tf_csr_mixed_masked_mat_mul(
+            *sparse, dense, *mask, sparse_is_a, transpose_a, transpose_b
+        )
     )
 
 
@@ -166,19 +163,19 @@ def segment_matmul(
     x: tf.Tensor, ptr: tf.Tensor, weights: tf.Tensor, transpose_weights: bool = False
 ) -> tf.Tensor:
     """Multiplies each segment of the rows of `x` by its own matrix of weights."""
-    return unclustered(_ops.tf_csr_segment_mat_mul, x, ptr, weights, transpose_weights)
+    return unclustered(_ops.tf_csr_segment_mat_mul(x, ptr, weights, transpose_weights))
 
 
 def segment_outer(x: tf.Tensor, ptr: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     """For each segment of rows, the product xᵀ y of those rows of `x` and `y`."""
-    return unclustered(_ops.tf_csr_segment_outer, x, ptr, y)
+    return unclustered(_ops.tf_csr_segment_outer(x, ptr, y))
 
 
 def grouped_matmul(
     xs: Sequence[tf.Tensor], ys: Sequence[tf.Tensor], transpose: str = "none"
 ) -> list[tf.Tensor]:
     """Multiplies dense matrices pair by pair. `transpose` is "none", "xs" or "ys"."""
-    return list(unclustered(_ops.tf_csr_grouped_mat_mul, xs, ys, transpose))
+    return list(unclustered(_ops.tf_csr_grouped_mat_mul(xs, ys, transpose)))
 
 
 def from_csr(
@@ -227,32 +224,32 @@ def transpose(m: Arrays) -> Arrays:
 
 def indices(pattern: Pattern) -> tf.Tensor:
     """The position of each entry, as int64 [nnz, rank]."""
-    return unclustered(_ops.tf_csr_indices, *pattern)
+    return unclustered(_ops.tf_csr_indices(*pattern))
 
 
 def gather(m: Arrays, indices: tf.Tensor) -> tf.Tensor:
     """The value of `m` at each of the [n, rank] indices, or zero where it stores none."""
-    return unclustered(_ops.tf_csr_gather, *m, indices)
+    return unclustered(_ops.tf_csr_gather(*m, indices))
 
 
 def sample(m: Arrays, pattern: Pattern) -> tf.Tensor:
     """`m` at each entry of `pattern`, or zero, summed over the batch axes that `pattern` lacks."""
-    return unclustered(_ops.tf_csr_sample, *m, *pattern)
+    return unclustered(_ops.tf_csr_sample(*m, *pattern))
 
 
 def spread(dense: tf.Tensor, pattern: Pattern) -> tf.Tensor:
     """Broadcasts `dense` to the shape of `pattern`, and gives its element at each entry."""
-    return unclustered(_ops.tf_csr_spread, dense, *pattern)
+    return unclustered(_ops.tf_csr_spread(dense, *pattern))
 
 
 def reduce(m: Arrays, shape: tf.Tensor) -> tf.Tensor:
     """Sums `m` to a dense tensor whose `shape` broadcasts to that of `m`."""
-    return unclustered(_ops.tf_csr_reduce, *m, shape)
+    return unclustered(_ops.tf_csr_reduce(*m, shape))
 
 
 def check_values(values: tf.Tensor, col_indices: tf.Tensor) -> tf.Tensor:
     """Returns `values`, but fails at run time unless there is one value for each entry."""
-    return unclustered(_ops.tf_csr_check_values, values, col_indices)
+    return unclustered(_ops.tf_csr_check_values(values, col_indices))
 
 
 def from_variant(variant: tf.Tensor, dtype: tf.DType) -> Arrays:
@@ -262,9 +259,9 @@ def from_variant(variant: tf.Tensor, dtype: tf.DType) -> Arrays:
 
 def to_variant(m: Arrays, static_shape: tf.TensorShape) -> tf.Tensor:
     """Packs `m` as TensorFlow's own CSRSparseMatrix."""
-    return unclustered(_ops.tf_csr_to_variant, *m, static_shape=static_shape)
+    return unclustered(_ops.tf_csr_to_variant(*m, static_shape=static_shape))
 
 
 def sample_to_variant(m: Arrays, like: tf.Tensor) -> tf.Tensor:
     """A variant with the entries of the variant `like`, in their order, and values from `m`."""
-    return unclustered(_ops.tf_csr_sample_to_variant, like, *m)
+    return unclustered(_ops.tf_csr_sample_to_variant(like, *m))

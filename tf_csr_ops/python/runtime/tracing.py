@@ -12,7 +12,6 @@ shape is fully known, and otherwise from whatever constant reaches the op's inpu
 A function cannot tell while it is traced whether it will be compiled, so all graphs get the same.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -31,13 +30,12 @@ _CALLS = {
 }
 
 
-def unclustered(op: Callable[..., Any], *inputs: Any, **attrs: Any) -> Any:
-    """Calls one of our ops. In a graph, it marks the node so that auto-clustering leaves it out.
+def unclustered(outputs: Any) -> Any:
+    """Returns an op's outputs. In a graph, it marks the op so that auto-clustering leaves it out.
 
     The mark does not hinder `jit_compile=True`. cc/xla/lowering.cc compiles only the nodes that
     have it, and says why.
     """
-    outputs = op(*inputs, **attrs)
     if type(outputs) is tf_private.EagerTensor:  # The usual eager call needs no more time.
         return outputs
     first = outputs[0] if isinstance(outputs, tuple | list) else outputs
@@ -54,7 +52,7 @@ def check_shape(dense_shape: tf.Tensor, shape: tf.TensorShape) -> tf.Tensor:
     if isinstance(dense_shape, tf_private.EagerTensor):
         return dense_shape
     dims = [] if shape.rank is None else [-1 if dim is None else dim for dim in shape]
-    return unclustered(_ops.tf_csr_check_shape, dense_shape, static_shape=dims)
+    return unclustered(_ops.tf_csr_check_shape(dense_shape, static_shape=dims))
 
 
 def check_operand_shape(dense_shape: tf.Tensor, shape: tf.TensorShape) -> tf.Tensor:
