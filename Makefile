@@ -49,7 +49,10 @@ format: .venv/ready
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CC_FILES)
 
+# The editable install of `make test` would be imported in the place of Bazel's libraries.
 bazel-test: .venv/ready .bazel-env/bin/bazel
+	$(BIN)/pip uninstall --quiet --quiet --yes tf-csr-ops
+	rm -f build/installed-*
 	$(BAZEL) build //...
 	$(BAZEL) test $(BAZEL_TESTS)
 
