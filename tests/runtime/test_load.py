@@ -91,7 +91,7 @@ MANY_CALLS = """
         if sys.argv[1] == "CPU":
             calls += [sound_call(op, rng, (2, 150, 150), 8, True).run for op in COMPILED_OPS]
         calls.append(lambda: Op(sys.argv[1]).on_variants(variant, variant))
-        host, gpu = growth(calls, 300 * len(calls))
+        host, gpu = growth(calls, 320 * len(calls))
         # One op that kept the columns of one operand would add more than 2 MB.
         assert host < 1 << 20 and gpu == 0, (host, gpu)
 

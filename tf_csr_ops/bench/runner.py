@@ -89,7 +89,8 @@ def run(
     progress: Callable[[str], None],
 ) -> Results:
     rows: dict[str, list[Row]] = {}
-    engines = [engine for engine in engines if engine in engines_of(tables)]
+    in_use = engines_of(tables)
+    engines = [engine for engine in engines if engine in in_use]
     with contextlib.ExitStack() as stack:
         case_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "case.pickle")
         progress(f"{device}: starting {', '.join(engines)}")

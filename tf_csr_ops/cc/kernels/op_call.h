@@ -11,8 +11,8 @@
 
 namespace tf_csr_ops {
 
-// TensorFlow does not check that a tensor's size in bytes fits in 64 bits, and XLA aborts if it
-// does not. So this refuses one that is that large.
+// TensorFlow does not check that a tensor's size in bytes fits in 64 bits, so this refuses a
+// tensor that is that large.
 tensorflow::TensorShape CheckedTensorShape(const Dims& dims);
 
 // Once, when a kernel is made.

@@ -25,7 +25,7 @@ inline const char* RunningTensorFlowVersion() {
   return version ? reinterpret_cast<const char* (*)()>(version)() : nullptr;
 }
 
-inline bool IsBuiltForThisTensorFlow() {
+inline bool CompareTensorFlowVersions() {
   const char* running = RunningTensorFlowVersion();
   if (running && !absl::StartsWith(running, TF_CSR_OPS_TENSORFLOW_SERIES ".")) {
     LOG(ERROR) << "tf_csr_ops was built for TensorFlow " TF_CSR_OPS_TENSORFLOW_SERIES ", not "
@@ -33,6 +33,12 @@ inline bool IsBuiltForThisTensorFlow() {
     return false;
   }
   return true;
+}
+
+// Several parts of a library ask as it loads, and a mismatch should be logged only once.
+inline bool IsBuiltForThisTensorFlow() {
+  static const bool matches = CompareTensorFlowVersions();
+  return matches;
 }
 
 // Decided here and not in Python, so that it holds for a bare tf.load_op_library too.

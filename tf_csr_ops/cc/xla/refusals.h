@@ -13,8 +13,6 @@ namespace tf_csr_ops::compiled {
   struct Advice {
     std::string function, instead;
   };
-  const std::string keep_pattern =
-      "To keep the pattern and zero some values, use m.with_values(tf.where(keep, m.values, 0)).";
   const std::map<std::string, Advice> known = {
       {"TfCsrAdd",
        {"the sum or difference of two sparse matrices (a + b, a - b)",
@@ -31,7 +29,10 @@ namespace tf_csr_ops::compiled {
         "Give the result's pattern as csr.matmul(a, b, mask=pattern), or write (a @ b) @ x as "
         "a @ (b @ x)."}},
       {"TfCsrPrune", {"CSRMatrix.prune", "Stored zeros can usually just stay."}},
-      {"TfCsrSelect", {"csr.matmul with top_k or threshold", keep_pattern}},
+      {"TfCsrSelect",
+       {"csr.matmul with top_k or threshold",
+        "To keep the pattern and zero some values, use "
+        "m.with_values(tf.where(keep, m.values, 0))."}},
       {"TfCsrSelectedMatMul",
        {"csr.matmul with top_k or threshold",
         "If the entries to keep are known, give them as csr.matmul(a, b, mask=pattern)."}},

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import formats, shapes, structure
-from tf_csr_ops.python.functional.sparse import Sparse, dense_shape_of
+from tf_csr_ops.python.functional import formats, shapes
+from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.runtime import ops
 from tf_csr_ops.python.runtime.arrays import Pattern
 
 
@@ -44,14 +45,14 @@ def stack(members: Sequence[Sparse]) -> Sparse:
 def block_diag(blocks: Sequence[Sparse]) -> Sparse:
     """Shifts the entries of each block by the position of its top left corner."""
     shape = shapes.of_block_diagonal([m.shape for m in blocks])
-    dense_shapes = list(map(dense_shape_of, blocks))
+    patterns = [m.pattern() for m in blocks]
     batch_dims = _agreed(
-        blocks, [dims[:-2] for dims in dense_shapes], "blocks differ in batch shape"
+        blocks, [p.dense_shape[:-2] for p in patterns], "blocks differ in batch shape"
     )
-    sizes = tf.cast([dims[-2:] for dims in dense_shapes], tf.int64)
+    sizes = tf.cast([p.dense_shape[-2:] for p in patterns], tf.int64)
     no_shift = tf.zeros([len(blocks), tf.size(batch_dims)], tf.int64)
     corners = tf.unstack(tf.concat([no_shift, tf.cumsum(sizes, exclusive=True)], 1))
-    indices = [structure.indices(m) + corner for m, corner in zip(blocks, corners, strict=True)]
+    indices = [ops.indices(p) + corner for p, corner in zip(patterns, corners, strict=True)]
     dims = tf.concat([tf.cast(batch_dims, tf.int64), tf.reduce_sum(sizes, 0)], 0)
     values = tf.concat([m.values for m in blocks], 0)
     return formats.from_coo(tf.concat(indices, 0), values, dims, shape)

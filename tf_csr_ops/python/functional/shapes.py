@@ -11,8 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from tf_csr_ops.python.runtime.arrays import UNKNOWN_SHAPE, transposed_shape
+
 MAX_DIMENSION = 2**31 - 1
-_UNKNOWN = tf.TensorShape(None)
 
 # Working out a shape can take as long as a small product, so the results of recent calls are kept.
 # A larger cache would serve programs with more distinct shapes, and hold more memory.
@@ -37,10 +38,6 @@ def known_rank(shape: tf.TensorShape, purpose: str) -> int:
     return int(shape.rank)
 
 
-def transposed(shape: tf.TensorShape) -> tf.TensorShape:
-    return shape if shape.rank is None else shape[:-2].concatenate([shape[-1], shape[-2]])
-
-
 def _last_two(shape: tf.TensorShape) -> tf.TensorShape:
     return shape.with_rank(2) if shape.rank is None else shape[-2:]
 
@@ -50,7 +47,7 @@ def _with_common_batch(
 ) -> tf.TensorShape:
     """Broadcasts the batch axes of `a` and `b`, and appends `last_two`."""
     if a.rank is None or b.rank is None:
-        return _UNKNOWN
+        return UNKNOWN_SHAPE
     try:
         return tf.broadcast_static_shape(a[:-2], b[:-2]).concatenate(last_two)
     except ValueError:
@@ -62,8 +59,8 @@ def of_product(
     a: tf.TensorShape, b: tf.TensorShape, transpose_a: bool, transpose_b: bool
 ) -> tf.TensorShape:
     a, b = of_matrix(a), of_matrix(b)
-    rows, a_inner = _last_two(transposed(a) if transpose_a else a)
-    b_inner, cols = _last_two(transposed(b) if transpose_b else b)
+    rows, a_inner = _last_two(transposed_shape(a) if transpose_a else a)
+    b_inner, cols = _last_two(transposed_shape(b) if transpose_b else b)
     a_text, b_text = (
         f"{shape}{' (transposed)' * flag}" for shape, flag in ((a, transpose_a), (b, transpose_b))
     )
@@ -90,7 +87,7 @@ def of_masked(product: tf.TensorShape, mask: tf.TensorShape) -> tf.TensorShape:
 def of_matvec(a: tf.TensorShape, x: tf.TensorShape, transpose_a: bool) -> tf.TensorShape:
     if x.rank == 0:
         raise ValueError("a vector has rank 1 or more, not shape ()")
-    rows, inner = _last_two(transposed(of_matrix(a)) if transpose_a else of_matrix(a))
+    rows, inner = _last_two(transposed_shape(of_matrix(a)) if transpose_a else of_matrix(a))
     problem = f"cannot multiply shape {a}{' (transposed)' * transpose_a} by vectors of shape {x}"
     column = x.concatenate([1])
     if None not in (inner, size := _last_two(column)[0]) and inner != size:
@@ -134,7 +131,7 @@ def chosen_axes(shape: tf.TensorShape, axis: int | Sequence[int] | None) -> list
 
 def merged(shapes: Sequence[tf.TensorShape], what: str) -> tf.TensorShape:
     """The one shape that all of `shapes` must be. `what` names it, for the error message."""
-    common = _UNKNOWN
+    common = UNKNOWN_SHAPE
     for index, shape in enumerate(shapes):
         if not common.is_compatible_with(shape):
             raise ValueError(f"member {index} has {what} {shape}, but those before have {common}")
@@ -143,6 +140,6 @@ def merged(shapes: Sequence[tf.TensorShape], what: str) -> tf.TensorShape:
 
 
 def of_block_diagonal(blocks: Sequence[tf.TensorShape]) -> tf.TensorShape:
-    batch = merged([_UNKNOWN if b.rank is None else b[:-2] for b in blocks], "batch shape")
+    batch = merged([UNKNOWN_SHAPE if b.rank is None else b[:-2] for b in blocks], "batch shape")
     sizes = zip(*map(_last_two, blocks), strict=True)
     return of_matrix(batch.concatenate([None if None in dims else sum(dims) for dims in sizes]))

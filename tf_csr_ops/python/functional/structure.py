@@ -2,13 +2,13 @@
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.runtime.arrays import transposed_shape
 
 
 def transpose(m: Sparse) -> Sparse:
-    return Sparse(*ops.transpose(m.arrays()), shapes.transposed(m.shape))
+    return Sparse(*ops.transpose(m.arrays()), transposed_shape(m.shape))
 
 
 def prune(m: Sparse) -> Sparse:

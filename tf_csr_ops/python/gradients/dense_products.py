@@ -45,8 +45,8 @@ def _mixed_masked_matmul(op: OpCall, grad_values: tf.Tensor) -> Gradients:
         gradients["m_values"] = ops.mixed_masked_matmul(x, y, sparse.pattern, *transposes)
     if op.needs("dense"):
         factors = factors_for_b if sparse_is_a else factors_for_a
-        x, y, transpose_x, transpose_y = factors(sparse.conj(), grad, *transposes_of(op))
-        gradients["dense"] = ops.matmul_like(x, y, transpose_x, transpose_y, like=dense)
+        product = factors(sparse.conj(), grad, *transposes_of(op))
+        gradients["dense"] = ops.matmul_like(*product, like=dense)
     return gradients
 
 

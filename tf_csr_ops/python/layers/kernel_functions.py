@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+from tf_csr_ops.python.runtime.arrays import transposed_shape
 
 # Puts stored values into the transposed kernel, which has a row for each unit.
 ToMatrix = Callable[[Any], CSRMatrix]
@@ -80,7 +81,7 @@ class _NormConstraint(keras.constraints.Constraint):  # type: ignore[misc]
 
     def __call__(self, values: Any) -> tf.Tensor:
         m = self._to_matrix(values)
-        axes = shapes.chosen_axes(shapes.transposed(m.shape), self._constraint.axis)
+        axes = shapes.chosen_axes(transposed_shape(m.shape), self._constraint.axis)
         squares = m.with_values(m.values * m.values)
         norms = tf.sqrt(squares.sum([1 - axis for axis in axes], keepdims=True))
         # A vector of one element is its own norm, so the constraint maps it to the wanted norm.

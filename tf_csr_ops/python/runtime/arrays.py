@@ -11,6 +11,8 @@ import tensorflow as tf
 # code. It is for the few places that every eager call passes, where that time is noticeable.
 new_tuple = tuple.__new__
 
+UNKNOWN_SHAPE = tf.TensorShape(None)
+
 
 class Pattern(NamedTuple):
     """The positions at which a matrix, or a batch of matrices, stores entries."""
@@ -37,6 +39,10 @@ class Arrays(NamedTuple):
 
     def conj(self) -> "Arrays":
         return self._replace(values=conj(self.values)) if self.values.dtype.is_complex else self
+
+
+def transposed_shape(shape: tf.TensorShape) -> tf.TensorShape:
+    return shape if shape.rank is None else shape[:-2].concatenate([shape[-1], shape[-2]])
 
 
 def conj(x: tf.Tensor) -> tf.Tensor:

@@ -11,7 +11,13 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_csr_ops.python.runtime import loader, tf_private, tracing
-from tf_csr_ops.python.runtime.arrays import Arrays, Pattern, new_tuple
+from tf_csr_ops.python.runtime.arrays import (
+    UNKNOWN_SHAPE,
+    Arrays,
+    Pattern,
+    new_tuple,
+    transposed_shape,
+)
 from tf_csr_ops.python.runtime.tracing import unclustered
 
 _ops = loader.load()
@@ -29,7 +35,7 @@ def _matrix_op(
     name: str,
     run: Callable[..., Any],
     *inputs: tf.Tensor,
-    static_shape: tf.TensorShape = tracing.UNKNOWN,
+    static_shape: tf.TensorShape = UNKNOWN_SHAPE,
     **attrs: Any,
 ) -> Arrays:
     """Runs an op whose four outputs are a matrix.
@@ -216,9 +222,7 @@ def prune(m: Arrays) -> Arrays:
 
 def transpose(m: Arrays) -> Arrays:
     """Swaps the last two axes."""
-    shape = tracing.static_shape(m.dense_shape)
-    if shape.rank is not None:
-        shape = shape[:-2].concatenate([shape[-1], shape[-2]])
+    shape = transposed_shape(tracing.static_shape(m.dense_shape))
     return _matrix_op("TfCsrTranspose", _ops.tf_csr_transpose, *m, static_shape=shape)
 
 

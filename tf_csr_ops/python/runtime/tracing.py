@@ -17,10 +17,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python.runtime import loader, tf_private
+from tf_csr_ops.python.runtime.arrays import UNKNOWN_SHAPE
 
 _ops = loader.load()
 
-UNKNOWN = tf.TensorShape(None)
 _CHECK = "TfCsrCheckShape"
 # The ops that run a function.
 _CALLS = {
@@ -93,7 +93,7 @@ def checked_result_shape(dense_shape: tf.Tensor) -> tf.Tensor:
 def static_shape(dense_shape: tf.Tensor) -> tf.TensorShape:
     """What tracing knows of the elements of `dense_shape`. An eager call needs none of it."""
     if isinstance(dense_shape, tf_private.EagerTensor):
-        return UNKNOWN if tf.executing_eagerly() else tf.TensorShape(dense_shape.numpy())
+        return UNKNOWN_SHAPE if tf.executing_eagerly() else tf.TensorShape(dense_shape.numpy())
     if dense_shape.op.type != _CHECK:
         return tf.TensorShape(tf.get_static_value(dense_shape))
     dims = dense_shape.op.get_attr("static_shape")
