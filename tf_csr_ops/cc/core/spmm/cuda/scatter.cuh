@@ -34,15 +34,15 @@ __device__ void AtomicReducePack(S* sums, const Pack<S, kSize>& terms) {
   }
 }
 
-// A warp takes 32 consecutive entries, and each layer of the grid takes one repeat.
+// A warp takes `warp_entries` consecutive entries, and each layer of the grid takes one repeat.
 template <typename Semiring, typename T, int kPackSize>
 __global__ void __launch_bounds__(kBlockSize)
     ScatterKernel(const __grid_constant__ Links links, RowFinder row_of, LaneGroups groups,
-                  const T* values, bool into_c, const T* __restrict__ from,
+                  int warp_entries, const T* values, bool into_c, const T* __restrict__ from,
                   Sum<T>* __restrict__ to) {
-  const int64_t repeat = GridLayer(), first = GridThread() - Lane();
+  const int64_t repeat = GridLayer(), first = GridThread() / kWarpSize * warp_entries;
   if (repeat >= links.repeats() || first >= links.nnz) return;
-  const int count = min(links.nnz - first, int64_t{kWarpSize});
+  const int count = min(links.nnz - first, int64_t{warp_entries});
   // Lanes beyond the last entry look it up again, because they must stay for the shuffles.
   const int64_t my_index = first + min(Lane(), count - 1);
   const LinkedEntry mine(links, row_of, my_index);
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kBlockSize)
   const Sum<T> my_scale = mine.is_in_bounds ? Sum<T>(values[my_index]) : Poison<Sum<T>>();
 
   // The groups take the entries in turns. `lane` is the lane that looked one up.
-  for (int lane = groups.index(); lane < kWarpSize; lane += groups.count()) {
+  for (int lane = groups.index(); lane < warp_entries; lane += groups.count()) {
     const Link link = ShuffleFrom(my_link, lane);
     const Sum<T> scale = ShuffleFrom(my_scale, lane);
     if (lane >= count) continue;
@@ -71,11 +71,18 @@ void ScatterRows(const Device& device, const UncheckedCsr& s, const Links& links
                  const T* from, Sum<T>* to) {
   TF_CSR_ASSERT(links.width % kPackSize == 0);
   const LinkRows rows(device, s);
-  const int threads = std::min<int64_t>(RoundUp<int64_t>(links.nnz, kWarpSize), kBlockSize);
+  // A warp follows its entries one after another. So a small matrix gives each fewer, until a
+  // multiprocessor has this many warps. More would only repeat the search for rows, and fewer would
+  // leave the GPU idle.
+  constexpr int kBusyWarps = 32;
+  const LaneGroups groups(links.width / kPackSize, 1, kWarpSize);
+  const int64_t share = links.nnz * links.repeats() / (device.multiprocessors() * kBusyWarps);
+  const int warp_entries = 1 << CeilLog2(std::clamp<int64_t>(share, groups.count(), kWarpSize));
+  const int64_t threads = CeilDiv<int64_t>(links.nnz, warp_entries) * kWarpSize;
+  const int block_size = std::min<int64_t>(threads, kBlockSize);
   Launch(device, ScatterKernel<Semiring, T, kPackSize>,
-         {CeilDiv<int64_t>(links.nnz, kBlockSize), threads, 0, links.repeats()}, links,
-         rows.finder(), LaneGroups(links.width / kPackSize, 1, kWarpSize),
-         static_cast<const T*>(s.values), into_c, from, to);
+         {CeilDiv<int64_t>(threads, block_size), block_size, 0, links.repeats()}, links,
+         rows.finder(), groups, warp_entries, static_cast<const T*>(s.values), into_c, from, to);
 }
 
 }  // namespace tf_csr_ops::cuda
