@@ -50,6 +50,11 @@ class _FusedAdam:
             )
 
 
+def _edges(case: Training) -> _Graph:
+    """The indices are int64, since int32 would stay on the host and be copied in every step."""
+    return dict(zip(("rows", "cols"), map(tf.identity, case.edges()), strict=True))
+
+
 def _attention_shares(graph: _Graph, z: tf.Tensor, weights: _Variables) -> tf.Tensor:
     """The softmax of GAT's scores over each row, as [entries, heads]."""
     rows, cols, nodes = graph["rows"], graph["cols"], z.shape[0]
@@ -73,15 +78,13 @@ class _Step(TensorFlowTask, StepTask):
         ]
         self._variables = tf.nest.flatten(self._layers)
         self._optimizer = _FusedAdam(self._variables)
-        # The indices are int64, since int32 would stay on the host and be copied in every step.
-        rows, cols = map(tf.identity, case.edges())
-        graph = {"rows": rows, "cols": cols, "adjacency": self.as_adjacency(case)}
+        graph = self.as_graph(case)
         self._arguments = graph, tf.identity(case.features()), tf.identity(case.labels())
         self._function = tf.function(self._step, autograph=False, jit_compile=jit_compile)
 
     @abc.abstractmethod
-    def as_adjacency(self, case: Training) -> Any:
-        """The edge weights, in the form in which the next three methods find them in the graph."""
+    def as_graph(self, case: Training) -> _Graph:
+        """What the model needs of the graph, and no more, since each argument costs time."""
 
     @abc.abstractmethod
     def weighted_sum(self, graph: _Graph, z: tf.Tensor) -> tf.Tensor:
@@ -122,8 +125,9 @@ class _Step(TensorFlowTask, StepTask):
 
 
 class Ours(_Step):
-    def as_adjacency(self, case: Training) -> CSRMatrix:
-        return CSRMatrix.from_scipy(case.adjacency)
+    def as_graph(self, case: Training) -> _Graph:
+        edges = _edges(case) if case.model is Model.GAT else {}
+        return edges | {"adjacency": CSRMatrix.from_scipy(case.adjacency)}
 
     def weighted_sum(self, graph: _Graph, z: tf.Tensor) -> tf.Tensor:
         return graph["adjacency"] @ z
@@ -137,11 +141,12 @@ class Ours(_Step):
 
 
 class GatherAndSegments(_Step):
-    def as_adjacency(self, case: Training) -> tf.Tensor:
-        return tf.identity(case.adjacency.data)
+    def as_graph(self, case: Training) -> _Graph:
+        weights = {"weights": tf.identity(case.adjacency.data)} if case.model is Model.GCN else {}
+        return _edges(case) | weights
 
     def weighted_sum(self, graph: _Graph, z: tf.Tensor) -> tf.Tensor:
-        return self.attend(graph, graph["adjacency"], z)
+        return self.attend(graph, graph["weights"], z)
 
     def attend(self, graph: _Graph, shares: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
         messages = shares[..., None] * tf.gather(z, graph["cols"])
