@@ -7,7 +7,6 @@ import tensorflow as tf
 from tf_csr_ops.python.functional.sparse import Sparse, dense_shape_of
 from tf_csr_ops.python.layers.affine import AffineLayer
 from tf_csr_ops.python.layers.base import Shape, positive, serializable
-from tf_csr_ops.python.matrix import arguments
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.fields import unwrap
 from tf_csr_ops.python.matrix.grouped import segment_matmul
@@ -25,7 +24,8 @@ class SegmentDense(AffineLayer):
     Args:
         units: the width of the result.
         segments: the number of kernels. By default, one less than the length of `ptr`.
-        **options: those of `keras.layers.Dense`.
+        **options: those of `keras.layers.Dense`, and `supports_jit`. Set that to True if `x` keeps
+            its size, to let Keras compile the model with XLA.
 
     Returns:
         When called, each `activation(x[ptr[i]:ptr[i + 1]] @ kernel[i] + bias[i])`, one below the
@@ -78,20 +78,10 @@ class SegmentDense(AffineLayer):
         return self._finish(product, matmul(choice, self._as_operand(self.bias)))
 
     def _segment_of_each_row(self, x: Any, ptr: Any) -> tf.Tensor:
-        dims = dense_shape_of(unwrap(x) if isinstance(x, CSRMatrix) else x)
-        ptr, rows = arguments.as_indices(ptr, "ptr"), tf.cast(dims[0], tf.int64)
-        segments = self.kernel.shape[0]
-        found = tf.searchsorted(ptr[1:], tf.range(rows), "right", tf.int64)
-        found = tf.minimum(found, segments - 1)
-        if not isinstance(x, CSRMatrix):  # Then segment_matmul checks ptr.
-            return found
-        ends = tf.equal(tf.size(ptr), segments + 1), tf.equal(ptr[0], 0), tf.equal(ptr[-1], rows)
-        is_sound = tf.reduce_all([*ends, tf.reduce_all(ptr[1:] >= ptr[:-1])])
-        problem = f"ptr must ascend in {segments} steps from 0 to the rows of x,"
-        check = tf.Assert(is_sound, [problem, rows, "but is", ptr], summarize=100)
-        with tf.control_dependencies([check]):
-            # XLA drops assertions. There, -1 leads to negative columns, which the product refuses.
-            return tf.where(is_sound, found, -1)
+        """The op multiplies a one for each row by its segment's number, and so checks `ptr` too."""
+        rows = dense_shape_of(unwrap(x) if isinstance(x, CSRMatrix) else x)[0]
+        numbers = tf.range(self.kernel.shape[0], dtype=tf.float64)[:, None, None]
+        return tf.cast(segment_matmul(tf.ones([rows, 1], tf.float64), ptr, numbers)[:, 0], tf.int64)
 
     def _side_by_side(self, x: CSRMatrix, segments: tf.Tensor) -> CSRMatrix:
         """Shifts each segment to its own columns, for one product with the stacked kernels."""
