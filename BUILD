@@ -55,28 +55,25 @@ cc_library(
 cc_library(
     name = "kernels",
     srcs = KERNEL_SRCS,
-    hdrs = glob(["tf_csr_ops/cc/kernels/*.h"]),
+    hdrs = glob([
+        "tf_csr_ops/cc/kernels/*.h",
+        "tf_csr_ops/cc/xla/*.h",
+    ]),
     copts = COPTS,
     linkstatic = True,
     deps = [
         ":core",
         "@installed//:build_info",
-        "@installed//:tensorflow",
+        "@installed//:xla",
     ],
 )
 
 cc_binary(
     name = "tf_csr_ops/_cpu_ops.so",
-    srcs = CPU_PLUGIN_SRCS + glob([
-        "tf_csr_ops/cc/ops/*.h",
-        "tf_csr_ops/cc/xla/*.h",
-    ]),
+    srcs = CPU_PLUGIN_SRCS + glob(["tf_csr_ops/cc/ops/*.h"]),
     copts = COPTS,
     linkshared = True,
-    deps = [
-        ":kernels",
-        "@installed//:xla",
-    ],
+    deps = [":kernels"],
 )
 
 cc_binary(

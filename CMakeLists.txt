@@ -77,18 +77,18 @@ if(NOT TENSORFLOW_INCLUDE)
 endif()
 
 add_library(kernels OBJECT ${KERNEL_SRCS})
+foreach(folder ${XLA_INCLUDES})
+  target_include_directories(kernels SYSTEM PUBLIC ${TENSORFLOW_INCLUDE}/${folder})
+endforeach()
 
 function(add_plugin name sources library)
   add_library(${name} MODULE ${sources})
   set_target_properties(${name} PROPERTIES PREFIX "")
   # The static CUDA runtime must come before TensorFlow's stubs.
-  target_link_libraries(${name} PRIVATE kernels ${library} ${ARGN} ${TENSORFLOW_LIBRARY})
+  target_link_libraries(${name} PRIVATE kernels ${library} ${ARGN} ${XLA_LIBRARY} ${TENSORFLOW_LIBRARY})
   target_link_options(${name} PRIVATE -Wl,-z,defs)
   install(TARGETS ${name} DESTINATION tf_csr_ops)
 endfunction()
 
-add_plugin(_cpu_ops "${CPU_PLUGIN_SRCS}" core ${XLA_LIBRARY})
-foreach(folder ${XLA_INCLUDES})
-  target_include_directories(_cpu_ops SYSTEM PRIVATE ${TENSORFLOW_INCLUDE}/${folder})
-endforeach()
+add_plugin(_cpu_ops "${CPU_PLUGIN_SRCS}" core)
 add_plugin(_gpu_ops "${GPU_PLUGIN_SRCS}" core_cuda ${CUDART})

@@ -41,6 +41,7 @@ CORE_SRCS = [
 ]
 
 CUDA_SRCS = [
+    "tf_csr_ops/cc/core/api/cuda/capture.cu",
     "tf_csr_ops/cc/core/api/cuda/ops.cu",
     "tf_csr_ops/cc/core/device/cuda/device.cu",
     "tf_csr_ops/cc/core/device/cuda/support.cu",
@@ -68,18 +69,19 @@ CUDA_SRCS = [
 # In the place of CUDA_SRCS where there is no nvcc.
 NO_CUDA_SRCS = ["tf_csr_ops/cc/core/device/cuda/support_without_nvcc.cc"]
 
+# What both of TensorFlow's libraries have.
 KERNEL_SRCS = [
     "tf_csr_ops/cc/kernels/op_call.cc",
     "tf_csr_ops/cc/kernels/tensors.cc",
     "tf_csr_ops/cc/kernels/variant.cc",
+    "tf_csr_ops/cc/xla/custom_call.cc",
+    "tf_csr_ops/cc/xla/lowering.cc",
 ]
 
 CPU_PLUGIN_SRCS = [
     "tf_csr_ops/cc/kernels/cpu_plugin.cc",
     "tf_csr_ops/cc/ops/definitions.cc",
-    "tf_csr_ops/cc/xla/call_attributes.cc",
     "tf_csr_ops/cc/xla/cpu_handler.cc",
-    "tf_csr_ops/cc/xla/lowering.cc",
 ]
 
 # Folders among TensorFlow's headers that XLA's headers expect on the include path.
@@ -88,7 +90,10 @@ XLA_INCLUDES = [
     "external/highwayhash",
 ]
 
-GPU_PLUGIN_SRCS = ["tf_csr_ops/cc/kernels/gpu_plugin.cc"]
+GPU_PLUGIN_SRCS = [
+    "tf_csr_ops/cc/kernels/gpu_plugin.cc",
+    "tf_csr_ops/cc/xla/gpu_handler.cc",
+]
 
 NATIVE_SRCS = [
     "tf_csr_ops/cc/pybind/call.cc",

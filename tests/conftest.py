@@ -58,14 +58,6 @@ def run(request):
 
 
 @pytest.fixture
-def compiled(request, device):
-    """Whether a test of `raw_ops.with_and_without_xla` is to use XLA."""
-    if request.param and device == "GPU":
-        pytest.skip("XLA compiles the ops only for the CPU")
-    return request.param
-
-
-@pytest.fixture
 def fixed_order():
     tf.config.experimental.enable_op_determinism()
     yield

@@ -118,5 +118,11 @@ class Runner:
         return tf.function(lambda *xs: function(*xs), signature, **options)(*arguments)
 
 
+def hlo_of(function, *arguments):
+    """The program that XLA is given for a compiled function, on the current device."""
+    tf.random.set_seed(0)  # A random op finds the device, and under determinism it needs a seed.
+    return function.experimental_get_compiler_ir(*arguments)("hlo")
+
+
 def ones(*shape, dtype=None):
     return csr.CSRMatrix.from_dense(tf.ones(shape), dtype)

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from matrices import hlo_of
 from oracle import Batch, random_batch
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework import config, op_def_registry
 from variants import to_variant
 
 from tf_csr_ops.python.runtime import loader, tracing
@@ -20,6 +21,13 @@ _SIZE_FROM_DATA = "Add", "FromDense", "MatMul", "Prune", "Select", "SelectedMatM
 COMPILED_OPS = [
     op for op in OPS if "Variant" not in op and op.removeprefix("TfCsr") not in _SIZE_FROM_DATA
 ]
+# Compiled for a GPU, these wait for it. The last three read an input that only the call gives.
+_WAITING = "FromCsr", "FromCoo", "Gather", "MatMulToDense"
+_WAITING += "CheckShape", "SegmentMatMul", "SegmentOuter"
+# The others can be captured in a command buffer, apart from one that leaves nothing to run.
+CAPTURED_OPS = [
+    op for op in COMPILED_OPS if op.removeprefix("TfCsr") not in (*_WAITING, "CheckValues")
+]
 
 PARTS = ("row_pointers", "col_indices", "values", "dense_shape")
 _WIDTH = 5  # The number of columns in a dense operand.
@@ -29,12 +37,15 @@ def with_and_without_xla(ops):
     """Runs a test on each `op`, and again with `compiled` set if XLA compiles the op."""
     cases = [pytest.param(op, False, id=op) for op in ops]
     cases += [pytest.param(op, True, id=f"{op}-xla") for op in ops if op in COMPILED_OPS]
-    return pytest.mark.parametrize(("op", "compiled"), cases, indirect=["compiled"])
+    return pytest.mark.parametrize(("op", "compiled"), cases)
 
 
 @functools.cache
-def _compiled_function(op, dtypes, attrs):
-    """Its arguments' shapes are left unknown, so that it is the op that checks them."""
+def _compiled_function(op, dtypes, attrs, settings):
+    """Its arguments' shapes are left unknown, so that it is the op that checks them.
+
+    `settings` only keeps functions apart, since each stays as it was first compiled.
+    """
 
     def function(*tensors):
         inputs = {}
@@ -75,8 +86,11 @@ class Call:
 
     def run(self):
         """Runs the op, and lists its results as arrays. A variant is unpacked into its arrays."""
-        run = self._run_compiled if self.compiled else getattr(loader.load(), self.op)
-        results = tf.nest.flatten(run(**self.arguments))
+        if self.compiled:
+            function, tensors = self._compiled()
+            results = tf.nest.flatten(function(*tensors))
+        else:
+            results = tf.nest.flatten(getattr(loader.load(), self.op)(**self.arguments))
         if results[0].dtype == tf.variant:
             with tf.device("CPU"):
                 results = tf.raw_ops.CSRSparseMatrixToSparseTensor(
@@ -84,14 +98,20 @@ class Call:
                 )
         return [result.numpy() for result in results]
 
-    def _run_compiled(self, **arguments):
+    def hlo(self):
+        function, tensors = self._compiled()
+        return hlo_of(function, *map(tf.constant, tensors))
+
+    def _compiled(self):
+        arguments = dict(self.arguments)
         names = [argument.name for argument in op_def_registry.get(self.op).input_arg]
         inputs = [(name, x) for name in names for x in tf.nest.flatten(arguments.pop(name))]
         dtypes = tuple((name, x.dtype) for name, x in inputs)
         attrs = tuple(
             (name, tuple(x) if isinstance(x, list) else x) for name, x in arguments.items()
         )
-        return _compiled_function(self.op, dtypes, attrs)(*(x for _, x in inputs))
+        settings = config.is_op_determinism_enabled(), config.tensor_float_32_execution_enabled()
+        return _compiled_function(self.op, dtypes, attrs, settings), [x for _, x in inputs]
 
 
 def arrays_of(batch):

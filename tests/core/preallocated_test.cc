@@ -4,12 +4,15 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <random>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "tests/core/expect.h"
 #include "tf_csr_ops/cc/core/api/api.h"
+#include "tf_csr_ops/cc/core/api/fixed_outputs.h"
+#include "tf_csr_ops/cc/core/base/arena.h"
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
 
 namespace tf_csr_ops::api {
@@ -17,51 +20,7 @@ namespace {
 
 using Floats = std::vector<float>;
 
-// For ops whose outputs are all float32.
-class FixedBuffers : public OutputBuffers {
- public:
-  explicit FixedBuffers(OutputShapes shapes) : shapes_(std::move(shapes)) {
-    for (const Dims& dims : shapes_.dims)
-      outputs.emplace_back(TensorView{dims, nullptr}.size(), -1);
-  }
-
-  void* Allocate(int output, const Dims& dims) override {
-    EXPECT(dims == shapes_.dims[output]);
-    return outputs[output].data();
-  }
-
-  void Adopt(int output, std::shared_ptr<const void> array, int64_t count) override {
-    std::memcpy(Allocate(output, {count}), array.get(), count * sizeof(float));
-  }
-
-  std::vector<Floats> outputs;
-
- private:
-  OutputShapes shapes_;
-};
-
-// Hands out one block from front to back.
-class Arena {
- public:
-  Allocator allocator() {
-    return [this](size_t bytes) -> std::shared_ptr<void> {
-      const size_t count = CeilDiv(bytes, sizeof(std::max_align_t));
-      if (count > block_.size() - used_) return nullptr;
-      used_ += count;
-      ++live_;
-      return {block_.data() + used_ - count, [this](void*) { --live_; }};
-    };
-  }
-
-  bool is_idle() const { return live_ == 0; }
-
- private:
-  std::vector<std::max_align_t> block_ = std::vector<std::max_align_t>(1 << 16);
-  size_t used_ = 0;
-  int live_ = 0;
-};
-
-// One call of an op, whose attributes have their defaults.
+// One call of an op, whose attributes have their defaults and whose outputs are float32.
 class CompiledCall {
  public:
   CompiledCall(std::string_view name, const std::vector<std::vector<TensorView>>& arguments)
@@ -81,12 +40,20 @@ class CompiledCall {
   }
 
   std::vector<Floats> Run() const {
-    FixedBuffers buffers(ShapesWithoutData());
-    Arena scratch;
-    op_.run(cpu::Device(scratch.allocator(), 1, nullptr),
-            {op_.signature, attributes_, {}, tensors_}, buffers);
-    EXPECT(scratch.is_idle());
-    return buffers.outputs;
+    std::vector<Floats> outputs;
+    std::vector<Block> blocks;
+    for (const Dims& dims : ShapesWithoutData().dims) {
+      Floats& output = outputs.emplace_back(TensorView{dims, nullptr}.size(), -1);
+      blocks.push_back({output.data(), output.size() * sizeof(float)});
+    }
+    std::vector<std::byte> memory(1 << 20);
+    Arena scratch(memory.data(), memory.size());
+    const cpu::Device device(scratch.allocator(), 1, nullptr);
+    const Inputs inputs(op_.signature, attributes_, {}, tensors_);
+    FixedOutputs buffers(device, inputs, blocks);
+    op_.run(device, inputs, buffers);
+    EXPECT(scratch.allocator()(memory.size()) != nullptr);  // So the op has given everything back.
+    return outputs;
   }
 
  private:
@@ -123,7 +90,6 @@ void OpsOfKnownSizeRunInMemoryThatWasAllocatedBefore() {
   EXPECT(gives({"TfCsrReduce", {kMatrix, {Vector(kColumnSums)}}}, {{1, 5}}));
   EXPECT(gives({"TfCsrSpread", {kDense, kPattern}}, {{1, 10, 1000}}));
   EXPECT(gives({"TfCsrGroupedMatMul", {kDense, kDense}}, {{1001, 10010, 100100, 1001000}}));
-  EXPECT(gives({"TfCsrCheckValues", {{Vector(kValues), Vector(kCols)}}}, {{1, 2, 3}}));
 }
 
 void ASizeThatDependsOnTheDataIsAnnouncedAsSuch() {
@@ -141,6 +107,35 @@ void ShapesThatDoNotFitAreRejectedWithoutData() {
   }
 }
 
+// Takes and gives back blocks at random. Returns false if one is refused.
+bool Churn(Arena& arena, const std::byte* memory) {
+  std::minstd_rand random;
+  std::vector<std::pair<std::shared_ptr<void>, size_t>> blocks(8);
+  for (int i = 0; i < 1000; ++i) {
+    auto& [block, bytes] = blocks[random() % blocks.size()];
+    block = nullptr;
+    block = arena.allocator()(bytes = 1 + random() % 2000);
+    if (!block) return false;
+    const auto* begin = static_cast<std::byte*>(block.get());
+    EXPECT((begin - memory) % Arena::kAlignment == 0);
+    for (const auto& [other, other_bytes] : blocks) {
+      const auto* other_begin = static_cast<std::byte*>(other.get());
+      if (!other || other == block) continue;
+      EXPECT(other_begin + other_bytes <= begin || begin + bytes <= other_begin);
+    }
+  }
+  return true;
+}
+
+void AnArenaReusesGapsAndNeedsExactlyThePeakOfATrial() {
+  std::vector<std::byte> memory(1 << 15);  // All blocks together would take 30 times as much.
+  Arena trial(memory.data(), memory.size());
+  EXPECT(Churn(trial, memory.data()));
+  Arena exact(memory.data(), trial.peak_bytes()), too_small(memory.data(), trial.peak_bytes() - 1);
+  EXPECT(Churn(exact, memory.data()));
+  EXPECT(!Churn(too_small, memory.data()));
+}
+
 }  // namespace
 }  // namespace tf_csr_ops::api
 
@@ -148,4 +143,5 @@ int main() {
   tf_csr_ops::api::OpsOfKnownSizeRunInMemoryThatWasAllocatedBefore();
   tf_csr_ops::api::ASizeThatDependsOnTheDataIsAnnouncedAsSuch();
   tf_csr_ops::api::ShapesThatDoNotFitAreRejectedWithoutData();
+  tf_csr_ops::api::AnArenaReusesGapsAndNeedsExactlyThePeakOfATrial();
 }

@@ -57,9 +57,8 @@ def test_both_give_the_same_outputs(op, xp, rng, fixed_order):
         assert result.tobytes() == expected.tobytes()
 
 
-@pytest.mark.parametrize("device", ["CPU"])
 @pytest.mark.parametrize("op", CORE_OPS)
-def test_xla_gives_the_same_outputs_or_names_the_public_function(op, rng):
+def test_xla_gives_the_same_outputs_or_names_the_public_function(op, rng, fixed_order):
     call = sound_call(op, rng, (2, 9, 9), compiled=True)
     if op not in COMPILED_OPS:
         with pytest.raises(tf.errors.InvalidArgumentError, match=r"XLA cannot compile (?!TfCsr)"):

@@ -88,8 +88,7 @@ MANY_CALLS = """
     with tf.device(sys.argv[1]):
         variant = to_variant(random_batch(rng, (2, 150, 150), 8))
         calls = [sound_call(op, rng, (2, 150, 150), 8).run for op in OPS]
-        if sys.argv[1] == "CPU":
-            calls += [sound_call(op, rng, (2, 150, 150), 8, True).run for op in COMPILED_OPS]
+        calls += [sound_call(op, rng, (2, 150, 150), 8, True).run for op in COMPILED_OPS]
         calls.append(lambda: Op(sys.argv[1]).on_variants(variant, variant))
         host, gpu = growth(calls, 320 * len(calls))
         # One op that kept the columns of one operand would add more than 2 MB.
@@ -153,8 +152,7 @@ DIGEST = """
                 digest.update(each.numpy().tobytes())
 
         # Each gradient is made of these ops.
-        compiled_ops = COMPILED_OPS if sys.argv[1] == "CPU" else []
-        for op, compiled in [(op, False) for op in OPS] + [(op, True) for op in compiled_ops]:
+        for op, compiled in [(op, False) for op in OPS] + [(op, True) for op in COMPILED_OPS]:
             for result in sound_call(op, rng, (3000, 3000), 3 * sizes, compiled).run():
                 digest.update(result.tobytes())
     print(digest.hexdigest())

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import tensorflow as tf
-from raw_ops import OPS, arrays_of, as_batch, sound_call, with_and_without_xla
+from raw_ops import CAPTURED_OPS, OPS, arrays_of, as_batch, sound_call, with_and_without_xla
 from tensorflow.python.framework import op_def_registry
 from variants import forge_variant
 
@@ -82,6 +82,17 @@ def assert_same(actual, expected):
         np.testing.assert_allclose(one, other, atol=1e-5)
 
 
+def poisons(device, call):
+    """Whether the op validates its matrices but cannot reject one, since it is captured."""
+    is_captured = device == "GPU" and call.compiled and call.op in CAPTURED_OPS
+    return is_captured and call.op not in UNCHECKED_ON_GPU
+
+
+def is_poison(results):
+    """Whether all values are NaN and all indices -1. A shape is int32, and stays as it is."""
+    return all(set(result.tobytes()) <= {0xFF} for result in results if result.dtype != np.int32)
+
+
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 @with_and_without_xla(OPS_ON_MATRICES)
 def test_bad_matrices_are_refused_with_their_cause(device, rng, op, compiled, shape):
@@ -93,15 +104,19 @@ def test_bad_matrices_are_refused_with_their_cause(device, rng, op, compiled, sh
     for bad, message in damaged(call, BAD_INDICES):
         if device == "GPU" and op in UNCHECKED_ON_GPU:
             assert bad.run()[0].shape == expected[0].shape
-            continue
-        with pytest.raises(Invalid, match=message):
-            bad.run()
+        elif poisons(device, call):
+            assert is_poison(bad.run())
+        else:
+            with pytest.raises(Invalid, match=message):
+                bad.run()
     assert_same(call.run(), expected)
 
 
 @pytest.mark.parametrize("repeats", [1, 2], ids=["unsorted", "repeated"])
 @with_and_without_xla(OPS_ON_MATRICES)
-def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(rng, op, compiled, repeats):
+def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(
+    device, rng, op, compiled, repeats
+):
     call = sound_call(op, rng, SHAPES[1], compiled=compiled)
     expected = call.run()
     for matrix in call.matrices:
@@ -115,7 +130,14 @@ def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(rng, op, c
             col_indices=tall.indices[entries],
             values=tall.data[entries] / repeats,
         )
-        if matrix in MUST_BE_SORTED.get(op, []):
+        # With more entries than positions, the host knows that it has to wait.
+        is_captured = poisons(device, call) and len(entries) <= np.prod(tall.shape)
+        if is_captured and repeats > 1 and op == "TfCsrKronAdjoint":
+            with pytest.raises(Invalid, match=r"entries, but there are .* weights"):
+                disordered.run()
+        elif is_captured:
+            assert is_poison(disordered.run())
+        elif matrix in MUST_BE_SORTED.get(op, []):
             with pytest.raises(Invalid, match="must ascend strictly"):
                 disordered.run()
         elif compiled and repeats > 1 and op in ("TfCsrFromCsr", "TfCsrTranspose"):
@@ -200,5 +222,6 @@ def test_random_damage_to_any_argument(device, op, compiled):
             # XLA leaves out an op whose result is empty, and so also its checks.
             is_left_out = compiled and not any(result.size for result in results)
             is_unchecked = device == "GPU" and op in UNCHECKED_ON_GPU
-            assert is_sound(bad) or is_left_out or is_unchecked, (name, value)
+            is_poisoned = poisons(device, call) and is_poison(results)
+            assert is_sound(bad) or is_left_out or is_unchecked or is_poisoned, (name, value)
     assert_same(call.run(), expected)

@@ -3,7 +3,8 @@ import tensorflow as tf
 
 
 @pytest.fixture(autouse=True)
-def on_cpu():
-    """XLA compiles the ops only for the CPU."""
-    with tf.device("CPU"):
-        yield
+def on_device(placed):
+    """Runs every test on each device, with float32 products in full precision."""
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    yield
+    tf.config.experimental.enable_tensor_float_32_execution(True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from matrices import assert_close
+from matrices import assert_close, hlo_of
 
 import tf_csr_ops as csr
 from tf_csr_ops import CSRMatrix
@@ -55,11 +55,16 @@ def inner_function(m, x):
     return tf.function(lambda m: transposed(m) * 2)(m) @ x
 
 
+def inner_functions(m, x):
+    return tf.function(lambda m: m @ x)(tf.function(lambda m: m * 2)(m))
+
+
 def chain(m, x):
     return transposed(transposed(m)) @ tf.ones([tf.shape(transposed(m))[1], 3], x.dtype) @ x
 
 
-PROGRAMS = [condition, choice_of_product, loop_over_dense, loop_over_matrix, inner_function, chain]
+PROGRAMS = [condition, choice_of_product, loop_over_dense, loop_over_matrix]
+PROGRAMS += [inner_function, inner_functions, chain]
 
 
 def with_gradients(program):
@@ -114,7 +119,7 @@ def in_a_condition(f):
 
 @pytest.mark.parametrize("place", [in_a_loop, in_a_condition, tf.function])
 @pytest.mark.parametrize("name", MAKERS)
-def test_gradients_of_matrices_that_are_made_inside(name, place):
+def test_gradients_of_matrices_that_are_made_inside(name, place, soft_placement):
     """test_functions.py and the other folders hold the uncompiled results to dense algebra."""
     program = with_gradients(place(MAKERS[name]))
     compiled = tf.function(program, jit_compile=True)
@@ -141,7 +146,7 @@ def assert_all_close(results, expected):
 
 def is_baked_in(function, *arguments):
     """Whether MARK is a constant of the compiled program, which is then compiled for each value."""
-    return str(MARK) in function.experimental_get_compiler_ir(*arguments)("hlo")
+    return str(MARK) in hlo_of(function, *arguments)
 
 
 def test_a_value_that_is_baked_in_is_noticed():
@@ -191,6 +196,49 @@ def test_a_loop_that_changes_the_shape_is_noticed():
         tf.errors.InvalidArgumentError, match=r"\[3,6\] was traced with shape \[3,3\]"
     ):
         widened(matrix())
+
+
+def test_a_shape_that_a_loop_has_changed_is_noticed_by_the_function_that_it_calls():
+    widen = CSRMatrix.from_dense(np.array([[0.0, 1.0]]))
+    total = tf.function(lambda m: m.sum(0), jit_compile=True)
+
+    @tf.function
+    def widened(m):
+        loop = tf.while_loop(
+            lambda _: True, lambda m: [csr.kron(m, widen)], [m], maximum_iterations=1
+        )
+        return total(loop[0])
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match="was traced with shape"):
+        widened(matrix())
+
+
+@pytest.mark.parametrize("traced_by", ["call", "call_in_graph", "get_concrete_function"])
+def test_the_shape_of_an_argument_is_checked_while_compiling(traced_by):
+    """A check at each call would have a GPU wait."""
+    function, x = tf.function(loop_over_dense, jit_compile=True), tf.constant(DENSE)
+    if traced_by != "get_concrete_function":
+        (function if traced_by == "call" else tf.function(lambda *xs: function(*xs)))(matrix(), x)
+    hlo = hlo_of(function, matrix(), x)
+    assert function.experimental_get_tracing_count() == 1
+    assert 'target="TfCsrSpmm' in hlo and 'target="TfCsrCheckShape' not in hlo
+
+
+def test_a_compiled_function_inside_another():
+    """The inner one is traced on its own first, and that trace is then used again."""
+    inner = tf.function(lambda m, x: m @ x, jit_compile=True)
+    x = tf.constant(np.full((3, 3), MARK))
+    assert_close(inner(matrix(), x), DENSE @ x)
+
+    @tf.function(jit_compile=True)
+    def outer(m, x):
+        def step(m, y):
+            return [m.T, tf.ensure_shape(inner(m, y), x.shape)]
+
+        return tf.while_loop(lambda *_: True, step, [m, inner(m, x)], maximum_iterations=2)[1]
+
+    assert_close(outer(matrix(), x), DENSE.T @ DENSE @ DENSE @ x)
+    assert not is_baked_in(outer, matrix(), x)
 
 
 def test_training_a_variable():

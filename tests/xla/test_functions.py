@@ -182,7 +182,7 @@ def test_random_shapes_including_empty_ones(seed):
     assert_close(sums, a.dense().sum(-2))
 
 
-def test_a_large_product_has_the_same_bits_as_without_xla(rng):
+def test_a_large_product_has_the_same_bits_as_without_xla(rng, fixed_order):
     """It is large enough to be shared among threads."""
     m = to_matrix(random_sparse(rng, (20_000, 20_000), tf.float32, max_row=30))
     x = tf.constant(rng.normal(size=(20_000, 16)), tf.float32)

@@ -2,11 +2,16 @@
 
 from pathlib import Path
 
+import pytest
 import tensorflow as tf
 
 import tf_csr_ops as csr
 
-CPU_ONLY = {"CUDA_VISIBLE_DEVICES": ""}
+
+@pytest.fixture(autouse=True)
+def same_device_in_new_processes(device, monkeypatch):
+    if device == "CPU":
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
 def test_an_import_after_xla_has_run(run_python):
@@ -19,7 +24,7 @@ def test_an_import_after_xla_has_run(run_python):
         result = function(csr.CSRMatrix.from_dense([[2.0, 3.0]]), tf.ones([1, 1]))
         assert result.numpy().tolist() == [[2], [3]]
     """
-    run_python(script, **CPU_ONLY)
+    run_python(script)
 
 
 def test_a_saved_model_with_only_the_libraries_loaded(run_python, tmp_path):
@@ -48,7 +53,7 @@ def test_a_saved_model_with_only_the_libraries_loaded(run_python, tmp_path):
         with pytest.raises(tf.errors.InvalidArgumentError, match="distinct positions"):
             serve(np.int64([[1, 0], [1, 0]]), np.float32([2, 3]), np.int64([2, 3]))
     """
-    run_python(script, str(tmp_path), *csr.library_paths(), **CPU_ONLY)
+    run_python(script, str(tmp_path), *csr.library_paths())
 
 
 AUTO_CLUSTERED = """
@@ -64,8 +69,9 @@ AUTO_CLUSTERED = """
             hidden = tf.tanh(csr.matmul(square, m, top_k=2) @ tf.sin(x)) + 1
             pair = csr.stack([m, square])
             loss = tf.reduce_sum(m @ hidden) + csr.kron(pair, pair).sum() + pair[1].sum()
-            # XLA would pad these columns.
-            loss += tf.reduce_sum(tf.cos(m @ tf.gather(x, tf.where(x[0] > 0)[:, 0], axis=1)))
+            positive = tf.where(x > 0)  # XLA would pad these indices.
+            marks = csr.CSRMatrix.from_coo(positive, tf.cast(positive[:, 1], x.dtype), tf.shape(x))
+            loss += tf.reduce_sum(tf.cos(m @ marks.to_dense()))
         return loss, tape.gradient(loss, values)
 
     rng = np.random.default_rng(0)
@@ -98,5 +104,4 @@ def test_auto_clustering_leaves_our_ops_out_also_in_a_released_saved_model(run_p
         str(Path(__file__).parents[1] / "layers/stored/0.1.0"),
         TF_XLA_FLAGS="--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit --tf_xla_min_cluster_size=1",
         XLA_FLAGS=f"--xla_dump_to={tmp_path}",
-        **CPU_ONLY,
     )

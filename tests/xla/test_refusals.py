@@ -56,13 +56,18 @@ def test_repeated_positions_are_refused(make):
     assert function(tf.constant([1, 0], tf.int64)).numpy().tolist() == [[2, 1]]
 
 
+def padded(x):
+    """A value for each positive element. On a GPU, XLA itself fails on `x[x > 0]`."""
+    return tf.cast(tf.where(x > 0)[:, 0], x.dtype)
+
+
 @pytest.mark.parametrize(
     "function",
     [
-        lambda m, x: CSRMatrix.from_coo(tf.where(x > 0), x[x > 0], x.shape).sum(),
+        lambda m, x: CSRMatrix.from_coo(tf.where(x > 0), padded(x), x.shape).sum(),
         lambda m, x: m @ tf.boolean_mask(x, x[0] > 0, axis=1),
-        lambda m, x: m.with_values(x[x > 0]).values,
-        lambda m, x: csr.eye(3).with_values(x[x > 0]).sum(),
+        lambda m, x: m.with_values(padded(x)).values,
+        lambda m, x: csr.eye(3).with_values(padded(x)).sum(),
         lambda m, x: tf.cond(x[0, 1] > 0, lambda: m, lambda: csr.eye(2)).sum(),
     ],
 )
@@ -79,7 +84,6 @@ def test_a_slice_is_right_or_refused():
 
 
 def test_the_shape_and_a_stack_need_none_of_our_ops():
-    """So they compile on a GPU too."""
     function = tf.function(lambda m: tf.shape(csr.stack([m, m])))
     graph = function.get_concrete_function(ones(2, 3)).graph
     assert not [op.type for op in graph.get_operations() if op.type.startswith("TfCsr")]
@@ -137,6 +141,6 @@ def test_bad_segments_are_refused(sparse):
     x = CSRMatrix.from_dense(x) if sparse else tf.constant(x)
     expected = layer([x, tf.constant([0, 1, 3])])
     function = tf.function(lambda ptr: layer([x, ptr]), jit_compile=True)
-    with pytest.raises(Invalid, match="outside its shape" if sparse else "ptr must ascend"):
+    with pytest.raises(Invalid, match="ptr must ascend"):
         function(tf.constant([0, 4, 3]))
     np.testing.assert_allclose(function(tf.constant([0, 1, 3])), expected, rtol=1e-6)

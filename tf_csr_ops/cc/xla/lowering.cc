@@ -1,8 +1,8 @@
-// Compiles our ops for XLA. The op layer checks the shapes of the inputs and gives those of the
-// outputs, and the op becomes a custom call, as call_attributes.h describes. Loading the library
-// registers this for the CPU.
+#include "tf_csr_ops/cc/xla/lowering.h"
+
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,12 +10,11 @@
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 #include "tensorflow/compiler/tf2xla/xla_op_registry.h"
 #include "tensorflow/core/framework/kernel_def_builder.h"
-#include "tf_csr_ops/cc/core/api/api.h"
-#include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tensorflow/core/platform/tensor_float_32_utils.h"
+#include "tensorflow/core/util/determinism.h"
 #include "tf_csr_ops/cc/kernels/context.h"
 #include "tf_csr_ops/cc/kernels/op_call.h"
-#include "tf_csr_ops/cc/kernels/override.h"
-#include "tf_csr_ops/cc/xla/call_attributes.h"
+#include "tf_csr_ops/cc/xla/custom_call.h"
 #include "tf_csr_ops/cc/xla/refusals.h"
 #include "xla/hlo/builder/xla_builder.h"
 #include "xla/shape_util.h"
@@ -27,12 +26,15 @@ namespace tf = tensorflow;
 
 // The inputs of an op, as far as they are known while it is compiled.
 struct KnownInputs {
-  std::vector<tf::Tensor> constants;  // Owns the elements of the inputs that decide shapes.
+  std::vector<tf::Tensor> constants;  // Owns the elements of the inputs that are constants.
+  std::vector<bool> is_constant;      // One for each input.
   std::vector<TensorView> views;      // One for each input. Only the constants have data.
   std::vector<xla::XlaOp> operands;   // The inputs that are not constants.
   std::vector<xla::Shape> operand_shapes;
   // For each axis whose size XLA knows only a bound of, whether the size is below that bound.
   std::vector<xla::XlaOp> is_padded;
+  // Whether the handler has to read an operand on the host, for which it would wait on a GPU.
+  bool host_reads_operand = false;
 };
 
 // XLA gives room for the largest size to a tensor whose size depends on the data, and pads it. The
@@ -54,10 +56,25 @@ xla::Shape RowMajor(xla::PrimitiveType type, const Dims& dims) {
   return xla::ShapeUtil::MakeShapeWithDescendingLayout(type, dims);
 }
 
+// The elements of an input on the host, if they are known by now.
+std::optional<tf::Tensor> ConstantOf(tf::XlaOpKernelContext* context, int input,
+                                     const api::TensorSpec& spec) {
+  if (spec.memory != api::Memory::kHost) return std::nullopt;
+  // TensorFlow evaluates all that leads to an input, which is wasted if that includes an argument.
+  const bool is_worth_trying =
+      spec.decides_shapes || context->builder()->IsConstant(context->Input(input)).value_or(false);
+  if (!is_worth_trying) return std::nullopt;
+  const absl::StatusOr<tf::Tensor> constant = context->ConstantInputTensor(input);
+  if (constant.ok()) return *constant;
+  if (spec.decides_shapes) RejectUnknownShape(spec.name);
+  return std::nullopt;
+}
+
 class Lowering : public tf::XlaOpKernel {
  public:
-  explicit Lowering(tf::OpKernelConstruction* construction)
-      : XlaOpKernel(construction), op_(api::FindOp<cpu::Device>(type_string())) {
+  Lowering(tf::OpKernelConstruction* construction, const api::OpDeclaration& op,
+           const CapturePlanner& planner)
+      : XlaOpKernel(construction), op_(op), planner_(planner) {
     OP_REQUIRES_OK(construction,
                    RunCore([&] { attributes_ = ReadAttributes(op_.signature, construction); }));
   }
@@ -69,8 +86,10 @@ class Lowering : public tf::XlaOpKernel {
  private:
   void Lower(tf::XlaOpKernelContext* context) const {
     const KnownInputs known = ReadInputs(context);
-    api::Settings settings;
-    settings.sizes_are_fixed = true;
+    // The settings are compiled in, since they decide the scratch and what a GPU captures.
+    const api::Settings settings{tf::OpDeterminismRequired(),
+                                 tf::tensor_float_32_execution_enabled(), "XLA's device",
+                                 /*sizes_are_fixed=*/true};
     const api::Inputs inputs(op_.signature, attributes_, settings, known.views);
     const api::OutputShapes shapes = CheckShapes(inputs, known);
 
@@ -80,7 +99,7 @@ class Lowering : public tf::XlaOpKernel {
       const api::TensorSpec& spec = op_.signature.outputs()[output / attributes_.list_length];
       const Dims& dims = shapes.dims[output];
       if (dims == Dims{api::kDependsOnData}) RejectSizeFromData(op_.signature.name());
-      if (IsComputed(spec)) {
+      if (api::IsComputed(spec)) {
         CheckedTensorShape(dims);
         computed.push_back(output);
         result_shapes.push_back(RowMajor(context->output_xla_type(output), dims));
@@ -94,10 +113,15 @@ class Lowering : public tf::XlaOpKernel {
     // An op that computes nothing only checks, and the checks of shapes are done by now. If any
     // check is left, the call must count as a side effect, or XLA would remove it.
     const bool only_checks = computed.empty();
-    if (only_checks && !ChecksElements() && known.is_padded.empty()) return;
+    if (only_checks && !known.host_reads_operand) return;
+    std::string target = op_.signature.name();
+    if (const std::optional<size_t> bytes = ScratchForCapture(inputs, known, result_shapes)) {
+      target = CapturableTarget(target);
+      result_shapes.push_back(RowMajor(xla::U8, {static_cast<int64_t>(*bytes)}));
+    }
     const xla::XlaOp call = xla::CustomCallWithLayout(
-        context->builder(), op_.signature.name(), known.operands,
-        xla::ShapeUtil::MakeTupleShape(result_shapes), known.operand_shapes, EncodeCall(inputs),
+        context->builder(), target, known.operands, xla::ShapeUtil::MakeTupleShape(result_shapes),
+        known.operand_shapes, EncodeCall(inputs, known.is_constant),
         /*has_side_effect=*/only_checks, /*output_operand_aliasing=*/{}, /*literal=*/nullptr,
         xla::SCHEDULE_NONE, xla::API_VERSION_TYPED_FFI);
     for (size_t i = 0; i < computed.size(); ++i) {
@@ -112,17 +136,19 @@ class Lowering : public tf::XlaOpKernel {
       const absl::StatusOr<xla::Shape> shape = context->InputXlaShape(input);
       ThrowIfError(shape.status());
       const Dims dims(shape->dimensions().begin(), shape->dimensions().end());
-      if (spec.decides_shapes) {
-        const absl::StatusOr<tf::Tensor> constant = context->ConstantInputTensor(input);
-        if (!constant.ok()) RejectUnknownShape(spec.name);
+      const std::optional<tf::Tensor> constant = ConstantOf(context, input, spec);
+      known.is_constant.push_back(constant.has_value());
+      if (constant) {
         known.views.push_back({dims, known.constants.emplace_back(*constant).data()});
       } else {
         known.views.push_back({dims, nullptr});
+        known.host_reads_operand |= spec.memory == api::Memory::kHost;
         known.operands.push_back(AtLargestSize(context->Input(input), *shape, known));
         known.operand_shapes.push_back(RowMajor(shape->element_type(), dims));
       }
     }
     for (const xla::XlaOp flag : known.is_padded) {
+      known.host_reads_operand = true;
       known.operands.push_back(flag);
       known.operand_shapes.push_back(RowMajor(xla::PRED, {}));
     }
@@ -138,11 +164,13 @@ class Lowering : public tf::XlaOpKernel {
     }
   }
 
-  bool ChecksElements() const {
-    const std::vector<api::TensorSpec>& inputs = op_.signature.inputs();
-    return std::any_of(inputs.begin(), inputs.end(), [](const api::TensorSpec& input) {
-      return input.memory == api::Memory::kHost && !input.decides_shapes;
-    });
+  std::optional<size_t> ScratchForCapture(const api::Inputs& inputs, const KnownInputs& known,
+                                          const std::vector<xla::Shape>& results) const {
+    // A call with empty results may launch nothing, and XLA refuses to capture an empty graph.
+    const bool is_empty =
+        std::all_of(results.begin(), results.end(), xla::ShapeUtil::IsZeroElementArray);
+    if (!planner_ || known.host_reads_operand || is_empty) return std::nullopt;
+    return planner_(inputs);
   }
 
   static tf::Tensor AsTensor(const Dims& dense_shape) {
@@ -151,27 +179,45 @@ class Lowering : public tf::XlaOpKernel {
     return tensor;
   }
 
-  const api::Op<cpu::Device>& op_;
+  const api::OpDeclaration& op_;
+  CapturePlanner planner_;
   api::Attributes attributes_;
 };
 
-tf::OpKernel* Create(tf::OpKernelConstruction* construction) { return new Lowering(construction); }
+class LoweringFactory : public tf::kernel_factory::OpKernelFactory {
+ public:
+  LoweringFactory(const api::OpDeclaration& op, CapturePlanner planner)
+      : op_(op), planner_(std::move(planner)) {}
+
+  tf::OpKernel* Create(tf::OpKernelConstruction* construction) override {
+    return new Lowering(construction, op_, planner_);
+  }
+
+ private:
+  const api::OpDeclaration& op_;
+  CapturePlanner planner_;
+};
+
+}  // namespace
 
 // REGISTER_XLA_OP would be too late once TensorFlow has run any op. A plain kernel on XLA's
 // compiling device is found at any time.
-void RegisterKernel(const api::Signature& op) {
-  tf::KernelDefBuilder definition(op.name().c_str());
-  definition.Device(tf::DEVICE_CPU_XLA_JIT);
+void RegisterLowering(const api::OpDeclaration& op, std::string_view device_type,
+                      CapturePlanner planner) {
+  tf::KernelDefBuilder definition(op.signature.name().c_str());
+  definition.Device(device_type == tf::DEVICE_GPU ? tf::DEVICE_GPU_XLA_JIT
+                                                  : tf::DEVICE_CPU_XLA_JIT);
   // Auto-clustering takes any op that has such a kernel. This one refuses some calls that work
   // without XLA, and is compiled again for each number of entries, so nobody should get it unasked.
   // It therefore matches only nodes that python/runtime/tracing.py has marked to stay out of
   // clusters. An unmarked node, from a SavedModel of 0.1.0, stays out for lack of a kernel.
   definition.AttrConstraint("_XlaCompile", false);
-  tf::kernel_factory::OpKernelRegistrar(definition.Build(), "tf_csr_ops::Lowering", Create);
+  tf::kernel_factory::OpKernelRegistrar(definition.Build(), "tf_csr_ops::Lowering",
+                                        std::make_unique<LoweringFactory>(op, std::move(planner)));
 }
 
-// Tells TensorFlow which inputs must be constants. Only XLA's own registry holds that, and it gets
-// a device that does not exist, so that it makes no second kernel.
+// Only XLA's own registry holds this. It gets a device that does not exist, so that it never makes
+// a second kernel.
 void RegisterConstantInputs(const api::Signature& op) {
   auto registration = tf::XlaOpRegistrationBuilder::Name(op.name());
   registration.Device("TF_CSR_OPS_NO_DEVICE");
@@ -180,16 +226,7 @@ void RegisterConstantInputs(const api::Signature& op) {
   }
   // This stops TensorFlow's search for constants, as tracing.py explains.
   if (op.name() == "TfCsrCheckShape") registration.IsMetadataOp();
-  tf::XlaOpRegistrar(registration.Build(Create));
+  tf::XlaOpRegistrar(registration.Build([](auto*) -> tf::OpKernel* { return nullptr; }));
 }
 
-[[gnu::constructor]] void RegisterLowerings() {
-  if (!IsBuiltForThisTensorFlow()) return;
-  for (const auto& op : api::Ops<cpu::Device>()) {
-    RegisterKernel(op.signature);
-    RegisterConstantInputs(op.signature);
-  }
-}
-
-}  // namespace
 }  // namespace tf_csr_ops::compiled

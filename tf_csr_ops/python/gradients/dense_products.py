@@ -46,7 +46,7 @@ def _mixed_masked_matmul(op: OpCall, grad_values: tf.Tensor) -> Gradients:
     if op.needs("dense"):
         factors = factors_for_b if sparse_is_a else factors_for_a
         product = factors(sparse.conj(), grad, *transposes_of(op))
-        gradients["dense"] = ops.matmul_like(*product, like=dense)
+        gradients["dense"] = ops.matmul_to_dense(*product, shape=tf.shape(dense, tf.int32))
     return gradients
 
 

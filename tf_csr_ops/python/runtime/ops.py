@@ -65,11 +65,10 @@ def matmul(a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, algorithm
     return _matrix_op("TfCsrMatMul", _ops.tf_csr_mat_mul, *a, *b, **attrs)
 
 
-def matmul_like(
-    a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, like: tf.Tensor
+def matmul_to_dense(
+    a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, shape: tf.Tensor
 ) -> tf.Tensor:
-    """`matmul` as a dense tensor, summed over the batch axes that `like` lacks."""
-    shape = tf.shape(like, tf.int32)
+    """`matmul` as a dense tensor, summed over the batch axes that `shape` lacks."""
     return unclustered(_ops.tf_csr_mat_mul_to_dense(*a, *b, shape, transpose_a, transpose_b))
 
 

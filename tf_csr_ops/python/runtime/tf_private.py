@@ -11,7 +11,7 @@ from tensorflow.python.eager.record import could_possibly_record, stop_recording
 from tensorflow.python.framework import cpp_shape_inference_pb2, kernels, op_def_registry, ops
 from tensorflow.python.framework.ops import EagerTensor
 from tensorflow.python.framework.tensor_util import constant_value_as_shape
-from tensorflow.python.ops import handle_data_util
+from tensorflow.python.ops import control_flow_util, handle_data_util
 
 # This import registers the stock gradients. Were it to happen after we have registered ours for the
 # same op, it would fail.
@@ -42,6 +42,28 @@ def op_definition(name: str) -> Any:
 def set_flag(op: tf.Operation, name: str, value: bool) -> None:
     """Sets an attribute on a node of a graph that is being traced."""
     op._set_attr(name, tf.compat.v1.AttrValue(b=value))
+
+
+def is_traced_for_xla() -> bool:
+    """Whether the function that is being traced, or one around it, has `jit_compile=True`."""
+    return bool(control_flow_util.GraphOrParentsInXlaContext(ops.get_default_graph()))
+
+
+def is_argument_of_compiled_function(tensor: tf.Tensor) -> bool:
+    """Whether a tensor enters the outermost function with `jit_compile=True` being traced."""
+    graph = tensor.graph
+    if tensor.op.type != "Placeholder" or not graph.building_function:
+        return False
+    if control_flow_util.InXlaContext(graph):
+        return True
+    # If the function is traced by a call, TensorFlow puts its XLA context on the caller's graph. No
+    # op has been made in it there, as one would if the caller were the compiled function.
+    caller = graph.outer_graph
+    return (
+        control_flow_util.InXlaContext(caller)
+        and not graph.is_control_flow_graph
+        and not any(map(control_flow_util.IsInXLAContext, caller.get_operations()[-1:]))
+    )
 
 
 def skipped_inputs(op: Any) -> Sequence[int]:

@@ -9,7 +9,8 @@ for each new value.
 The search stops at TfCsrCheckShape. XLA gets its constant from that op's attribute if the static
 shape is fully known, and otherwise from whatever constant reaches the op's input.
 
-A function cannot tell while it is traced whether it will be compiled, so all graphs get the same.
+A function that is traced without XLA may later be called by one that is compiled, so all graphs get
+these checks.
 """
 
 from typing import Any
@@ -22,6 +23,7 @@ from tf_csr_ops.python.runtime.arrays import UNKNOWN_SHAPE
 _ops = loader.load()
 
 _CHECK = "TfCsrCheckShape"
+_IS_DETOUR = "_tf_csr_is_detour"  # Marks the op by which the search gets around a check.
 # The ops that run a function.
 _CALLS = {
     "PartitionedCall",
@@ -63,12 +65,12 @@ def check_operand_shape(dense_shape: tf.Tensor, shape: tf.TensorShape) -> tf.Ten
     if dense_shape.op.type == _CHECK and static_shape(dense_shape).is_subtype_of(shape):
         return dense_shape
     checked = check_shape(dense_shape, shape)
-    # From the result of a call, the search would go on to all arguments of that call.
-    if shape.is_fully_defined() or _is_result_of_call(dense_shape):
+    if not _must_be_constant(dense_shape, shape):
         return checked
-    # Here the constant must come from an argument of the function, so the search has to get past
-    # the check. The maximum of two equal tensors gives it a second path, and keeps the check alive.
-    return tf.maximum(dense_shape, checked)
+    # This is `checked`, but the search follows all inputs of the op, and so gets around the check.
+    detour = tf.concat([checked, dense_shape[:0]], 0)
+    tf_private.set_flag(detour.op, _IS_DETOUR, True)
+    return detour
 
 
 def shape_for_gradient(dense_shape: tf.Tensor) -> tf.Tensor:
@@ -94,10 +96,22 @@ def static_shape(dense_shape: tf.Tensor) -> tf.TensorShape:
     """What tracing knows of the elements of `dense_shape`. An eager call needs none of it."""
     if isinstance(dense_shape, tf_private.EagerTensor):
         return UNKNOWN_SHAPE if tf.executing_eagerly() else tf.TensorShape(dense_shape.numpy())
+    if _IS_DETOUR in dense_shape.op.node_def.attr:
+        dense_shape = dense_shape.op.inputs[0]
     if dense_shape.op.type != _CHECK:
         return tf.TensorShape(tf.get_static_value(dense_shape))
     dims = dense_shape.op.get_attr("static_shape")
     return tf.TensorShape([None if dim < 0 else dim for dim in dims] or None)
+
+
+def _must_be_constant(dense_shape: tf.Tensor, shape: tf.TensorShape) -> bool:
+    """Whether the search is to go on past the check, to where `dense_shape` comes from."""
+    if shape.is_fully_defined():
+        # The check is then made while compiling. Made at each call, it would have a GPU wait.
+        return tf_private.is_argument_of_compiled_function(dense_shape)
+    # Only an argument of the function can give the constant. But from the result of a call, the
+    # search would go on to all arguments of that call.
+    return not _is_result_of_call(dense_shape)
 
 
 def _is_result_of_call(tensor: tf.Tensor) -> bool:

@@ -15,8 +15,8 @@
 
 namespace tf_csr_ops::api {
 
-template <typename Device>
-struct Op {
+// The part of an op that needs no device.
+struct OpDeclaration {
   Signature signature;
 
   // Makes every check that needs no device, and gives the shape of each output. It reads the
@@ -24,7 +24,10 @@ struct Op {
   // its outputs ahead of the call, as a compiler does, can ask before any data exists. It can serve
   // the ops whose shapes have no kDependsOnData.
   OutputShapes (*output_shapes)(const Inputs& inputs);
+};
 
+template <typename Device>
+struct Op : OpDeclaration {
   // Makes all checks, and computes the outputs. All other memory that it needs comes from the
   // device's allocator, and is given back before it returns unless an output has adopted it.
   void (*run)(const Device& device, const Inputs& inputs, OutputBuffers& buffers);

@@ -23,6 +23,7 @@ inline CooIndices AsIndices(const TensorView& indices, const Shape& shape) {
 struct FromCsrOp {
   static Signature Declare() {
     return Signature("TfCsrFromCsr")
+        .AlwaysWaits()
         .IndexTypes({ElementType::kUInt32, ElementType::kInt64})
         .Input("m_row_pointers", ElementType::kInt64)
         .Input("m_col_indices", ElementType::kIndex)
@@ -54,6 +55,7 @@ struct FromCsrOp {
 struct FromCooOp {
   static Signature Declare() {
     return Signature("TfCsrFromCoo")
+        .AlwaysWaits()
         .Input("indices", ElementType::kInt64)
         .Input("m_values")
         .ConstantInput("shape", ElementType::kInt64)
@@ -232,6 +234,7 @@ struct CheckShapeOp {
 
   OutputShapes Check() const {
     OutputShapes shapes{Dims{in.Length("shape")}};
+    if (in.Tensor("shape").data) RejectMisfit();  // A compiler may not know it yet.
     const auto is_known = [](int64_t dim) { return dim >= 0; };
     if (std::all_of(traced.begin(), traced.end(), is_known)) shapes.dense_shape = traced;
     return shapes;
@@ -239,6 +242,10 @@ struct CheckShapeOp {
 
   template <typename Device>
   void Run(const Device&, Outputs& out) const {
+    out.WriteDenseShape(Shape(in.Sizes("shape")));
+  }
+
+  void RejectMisfit() const {
     const Shape shape(in.Sizes("shape"));
     const auto fits = [](int64_t known, int64_t dim) { return known < 0 || known == dim; };
     if (!traced.empty() &&
@@ -246,7 +253,6 @@ struct CheckShapeOp {
       Reject("a matrix of shape ", shape, " was traced with shape ", DimsText(traced),
              ". If a loop changes its shape, give it a CSRMatrix.Spec in shape_invariants.");
     }
-    out.WriteDenseShape(shape);
   }
 };
 

@@ -46,7 +46,9 @@ class Inputs {
         tensors_(std::move(tensors)) {}
 
   const Signature& signature() const { return signature_; }
+  const Attributes& attributes() const { return attributes_; }
   const Settings& settings() const { return settings_; }
+  const std::vector<TensorView>& tensors() const { return tensors_; }
   DType dtype() const { return attributes_.dtype; }
   ElementType index_type() const { return attributes_.index_type; }
   int list_length() const { return attributes_.list_length; }

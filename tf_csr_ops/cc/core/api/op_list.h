@@ -23,7 +23,7 @@ namespace tf_csr_ops::api {
 
 template <typename Definition, typename Device>
 Op<Device> MakeOp() {
-  return {Definition::Declare(), [](const Inputs& inputs) { return Definition{inputs}.Check(); },
+  return {{Definition::Declare(), [](const Inputs& inputs) { return Definition{inputs}.Check(); }},
           [](const Device& device, const Inputs& inputs, OutputBuffers& buffers) {
             CheckAndRun(Definition{inputs}, device, buffers);
           }};

@@ -27,6 +27,11 @@ Signature& Signature::OnLists() {
   return *this;
 }
 
+Signature& Signature::AlwaysWaits() {
+  always_waits_ = true;
+  return *this;
+}
+
 Signature& Signature::Flag(std::string name, std::optional<bool> default_value) {
   attributes_.push_back(
       {std::move(name), default_value.value_or(false), default_value.has_value()});

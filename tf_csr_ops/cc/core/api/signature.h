@@ -70,6 +70,9 @@ class Signature {
   Signature& IndexTypes(std::vector<ElementType> types);
   // Makes each input and output a list of tensors. All lists of a call have the same length.
   Signature& OnLists();
+  // For an op that must not be captured on a GPU, where an unsorted matrix counts as damaged, or
+  // that calls a library which a dry run cannot stop. Any other wait is found by the dry run.
+  Signature& AlwaysWaits();
 
   Signature& Flag(std::string name, std::optional<bool> default_value = false);
   Signature& Choice(std::string name,
@@ -98,6 +101,7 @@ class Signature {
   const std::vector<DType>& dtypes() const { return dtypes_; }
   const std::vector<ElementType>& index_types() const { return index_types_; }
   bool on_lists() const { return on_lists_; }
+  bool always_waits() const { return always_waits_; }
   const std::vector<AttributeSpec>& attributes() const { return attributes_; }
   const std::vector<TensorSpec>& inputs() const { return inputs_; }
   const std::vector<MatrixSpec>& matrices() const { return matrices_; }
@@ -120,6 +124,7 @@ class Signature {
   std::vector<DType> dtypes_;
   std::vector<ElementType> index_types_;
   bool on_lists_ = false;
+  bool always_waits_ = false;
   std::vector<AttributeSpec> attributes_;
   std::vector<TensorSpec> inputs_;
   std::vector<MatrixSpec> matrices_;

@@ -65,6 +65,7 @@ struct MatMulOp {
 struct MatMulToDenseOp {
   static Signature Declare() {
     return Signature("TfCsrMatMulToDense")
+        .AlwaysWaits()
         .Flag("transpose_a")
         .Flag("transpose_b")
         .Matrix("a")

@@ -35,12 +35,10 @@ struct KronOp {
   const Inputs& in;
   UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b");
 
-  // If each member of `a` meets each member of `b`, so does each entry. Otherwise the size depends
-  // on how the entries are divided among the members.
   OutputShapes Check() const {
     const Shape shape = KronShape(a.shape, b.shape);
-    const bool all_meet = shape.members() == int64_t{a.shape.members()} * b.shape.members();
-    return MatrixShapes(shape, all_meet ? FixedEntries(in, a.nnz, b.nnz) : kDependsOnData);
+    if (!AllMembersMeet(a.shape, b.shape)) return MatrixShapes(shape);
+    return MatrixShapes(shape, FixedEntries(in, a.nnz, b.nnz));
   }
 
   template <typename Device>

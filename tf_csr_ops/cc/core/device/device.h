@@ -47,6 +47,8 @@ constexpr bool OffersDeviceInterface(const Device* device = nullptr, const Csr* 
       is_same_v<decltype(device->allocator()), const Allocator&> &&
       // Zero(block, bytes) sets each byte to zero.
       is_same_v<decltype(device->Zero(nullptr, size_t{})), void> &&
+      // Copy(to, from, bytes) copies between two blocks that do not overlap.
+      is_same_v<decltype(device->Copy(nullptr, nullptr, size_t{})), void> &&
       // ForEach(device, count, visit) visits each index in [0, count), in parallel.
       is_same_v<decltype(ForEach(*device, int64_t{}, Visitor{})), void> &&
       // ForEachEntry(device, m, visit) visits each entry of a matrix, in parallel. Threads get

@@ -28,7 +28,7 @@ struct ValidatedCsr {
 
 // Checks all indices of up to three matrices in one parallel pass, and rejects a malformed one with
 // a message that names its first fault. On a GPU it waits for the stream once, so an op passes all
-// its matrices together.
+// its matrices together. An op that is being captured does not wait: see cuda/stand_in.cuh.
 TF_CSR_ON_EACH_DEVICE(std::vector<ValidatedCsr> Validate(const Device& device,
                                                          const std::vector<UncheckedCsr>& inputs));
 

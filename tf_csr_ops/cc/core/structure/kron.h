@@ -52,6 +52,14 @@ Array<int64_t> KronMemberStarts(const Device& device, const Csr& a, const Csr& b
   return starts;
 }
 
+// The number of entries in the product. A GPU is waited for only if the sizes do not tell it.
+template <typename Device>
+int64_t KronEntries(const Device& device, const Csr& a, const Csr& b,
+                    const int64_t* member_starts) {
+  if (AllMembersMeet(a.shape, b.shape)) return a.nnz * b.nnz;
+  return ReadOnHost(device, member_starts + KronShape(a.shape, b.shape).members());
+}
+
 // Maps a tall row of the product to the rows of its factors.
 struct KronRows {
   struct Pair {
@@ -74,7 +82,7 @@ Csr KronAs(const Device& device, const Csr& a, const Csr& b) {
   const Shape shape = KronShape(a.shape, b.shape);
   const Array<int64_t> member_starts = KronMemberStarts(device, a, b, shape);
   const int64_t* starts = member_starts.get();
-  const int64_t tall_rows = shape.tall_rows(), nnz = ReadOnHost(device, starts + shape.members());
+  const int64_t tall_rows = shape.tall_rows(), nnz = KronEntries(device, a, b, starts);
   const NewEntries<T> entries(device, nnz);
   const KronRows rows{KronFactor(a), KronFactor(b), Broadcast(a.shape, b.shape)};
   const auto row_pointers =
@@ -118,7 +126,7 @@ void KronAdjointAs(const Device& device, const T* weights, int64_t count, const 
   const Shape shape = KronShape(a.shape, b.shape);
   const Array<int64_t> member_starts = KronMemberStarts(device, a, b, shape);
   const int64_t* starts = member_starts.get();
-  if (const int64_t nnz = ReadOnHost(device, starts + shape.members()); nnz != count) {
+  if (const int64_t nnz = KronEntries(device, a, b, starts); nnz != count) {
     Reject("the Kronecker product has ", nnz, " entries, but there are ", count, " weights");
   }
   if (count == 0) return device.Zero(values, target.nnz * sizeof(T));

@@ -31,7 +31,8 @@ Csr RepeatAs(const Device& device, const Csr& m, const Shape& shape) {
   PrefixSum(device, row_pointers.get(), rows + 1);
 
   const int64_t* starts = row_pointers.get();
-  const NewEntries<T> entries(device, ReadOnHost(device, starts + rows), m.values != nullptr);
+  const int64_t copies = shape.members() / m.shape.members();  // Each member gets as many.
+  const NewEntries<T> entries(device, m.nnz * copies, m.values != nullptr);
   const auto write = entries.writer();
   const Csr result = entries.AsMatrix(shape, m.dtype, row_pointers);
   ForEachEntry(device, result, [=] TF_CSR_HOST_DEVICE(int32_t row, int64_t entry) {

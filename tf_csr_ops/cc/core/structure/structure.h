@@ -38,6 +38,12 @@ inline Shape KronShape(const Shape& a, const Shape& b) {
   return Shape(CommonBatchDims({a, b}), int64_t{a.rows()} * b.rows(), int64_t{a.cols()} * b.cols());
 }
 
+// Whether each member of `a` meets each member of `b`. Then so does each entry, and the product has
+// a.nnz * b.nnz of them. Otherwise that depends on how the entries are divided among the members.
+inline bool AllMembersMeet(const Shape& a, const Shape& b) {
+  return KronShape(a, b).members() == int64_t{a.members()} * b.members();
+}
+
 // The Kronecker product of each pair of members. The factors have one dtype.
 template <typename Device>
 CanonicalCsr Kron(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b);

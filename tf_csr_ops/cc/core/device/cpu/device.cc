@@ -105,6 +105,10 @@ int64_t Device::TaskCount(int64_t work) const {
   return std::max(for_balance, std::min(work / kMaxTaskWork, kMaxTasks));
 }
 
+void Device::Copy(void* to, const void* from, size_t bytes) const {
+  if (bytes > 0) std::memcpy(to, from, bytes);
+}
+
 void Device::Zero(void* block, size_t bytes) const {
   if (bytes == 0) return;
   PreferHugePages(block, bytes);

@@ -55,6 +55,7 @@ class Device {
   int64_t TaskCount(int64_t work) const;
 
   void Zero(void* block, size_t bytes) const;
+  void Copy(void* to, const void* from, size_t bytes) const;
 
  private:
   Allocator allocator_;

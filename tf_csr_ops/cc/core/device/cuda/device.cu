@@ -26,9 +26,31 @@ int SharedBytesCap() {
   return cap;
 }
 
+// Bytes that travel as a kernel's argument. All arguments together may have 4 KiB.
+struct Parcel {
+  std::byte bytes[4000];
+};
+
+__global__ void UnpackKernel(const __grid_constant__ Parcel parcel, int size, std::byte* to) {
+  if (GridThread() < size) to[GridThread()] = parcel.bytes[GridThread()];
+}
+
+// A graph keeps the arguments of its kernels. It would not keep the source of a copy from the host,
+// which is gone by the time of a replay.
+void UploadInArguments(const Device& device, void* to, const void* from, size_t bytes) {
+  Parcel parcel{};
+  for (size_t first = 0; first < bytes; first += sizeof(parcel)) {
+    const int size = std::min(bytes - first, sizeof(parcel));
+    std::copy_n(static_cast<const std::byte*>(from) + first, size, parcel.bytes);
+    Launch(device, UnpackKernel, {CeilDiv(size, kBlockSize)}, parcel, size,
+           static_cast<std::byte*>(to) + first);
+  }
+}
+
 }  // namespace
 
-Device::Device(MemoryPool pool, Stream stream) : pool_(std::move(pool)), stream_(stream) {
+Device::Device(MemoryPool pool, Stream stream, Capture* capture)
+    : pool_(std::move(pool)), stream_(stream), capture_(capture) {
   Check(cudaGetDevice(&ordinal_));
   multiprocessors_ = Attribute(cudaDevAttrMultiProcessorCount, ordinal_);
   max_shared_bytes_ =
@@ -36,19 +58,22 @@ Device::Device(MemoryPool pool, Stream stream) : pool_(std::move(pool)), stream_
 }
 
 void Device::Zero(void* block, size_t bytes) const {
-  if (bytes > 0) Check(cudaMemsetAsync(block, 0, bytes, stream_));
+  if (bytes > 0 && !is_dry_run()) Check(cudaMemsetAsync(block, 0, bytes, stream_));
 }
 
 void Device::Copy(void* to, const void* from, size_t bytes) const {
-  if (bytes > 0) Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_));
+  if (bytes == 0 || is_dry_run()) return;
+  Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_));
 }
 
 void Device::CopyFromHost(void* to, const void* from, size_t bytes) const {
+  if (capture_) return UploadInArguments(*this, to, from, bytes);
   static auto* const uploads = new Uploads;  // Never freed: a copy may be under way at exit.
   if (bytes > 0) uploads->Start(to, from, bytes, stream_);
 }
 
 void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
+  if (capture_) throw CannotCapture();
   Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
   Check(cudaStreamSynchronize(stream_));
 }

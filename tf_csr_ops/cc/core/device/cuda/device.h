@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "tf_csr_ops/cc/core/base/error.h"
 #include "tf_csr_ops/cc/core/base/memory.h"
 #include "tf_csr_ops/cc/core/device/device.h"
 
@@ -26,13 +27,31 @@ struct MemoryPool {
   std::function<std::optional<MemoryLimit>()> limit;
 };
 
+// The state of an op that runs so that CUDA can capture it in a graph, to replay it later without
+// the host. Such an op only enqueues work. It never waits for the stream, so it learns nothing of
+// the data, and what it enqueues and allocates follows from the shapes alone.
+struct Capture {
+  // A dry run enqueues nothing, and its pointers lead nowhere. It shows what the op would allocate.
+  bool is_dry_run;
+  // One for each call of Validate, which cannot reject a matrix here: whether one was damaged.
+  std::vector<Array<const bool>> damage_flags = {};
+};
+
+// What a device with a Capture throws if the op goes on to wait.
+struct CannotCapture : Error {
+  CannotCapture() : Error(ErrorCode::kInternal, "a captured op has tried to wait for the GPU") {}
+};
+
 class Device {
  public:
-  Device(MemoryPool pool, Stream stream);
+  // `capture` is null for an op that may wait.
+  Device(MemoryPool pool, Stream stream, Capture* capture = nullptr);
 
   const MemoryPool& pool() const { return pool_; }
   const Allocator& allocator() const { return pool_.allocator; }
   Stream stream() const { return stream_; }
+  Capture* capture() const { return capture_; }
+  bool is_dry_run() const { return capture_ && capture_->is_dry_run; }
   int ordinal() const { return ordinal_; }
   int multiprocessors() const { return multiprocessors_; }
   int max_shared_bytes() const { return max_shared_bytes_; }  // The most for one block.
@@ -48,6 +67,7 @@ class Device {
  private:
   MemoryPool pool_;
   Stream stream_;
+  Capture* capture_;
   int ordinal_, multiprocessors_, max_shared_bytes_;
 };
 

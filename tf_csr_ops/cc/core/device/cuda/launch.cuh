@@ -71,7 +71,7 @@ template <typename... Parameters, typename... Arguments>
 void Launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
             const Arguments&... arguments) {
   constexpr int64_t kMaxHeight = 65535;  // CUDA's limit on gridDim.y.
-  if (grid.blocks == 0 || grid.layers == 0) return;
+  if (grid.blocks == 0 || grid.layers == 0 || device.is_dry_run()) return;
   if (grid.blocks > INT32_MAX) Fail(ErrorCode::kInternal, "a grid of ", grid.blocks, " blocks");
   if (grid.shared_bytes > 0) AllowSharedBytes(device, kernel, grid.shared_bytes);
   const int64_t depth = CeilDiv(grid.layers, kMaxHeight);
@@ -129,7 +129,8 @@ template <typename Algorithm>
 void RunCub(const Device& device, Algorithm algorithm) {
   size_t bytes = 0;
   Check(algorithm(nullptr, bytes));
-  Check(algorithm(Allocate<std::byte>(device.allocator(), bytes).get(), bytes));
+  const auto workspace = Allocate<std::byte>(device.allocator(), bytes);
+  if (!device.is_dry_run()) Check(algorithm(workspace.get(), bytes));
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -52,4 +52,15 @@ std::string WhyUnusable(int ordinal) {
   }
 }
 
+void RequireUsableGpu() {
+  cudaFuncAttributes attributes;
+  if (cudaFuncGetAttributes(&attributes, ProbeKernel) == cudaSuccess) return;
+  int ordinal =
+      0;  // It stays so if the driver is too old to answer, which then holds for all GPUs.
+  cudaGetDevice(&ordinal);
+  cudaGetLastError();  // This clears it, or the next launch would report it again.
+  Fail(ErrorCode::kUnavailable, "tf_csr_ops cannot use GPU ", ordinal, ": ", WhyUnusable(ordinal),
+       ". tf.device('CPU') avoids it.");
+}
+
 }  // namespace tf_csr_ops::cuda

@@ -12,10 +12,11 @@ SortedEntries SortByColumn(const Device& device, const Csr& m, RowGroups groups)
   if (nnz == 0) return {};
   const int col_bits = std::max(CeilLog2(m.shape.cols()), 1);
   const auto key_storage = Allocate<uint64_t>(device.allocator(), 2 * nnz);
-  const Array<int64_t> source_storage[] = {Allocate<int64_t>(device.allocator(), nnz),
-                                           Allocate<int64_t>(device.allocator(), nnz)};
+  // Both halves are one block, so that what stays allocated does not depend on where the sort ends.
+  // A dry run does not learn that.
+  const auto source_storage = Allocate<int64_t>(device.allocator(), 2 * nnz);
   cub::DoubleBuffer<uint64_t> keys(key_storage.get(), key_storage.get() + nnz);
-  cub::DoubleBuffer<int64_t> sources(source_storage[0].get(), source_storage[1].get());
+  cub::DoubleBuffer<int64_t> sources(source_storage.get(), source_storage.get() + nnz);
 
   ForEach(device, nnz,
           [groups, col_bits, cols = m.cols.get(), keys = keys.Current(),
@@ -33,7 +34,7 @@ SortedEntries SortByColumn(const Device& device, const Csr& m, RowGroups groups)
           [col_bits, keys = keys.Current(), cols = sorted_cols.get()] __device__(int64_t i) {
             cols[i] = keys[i] & ((uint64_t{1} << col_bits) - 1);
           });
-  return {sorted_cols, source_storage[sources.selector]};
+  return {sorted_cols, Array<int64_t>(source_storage, sources.Current())};
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/format/cuda/stand_in.cuh"
 #include "tf_csr_ops/cc/core/format/cuda/validate.h"
 #include "tf_csr_ops/cc/core/format/cuda/validator.cuh"
 
@@ -149,8 +150,20 @@ std::vector<ValidatedCsr> Validation::Finish() const {
   return validated;
 }
 
+std::vector<ValidatedCsr> Validation::FinishWithoutWaiting() const {
+  const Array<const bool> is_damaged = FlagDamage(device_, findings_.get(), inputs_.size());
+  device_.capture()->damage_flags.push_back(is_damaged);
+  std::vector<ValidatedCsr> validated;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    validated.push_back({inputs_[i].name, CopyOrStandIn(device_, matrices_[i], is_damaged.get()),
+                         /*is_canonical=*/true});
+  }
+  return validated;
+}
+
 std::vector<ValidatedCsr> Validate(const Device& device, const std::vector<UncheckedCsr>& inputs) {
-  return Validation(device, inputs).Finish();
+  const Validation validation(device, inputs);
+  return device.capture() ? validation.FinishWithoutWaiting() : validation.Finish();
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -27,6 +27,8 @@ class Validation {
 
   // Waits for the outcome, and rejects a malformed operand.
   std::vector<ValidatedCsr> Finish() const;
+  // For a device with a Capture. It gives operands that are safe to use, as stand_in.cuh explains.
+  std::vector<ValidatedCsr> FinishWithoutWaiting() const;
 
  private:
   const Device& device_;
