@@ -30,6 +30,21 @@ def graph(nodes, form="matrix", seed=0):
     )
 
 
+def graphs_of_sizes(sizes, form):
+    spec = {
+        "matrix": csr.CSRMatrix.Spec,
+        "sparse_tensor": tf.SparseTensorSpec,
+        "dense": tf.TensorSpec,
+    }[form]
+    inputs = spec([None, WIDTH]), spec([None, None]), tf.TensorSpec([4], tf.int32)
+    with tf.device("CPU"):
+        graphs = [graph(nodes, form) for nodes in sizes]
+        dataset = tf.data.Dataset.from_generator(
+            lambda: graphs, output_signature=(inputs, tf.TensorSpec([None, 2]))
+        )
+        return dataset.apply(tf.data.experimental.assert_cardinality(len(graphs))).cache()
+
+
 class Subclassed(keras.Model):
     def __init__(self):
         super().__init__()

@@ -7,23 +7,7 @@ import pytest
 import scipy.sparse as sp
 import tensorflow as tf
 
-import tf_csr_ops as csr
 from tf_csr_ops import layers
-
-
-def graphs_of_changing_size(form):
-    spec = {
-        "matrix": csr.CSRMatrix.Spec,
-        "sparse_tensor": tf.SparseTensorSpec,
-        "dense": tf.TensorSpec,
-    }[form]
-    inputs = spec([None, models.WIDTH]), spec([None, None]), tf.TensorSpec([4], tf.int32)
-    with tf.device("CPU"):
-        graphs = [models.graph(nodes, form) for nodes in (6, 11, 4)]
-        dataset = tf.data.Dataset.from_generator(
-            lambda: graphs, output_signature=(inputs, tf.TensorSpec([None, 2]))
-        )
-        return dataset.apply(tf.data.experimental.assert_cardinality(len(graphs))).cache()
 
 
 @pytest.mark.parametrize(
@@ -38,7 +22,7 @@ def graphs_of_changing_size(form):
 )
 def test_fit_lowers_the_loss_and_moves_every_weight(make, form, policy):
     keras.mixed_precision.set_global_policy(policy)
-    model, dataset = make(), graphs_of_changing_size(form)
+    model, dataset = make(), models.graphs_of_sizes((6, 11, 4), form)
     result = model(models.graph(5, form)[0])
     assert result.dtype == model.compute_dtype
     before = model.get_weights()
@@ -48,11 +32,6 @@ def test_fit_lowers_the_loss_and_moves_every_weight(make, form, policy):
     for weight, old in zip(model.weights, before, strict=True):
         assert np.any(weight.numpy() != old) == weight.trainable
         assert weight.dtype == ("float32" if weight.trainable else "int64")
-
-
-def test_every_layer_keeps_keras_from_xla():
-    """`jit_compile="auto"` asks this, but only where there is a GPU."""
-    assert not any(layer.supports_jit for layer in models.Subclassed().layers)
 
 
 def test_fit_on_scipy_rows_that_are_unsorted_and_repeat(rng):

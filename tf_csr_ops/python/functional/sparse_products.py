@@ -22,6 +22,16 @@ def whole(a: Sparse, b: Sparse, transpose_a: bool, transpose_b: bool, algorithm:
     return Sparse(*arrays, shape)
 
 
+def dense_by_transposed(a: Sparse, b: Sparse) -> tf.Tensor:
+    """`a @ b.T` as a dense tensor, for a single matrix `b`. Unlike `whole`, XLA can compile it."""
+    shape = shapes.of_product(a.shape, b.shape, False, True)
+    x, y = a.arrays(), b.arrays()
+    dims = tf.concat([x.dense_shape[:-1], y.dense_shape[:1]], 0)
+    product = ops.matmul_to_dense(x, y, False, True, dims)
+    product.set_shape(shape)
+    return product
+
+
 def selected(
     a: Sparse, b: Sparse, transpose_a: bool, transpose_b: bool, selection: ops.Selection
 ) -> Sparse:

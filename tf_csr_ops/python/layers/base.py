@@ -17,9 +17,16 @@ serializable = keras.saving.register_keras_serializable("tf_csr_ops")
 
 
 class Layer(keras.layers.Layer):  # type: ignore[misc]
-    """The base of our layers. It takes sparse inputs, and keeps Keras from turning XLA on."""
+    """The base of our layers, which takes sparse inputs.
 
-    def __init__(self, **options: Any) -> None:
+    Keras uses XLA for a model only if `supports_jit` is true of all its layers. XLA compiles again
+    for each new size, and graphs and segments often change theirs at every step. So by default a
+    layer says no.
+    """
+
+    _supports_jit_by_default = False
+
+    def __init__(self, *, supports_jit: bool | None = None, **options: Any) -> None:
         if (backend := keras.backend.backend()) != "tensorflow":
             raise RuntimeError(
                 f"{type(self).__name__} runs TensorFlow ops, but Keras's backend is {backend!r}: "
@@ -27,7 +34,10 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
             )
         # With autocast, Keras would round a graph's edge weights to 16 bits before we sum them.
         super().__init__(**options | {"autocast": False})
-        self.supports_jit = False
+        if supports_jit not in (True, False, None):
+            raise ValueError(f"supports_jit must be True, False or None, not {supports_jit!r}")
+        self._chosen_supports_jit = supports_jit
+        self.supports_jit = self._supports_jit_by_default if supports_jit is None else supports_jit
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Converts any SciPy matrices among the inputs first, since Keras would refuse them."""
@@ -35,6 +45,10 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
             lambda x: as_matrix_or_tensor(x) if sp.issparse(x) else x, inputs
         )
         return super().__call__(inputs, *args, **kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        chosen = self._chosen_supports_jit
+        return {**super().get_config(), **({} if chosen is None else {"supports_jit": chosen})}
 
     def _as_operand(self, x: Any, dtype: Any = None) -> Any:
         """A CSRMatrix if `x` is sparse, or else a tensor, in the compute dtype by default."""

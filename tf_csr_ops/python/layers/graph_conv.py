@@ -29,7 +29,8 @@ class GraphConv(graphs.GraphLayer):
             to zero gets nothing. With "symmetric" it also sends nothing, and a negative sum gives
             NaN.
         self_loops: whether to add the identity.
-        **options: those of `keras.layers.Dense`.
+        **options: those of `keras.layers.Dense`, and `supports_jit`. Set that to True if the graph
+            keeps its size, to let Keras compile the model with XLA.
 
     Returns:
         When called, a dense tensor, [..., nodes, units]. In a padded batch, the nodes that a Keras

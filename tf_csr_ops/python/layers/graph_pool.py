@@ -43,6 +43,11 @@ class GraphPool(graphs.GraphLayer):
 
     def __init__(self, units: int, top_k: int = 2, **options: Any) -> None:
         super().__init__(units, **options)
+        if self.supports_jit:
+            raise ValueError(
+                "GraphPool cannot have supports_jit=True: its sizes depend on the data, so XLA "
+                "cannot compile it"
+            )
         self.top_k = positive("top_k", top_k)
         self.supports_masking = True
 

@@ -28,7 +28,8 @@ class SparseMatMul(Layer):
         top_k: keeps this many of each row's largest entries.
         threshold: keeps the entries that are greater.
         algorithm: as for `tf_csr_ops.matmul`.
-        **options: those of `keras.layers.Layer`.
+        **options: those of `keras.layers.Layer`, and `supports_jit`. Set that to True if the
+            inputs keep their sizes and XLA can compile their product, to let Keras use it.
 
     Returns:
         When called, what `tf_csr_ops.matmul` gives with these options.
