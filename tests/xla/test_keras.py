@@ -34,10 +34,12 @@ class Propagate(keras.layers.Layer):
 class MadeInBuild(keras.Model):
     """Keras cannot ask these layers whether they object to XLA, since they come after `compile`."""
 
+    choice = True
+
     def build(self, _):
         self.embed = csr.layers.SparseDense(6, density=0.5, seed=0)
-        self.relate = csr.layers.SegmentDense(6, 3)
-        self.convolve = csr.layers.GraphConv(2, hops=2)
+        self.relate = csr.layers.SegmentDense(6, 3, supports_jit=self.choice)
+        self.convolve = csr.layers.GraphConv(2, hops=2, supports_jit=self.choice)
 
     def call(self, inputs):
         features, adjacency, ptr = inputs
@@ -124,51 +126,108 @@ class Calling(keras.Model):
         return self.function(self.layer, *(inputs if isinstance(inputs, tuple) else [inputs]))
 
 
-def compiled_steps(model, jit_compile, *data, **options):
+class OwnStep(keras.Model):
+    """Its step calls another model, as that of a GAN does."""
+
+    def __init__(self, layer):
+        super().__init__()
+        self.inner = Calling(layer, lambda layer, x: layer(x))
+
+    def train_step(self, data):
+        return {"loss": tf.reduce_sum(self.inner(data[0]))}
+
+
+def compiled_steps(model, jit_compile, *data, steps_per_execution=1, **options):
     """Trains, and counts the steps that XLA has run."""
     count, train_step = tf.Variable(0.0), model.train_step
 
     def counting_step(data):
-        count.assign_add(float(tf.__internal__.get_enclosing_xla_context() is not None))
+        count.assign_add(is_run_by_xla())
         return train_step(data)
 
     model.train_step = counting_step
-    model.compile("sgd", "mse", jit_compile=jit_compile)
+    model.compile("sgd", "mse", jit_compile=jit_compile, steps_per_execution=steps_per_execution)
     history = model.fit(*data, shuffle=False, verbose=0, **options).history
     assert np.isfinite(history["loss"]).all()
     return int(count)
 
 
+def is_run_by_xla():
+    """1 or 0. Under XLA, an op finds itself on none of the listed devices."""
+    return tf.cast(tf.equal(tf.raw_ops.DeviceIndex(device_names=["CPU", "GPU"]), 2), tf.float32)
+
+
 @pytest.mark.filterwarnings("ignore:Model doesn't support `jit_compile=True`")
-@pytest.mark.parametrize("form", ["matrix", "sparse_tensor"])
+@pytest.mark.parametrize("form", models.FORMS)
 @pytest.mark.parametrize(
-    ("kind", "function", "most"),
+    ("kind", "function"),
     [
-        ("GraphConv", lambda layer, x, a, ptr: layer([x, a]), 0),
-        ("SegmentDense", lambda layer, x, a, ptr: layer([x, ptr]), 0),
-        ("SparseDense", lambda layer, x, a, ptr: layer(x), 1),
-        ("SparseDense", lambda layer, x, a, ptr: layer(csr.matmul(a, csr.matmul(x, tf.eye(5)))), 2),
+        ("GraphConv", lambda layer, x, a, ptr: layer([x, a])),
+        ("SegmentDense", lambda layer, x, a, ptr: layer([x, ptr])),
+        ("SparseDense", lambda layer, x, a, ptr: layer(x)),
+        ("SparseDense", lambda layer, x, a, ptr: layer(csr.matmul(a, csr.matmul(x, tf.eye(5))))),
     ],
-    ids=["graph", "segments", "sparse_features", "own_product"],
+    ids=["graph", "segments", "features", "own_product"],
 )
-def test_sizes_that_change_are_not_compiled_at_each_step(default, kind, function, most, form):
+def test_sizes_that_change_are_not_compiled_at_each_step(default, kind, function, form):
     model = Calling(getattr(csr.layers, kind)(2), function)
     graphs = models.graphs_of_sizes(range(4, 12), form)
-    assert compiled_steps(model, default, graphs) <= most
+    assert compiled_steps(model, default, graphs) == (kind == "SparseDense" and form == "dense")
 
 
-@pytest.mark.filterwarnings("ignore:Model doesn't support `jit_compile=True`")
+MODELS = {
+    "declared": lambda layer: keras.Sequential([keras.Input((20,), sparse=True), layer]),
+    "deferred": lambda layer: keras.Sequential([layer]),
+    # XLA cannot compile Keras's own product with a sparse input.
+    "behind_dense": lambda layer: keras.Sequential(
+        [keras.Input((20,), sparse=True), keras.layers.Dense(20), layer]
+    ),
+    "subclassed": lambda layer: Calling(layer, lambda layer, x: layer(x)),
+    "own_step": OwnStep,
+}
+
+
+@pytest.mark.parametrize("steps_per_execution", [1, 4])
+@pytest.mark.parametrize("name", MODELS)
+def test_sparse_batches_are_never_compiled(default, rng, name, steps_per_execution):
+    model = MODELS[name](csr.layers.SparseDense(2, density=0.5))
+    data = sp.csr_array(models.sparse_values(rng, 64, 20)), np.ones((64, 2))
+    options = {"batch_size": 8, "steps_per_execution": steps_per_execution}
+    assert compiled_steps(model, default, *data, **options) == 0
+
+
+def test_a_repeated_position_is_still_summed(default):
+    model = MODELS["subclassed"](csr.layers.SparseDense(1, density=1, kernel_initializer="ones"))
+    model.compile(jit_compile=default)
+    x = sp.csr_array(([1.0, 2.0], [1, 1], [0, 2]), (1, 20), np.float32)
+    assert model.predict(x, verbose=0).tolist() == [[3]]
+
+
+def test_all_dense_batches_are_compiled_but_a_short_one(default, rng):
+    model = MODELS["deferred"](csr.layers.SparseDense(2, density=0.5))
+    data = rng.normal(size=(36, 20)), np.ones((36, 2))
+    assert compiled_steps(model, default, *data, batch_size=8, epochs=3) == 3 * 4
+
+
 @pytest.mark.parametrize(
-    ("declared", "sparse", "steps"), [(True, True, 0), (False, True, 1), (False, False, 8)]
+    "own",
+    [
+        lambda m: m @ m,
+        lambda m: m + m,
+        lambda m: m.prune(),
+        lambda m: csr.matmul(m, m, top_k=1),
+        lambda m: tf.function(lambda: csr.CSRMatrix.from_variant(m.to_variant(), m.dtype))(),
+    ],
 )
-def test_sparse_dense_on_batches_of_rows(default, rng, declared, sparse, steps):
-    x = models.sparse_values(rng, 64, 20)
-    layer = csr.layers.SparseDense(2, density=0.5)
-    if declared:
-        model = keras.Sequential([keras.Input((20,), sparse=True), layer])
-    else:
-        model = Calling(layer, lambda layer, x: layer(x))
-    inputs = sp.csr_array(x) if sparse else x
-    assert compiled_steps(model, default, inputs, np.ones((64, 2)), batch_size=8) == steps
-    expected = x @ layer.kernel.to_dense() + layer.bias
-    np.testing.assert_allclose(model.predict(inputs, verbose=0), expected, atol=1e-5)
+def test_an_op_that_xla_refuses_still_works_beside_sparse_dense(default, own):
+    m = csr.eye(4)
+    model = Calling(csr.layers.SparseDense(4), lambda layer, x: csr.matmul(layer(x), own(m)))
+    assert compiled_steps(model, default, np.ones((4, 3)), np.ones((4, 4)), epochs=2) == 0
+
+
+@pytest.mark.parametrize("choice", [None, True])
+def test_layers_made_in_build_still_decide(default, choice):
+    model = MadeInBuild()
+    model.choice = choice
+    dataset = tf.data.Dataset.from_tensors(models.graph(NODES))
+    assert compiled_steps(model, default, dataset, epochs=3) == (3 if choice else 0)

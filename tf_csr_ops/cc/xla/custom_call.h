@@ -2,13 +2,12 @@
 //
 // An op becomes an XLA custom call:
 //
-//   its target        is the op's name, or CapturableTarget of that;
-//   its attributes    are the op's name, attributes and settings, and the inputs that are
-//   constants; its operands      are the other inputs, in the order of the signature, and then any
-//   number of
-//                     flags, each of which tells that XLA has padded an input;
-//   its results       are the outputs for which IsComputed holds, in the same order. A capturable
-//                     call has one more, which is its scratch.
+// - Its target is the op's name, or CapturableTarget of that.
+// - Its attributes are the op's name, attributes and settings, and the inputs that are constants.
+// - Its operands are the other inputs, in the order of the signature. Any number of flags follow,
+//   each of which tells that XLA has padded an input.
+// - Its results are the outputs for which IsComputed holds, in the same order. A capturable call
+//   has one more, which is its scratch.
 #pragma once
 
 #include <cstddef>

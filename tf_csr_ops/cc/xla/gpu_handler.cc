@@ -4,8 +4,6 @@
 // XLA gathers the kernels of a compiled function in *command buffers*, which are CUDA graphs, to
 // start them all at once. Each op has two handlers: one that a command buffer can capture, and one
 // for the calls that have to wait for the GPU.
-#include <cstddef>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>

@@ -8,6 +8,7 @@ import keras
 import scipy.sparse as sp
 import tensorflow as tf
 
+from tf_csr_ops.python.layers import compiled_steps
 from tf_csr_ops.python.matrix.csr_matrix import as_matrix_or_tensor
 from tf_csr_ops.python.matrix.operands import is_sparse
 
@@ -40,7 +41,8 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
         self.supports_jit = self._supports_jit_by_default if supports_jit is None else supports_jit
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        """Converts any SciPy matrices among the inputs first, since Keras would refuse them."""
+        compiled_steps.keep_from_xla_if_needed(self)
+        # Keras would refuse SciPy's matrices.
         inputs = keras.tree.map_structure(
             lambda x: as_matrix_or_tensor(x) if sp.issparse(x) else x, inputs
         )

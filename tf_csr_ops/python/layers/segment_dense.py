@@ -78,7 +78,10 @@ class SegmentDense(AffineLayer):
         return self._finish(product, matmul(choice, self._as_operand(self.bias)))
 
     def _segment_of_each_row(self, x: Any, ptr: Any) -> tf.Tensor:
-        """The op multiplies a one for each row by its segment's number, and so checks `ptr` too."""
+        """For each row of `x`, the number of its segment.
+
+        `segment_matmul` finds them, by multiplying ones with those numbers, and checks `ptr` too.
+        """
         rows = dense_shape_of(unwrap(x) if isinstance(x, CSRMatrix) else x)[0]
         numbers = tf.range(self.kernel.shape[0], dtype=tf.float64)[:, None, None]
         return tf.cast(segment_matmul(tf.ones([rows, 1], tf.float64), ptr, numbers)[:, 0], tf.int64)

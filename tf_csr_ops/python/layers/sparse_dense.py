@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import sparse_products
 from tf_csr_ops.python.functional.sparse import Sparse
-from tf_csr_ops.python.layers import kernel_functions, varying_sizes
+from tf_csr_ops.python.layers import kernel_functions
 from tf_csr_ops.python.layers.affine import AffineLayer, affine_options, times_kernel
-from tf_csr_ops.python.layers.base import Shape, is_sparse_input, serializable
+from tf_csr_ops.python.layers.base import Shape, serializable
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.fields import unwrap
 from tf_csr_ops.python.runtime import tf_private
@@ -29,9 +29,9 @@ class SparseDense(AffineLayer):
         seed: for the pattern. Without one it follows `keras.utils.set_random_seed`.
         **options: those of `keras.layers.Dense`. Keras's norm constraints act along the axes of the
             kernel, as they do there. The kernel's initializer and regularizer, and any other
-            constraint, get the vector of stored values. The layer lets Keras use XLA until it
-            meets sparse inputs, which would be compiled again for each number of entries.
-            `supports_jit=True` or `False` decides that for good.
+            constraint, get the vector of stored values. The layer lets Keras use XLA for steps
+            whose inputs are dense and keep their shape. `supports_jit=True` or `False` decides that
+            for all steps.
 
     Attributes:
         kernel_values: the variable that holds the stored values, in the order of `kernel.T`.
@@ -151,23 +151,12 @@ class SparseDense(AffineLayer):
 
     def call(self, inputs: Any) -> tf.Tensor:
         inputs = self._as_operand(inputs)
-        is_sparse = isinstance(inputs, CSRMatrix)
-        if self._chosen_supports_jit is None and (
-            is_sparse or varying_sizes.step_takes_graphs_of_varying_size()
-        ):
-            varying_sizes.turn_xla_off(self)
         kernel = self._transposed_kernel(self._as_operand(self.kernel_values))
-        if is_sparse and tf_private.is_traced_for_xla():
+        if isinstance(inputs, CSRMatrix) and tf_private.compiled_traces():
             product = sparse_products.dense_by_transposed(unwrap(inputs), unwrap(kernel))
         else:
             product = times_kernel(inputs, kernel, transpose_kernel=True)
         return self._finish(product, self.bias)
-
-    def compute_output_spec(self, inputs: Any) -> Any:
-        # A Functional model learns here, before it is compiled, that the inputs will be sparse.
-        if self._chosen_supports_jit is None and is_sparse_input(inputs):
-            self.supports_jit = False
-        return super().compute_output_spec(inputs)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], self.units)

@@ -1,12 +1,15 @@
 """Every use of TensorFlow's private Python names, so that a new version is checked in one place."""
 
+import inspect
+import traceback
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.autograph.operators import control_flow as autograph_control_flow
 from tensorflow.python.eager import backprop, context
+from tensorflow.python.eager.polymorphic_function import tracing_compilation
 from tensorflow.python.eager.record import could_possibly_record, stop_recording
 from tensorflow.python.framework import cpp_shape_inference_pb2, kernels, op_def_registry, ops
 from tensorflow.python.framework.ops import EagerTensor
@@ -24,6 +27,8 @@ __all__ = ["EagerTensor", "constant_value_as_shape", "could_possibly_record", "s
 # The functions behind a tensor's `+`, `==` and `!=`. Its other operators call public ones.
 TENSOR_ADD = tf.__operators__.add
 TENSOR_EQUALITY = tf.__operators__.eq, tf.__operators__.ne
+
+_MUST_COMPILE = "_XlaMustCompile"  # The attribute that `jit_compile=True` gives a function.
 
 
 def exempt_from_autograph(package: str) -> None:
@@ -44,26 +49,43 @@ def set_flag(op: tf.Operation, name: str, value: bool) -> None:
     op._set_attr(name, tf.compat.v1.AttrValue(b=value))
 
 
-def is_traced_for_xla() -> bool:
-    """Whether the function that is being traced, or one around it, has `jit_compile=True`."""
-    return bool(control_flow_util.GraphOrParentsInXlaContext(ops.get_default_graph()))
+class CompiledTrace(NamedTuple):
+    """A tf.function with `jit_compile=True`, while it is being traced."""
+
+    name: str
+    graph: Any
+    attributes: dict[str, Any]  # TensorFlow reads them when the trace ends.
+
+    def run_without_xla(self) -> None:
+        """Applies to this trace and to later ones. Earlier traces of the function stay compiled."""
+        self.attributes[_MUST_COMPILE] = False
+
+    def at_end(self, callback: Callable[[], None]) -> None:
+        """Calls back once the function's body has been traced."""
+        self.graph._add_scope_exit_callback(callback)
+
+    def op_types(self) -> set[str]:
+        """Those in the graph, and in the loops, conditions and functions that it calls."""
+        inner = (function.cached_definition for function in self.graph._functions.values())
+        nested = {node.op for definition in inner for node in definition.node_def}
+        return nested | {op.type for op in self.graph.get_operations()}
 
 
-def is_argument_of_compiled_function(tensor: tf.Tensor) -> bool:
-    """Whether a tensor enters the outermost function with `jit_compile=True` being traced."""
-    graph = tensor.graph
-    if tensor.op.type != "Placeholder" or not graph.building_function:
-        return False
-    if control_flow_util.InXlaContext(graph):
-        return True
-    # If the function is traced by a call, TensorFlow puts its XLA context on the caller's graph. No
-    # op has been made in it there, as one would if the caller were the compiled function.
-    caller = graph.outer_graph
-    return (
-        control_flow_util.InXlaContext(caller)
-        and not graph.is_control_flow_graph
-        and not any(map(control_flow_util.IsInXLAContext, caller.get_operations()[-1:]))
-    )
+def compiled_traces() -> list[CompiledTrace]:
+    """The compiled functions that are being traced now, from the outermost one inward.
+
+    A graph does not tell whether it will be compiled. Only the call that traces it knows, so this
+    looks for such calls on the stack.
+    """
+    if not control_flow_util.GraphOrParentsInXlaContext(ops.get_default_graph()):
+        return []
+    traces = []
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code is tracing_compilation._create_concrete_function.__code__:
+            options, graph = frame.f_locals["tracing_options"], frame.f_locals["func_graph"]
+            if (options.attributes or {}).get(_MUST_COMPILE):
+                traces.append(CompiledTrace(options.name, graph, options.attributes))
+    return traces[::-1]
 
 
 def skipped_inputs(op: Any) -> Sequence[int]:

@@ -65,7 +65,7 @@ def check_operand_shape(dense_shape: tf.Tensor, shape: tf.TensorShape) -> tf.Ten
     if dense_shape.op.type == _CHECK and static_shape(dense_shape).is_subtype_of(shape):
         return dense_shape
     checked = check_shape(dense_shape, shape)
-    if not _must_be_constant(dense_shape, shape):
+    if not _search_must_pass(dense_shape, shape):
         return checked
     # This is `checked`, but the search follows all inputs of the op, and so gets around the check.
     detour = tf.concat([checked, dense_shape[:0]], 0)
@@ -104,14 +104,20 @@ def static_shape(dense_shape: tf.Tensor) -> tf.TensorShape:
     return tf.TensorShape([None if dim < 0 else dim for dim in dims] or None)
 
 
-def _must_be_constant(dense_shape: tf.Tensor, shape: tf.TensorShape) -> bool:
+def _search_must_pass(dense_shape: tf.Tensor, shape: tf.TensorShape) -> bool:
     """Whether the search is to go on past the check, to where `dense_shape` comes from."""
     if shape.is_fully_defined():
-        # The check is then made while compiling. Made at each call, it would have a GPU wait.
-        return tf_private.is_argument_of_compiled_function(dense_shape)
+        # As a constant, an argument is checked while compiling. A check at each call would have a
+        # GPU wait.
+        return _is_argument_of_compiled_function(dense_shape)
     # Only an argument of the function can give the constant. But from the result of a call, the
     # search would go on to all arguments of that call.
     return not _is_result_of_call(dense_shape)
+
+
+def _is_argument_of_compiled_function(tensor: tf.Tensor) -> bool:
+    traces = tf_private.compiled_traces() if tensor.op.type == "Placeholder" else []
+    return bool(traces) and tensor.graph is traces[0].graph
 
 
 def _is_result_of_call(tensor: tf.Tensor) -> bool:

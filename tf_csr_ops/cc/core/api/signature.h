@@ -70,8 +70,9 @@ class Signature {
   Signature& IndexTypes(std::vector<ElementType> types);
   // Makes each input and output a list of tensors. All lists of a call have the same length.
   Signature& OnLists();
-  // For an op that must not be captured on a GPU, where an unsorted matrix counts as damaged, or
-  // that calls a library which a dry run cannot stop. Any other wait is found by the dry run.
+  // Keeps the op from being captured on a GPU. A dry run finds most waits by itself, so this is for
+  // two cases. A constructor has to accept unsorted rows, which a captured op takes for damage. And
+  // a sparse product may call cuSPARSE, which would really run in a dry run.
   Signature& AlwaysWaits();
 
   Signature& Flag(std::string name, std::optional<bool> default_value = false);

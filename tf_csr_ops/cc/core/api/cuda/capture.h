@@ -2,7 +2,7 @@
 // memory is allocated beforehand.
 //
 // No op states how much scratch it needs. A dry run of the op itself measures that, and also finds
-// out whether it would wait. So an op that can be captured is, with no code of its own for that.
+// out whether it would wait. So an op needs no code of its own to be captured.
 #pragma once
 
 #include <cstddef>
