@@ -32,6 +32,10 @@ struct GatherTuning {
   // A row is long from twice the average on, but within these bounds. Higher ones let a row hold up
   // the rest of its warp for longer. Lower ones send more rows through the table of pieces.
   static constexpr int kMinLongEntries = 32, kMaxLongEntries = 256;
+  // With fewer entries than it takes threads to keep the GPU busy, the time is that of the longest
+  // share, so the lower bound drops. On an H200 that made skewed graphs up to 1.8 times as fast,
+  // and changed nothing for even ones.
+  static constexpr int kMinLongEntriesIfSmall = 8;
   // Larger pieces share a row among fewer warps. Smaller ones spend more of their time on passing
   // sums through scratch.
   static constexpr int kMinPieceEntries = 8;
@@ -71,8 +75,10 @@ inline GatherPlan PlanGather(const Device& device, const Links& links, int32_t p
       CeilLog2(std::min<int64_t>(std::clamp(to_be_busy, usual, most), groups.count()));
 
   // The number of entries from which a row is long, and the number in a piece.
+  const bool is_small = links.nnz * links.repeats() < multiprocessors * Tuning::kBusyThreads;
   const int64_t long_entries = std::clamp<int64_t>(
-      2 * mean_row >> groups_shift, Tuning::kMinLongEntries, Tuning::kMaxLongEntries);
+      2 * mean_row >> groups_shift,
+      is_small ? Tuning::kMinLongEntriesIfSmall : Tuning::kMinLongEntries, Tuning::kMaxLongEntries);
   const int64_t long_row = long_entries << groups_shift;
   const int64_t max_pieces = multiprocessors * Tuning::kMaxPiecesPerMultiprocessor;
   const int64_t piece = std::max<int64_t>(

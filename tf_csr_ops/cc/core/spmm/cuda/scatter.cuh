@@ -74,7 +74,7 @@ void ScatterRows(const Device& device, const UncheckedCsr& s, const Links& links
   // A warp follows its entries one after another. So a small matrix gives each fewer, until a
   // multiprocessor has this many warps. More would only repeat the search for rows, and fewer would
   // leave the GPU idle.
-  constexpr int kBusyWarps = 32;
+  constexpr int kBusyWarps = 64;
   const LaneGroups groups(links.width / kPackSize, 1, kWarpSize);
   const int64_t share = links.nnz * links.repeats() / (device.multiprocessors() * kBusyWarps);
   const int warp_entries = 1 << CeilLog2(std::clamp<int64_t>(share, groups.count(), kWarpSize));
