@@ -38,8 +38,7 @@ def test_each_library_takes_the_step_that_numpy_does(column, model, as_in_worker
     assert task.find_mistake(task.run(), case, expected_losses(case)) is None
 
 
-@pytest.mark.parametrize("device", ["CPU"], indirect=True)
-def test_our_step_compiles_on_the_cpu(as_in_worker):
+def test_our_step_compiles(as_in_worker):
     case = generated.generator("gcn-5x2")()
     task = TABLES["steps"].columns["ours, xla"].task(case, as_in_worker)
     assert task.find_mistake(task.run(), case, expected_losses(case)) is None
@@ -55,11 +54,11 @@ def test_the_check_catches_each_kind_of_mistake(device):
 
 
 def test_the_check_catches_a_missing_gradient(monkeypatch, as_in_worker):
-    shares = step_tasks._attention_shares
+    attend = step_tasks.GatherAndSegments.attend
     monkeypatch.setattr(
-        step_tasks,
-        "_attention_shares",
-        lambda graph, z, weights: shares(graph, tf.stop_gradient(z), weights),
+        step_tasks.GatherAndSegments,
+        "attend",
+        lambda self, graph, shares, z: attend(self, graph, shares, tf.stop_gradient(z)),
     )
     case = generated.generator("gat-5x2")()
     task = step_tasks.GatherAndSegments(case, as_in_worker, jit_compile=False)

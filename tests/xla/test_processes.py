@@ -61,6 +61,8 @@ AUTO_CLUSTERED = """
     import models, numpy as np, tensorflow as tf
     import tf_csr_ops as csr
 
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
     def program(indices, values, x):
         with tf.GradientTape() as tape:
             tape.watch(values)
