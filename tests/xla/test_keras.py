@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import tensorflow as tf
+from raw_ops import COMPILED_OPS, OPS
 
 import tf_csr_ops as csr
+from tf_csr_ops.python.layers.compiled_steps import _REFUSED_BY_XLA
 
 NODES = 12
 
@@ -223,6 +225,10 @@ def test_an_op_that_xla_refuses_still_works_beside_sparse_dense(default, own):
     m = csr.eye(4)
     model = Calling(csr.layers.SparseDense(4), lambda layer, x: csr.matmul(layer(x), own(m)))
     assert compiled_steps(model, default, np.ones((4, 3)), np.ones((4, 4)), epochs=2) == 0
+
+
+def test_the_layers_know_every_op_that_xla_refuses():
+    assert set(OPS) - set(COMPILED_OPS) == _REFUSED_BY_XLA
 
 
 @pytest.mark.parametrize("choice", [None, True])
