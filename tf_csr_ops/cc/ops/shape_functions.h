@@ -94,12 +94,29 @@ inline absl::Status MemberProductShapes(InferenceContext* c) {
   return absl::OkStatus();
 }
 
+// Gives the outputs the shapes of these inputs, and leaves any further ones unknown.
+inline tf::OpShapeInferenceFn LikeInputs(std::vector<std::string> names) {
+  return [names](InferenceContext* c) {
+    TF_RETURN_IF_ERROR(tf::shape_inference::UnknownShape(c));
+    for (size_t i = 0; i < names.size(); ++i) {
+      std::vector<ShapeHandle> shapes;
+      TF_RETURN_IF_ERROR(c->input(names[i], &shapes));
+      c->set_output(i, shapes[0]);
+    }
+    return absl::OkStatus();
+  };
+}
+
 // An op is listed here only if it has an output that is not a vector, or a more exact rule.
 inline tf::OpShapeInferenceFn ShapeFunction(const api::Signature& op) {
   const std::map<std::string, tf::OpShapeInferenceFn> special = {
+      {"TfCsrAttention", tf::shape_inference::UnknownShape},
+      {"TfCsrAttentionGradients", LikeInputs({"query", "key", "value"})},
       {"TfCsrCheckShape", tf::shape_inference::UnchangedShape},
+      {"TfCsrDropoutFactors", LikeInputs({"like"})},
       {"TfCsrGroupedMatMul", MemberProductShapes},
       {"TfCsrIndices", IndexPerEntry},
+      {"TfCsrLargestEntries", DenseOfGivenShape},
       {"TfCsrMatMulToDense", DenseOfGivenShape},
       {"TfCsrReduce", DenseOfGivenShape},
       {"TfCsrSampleToVariant", VariantLikeFirstInput},
@@ -107,6 +124,9 @@ inline tf::OpShapeInferenceFn ShapeFunction(const api::Signature& op) {
       {"TfCsrSegmentOuter", SegmentOuterShape},
       {"TfCsrSpmm", tf::shape_inference::UnknownShape},
       {"TfCsrSpmmToShape", DenseOfGivenShape},
+      {"TfCsrSpmmWinners", LikeInputs({"product", "product"})},
+      {"TfCsrTake", LikeInputs({"positions"})},
+      {"TfCsrTakeAdjoint", DenseOfGivenShape},
       {"TfCsrToVariant", VariantOfStaticShape},
   };
   if (const auto found = special.find(op.name()); found != special.end()) return found->second;

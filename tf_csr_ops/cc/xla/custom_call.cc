@@ -59,15 +59,22 @@ api::Settings DecodeSettings(const ffi::Dictionary& call) {
           "XLA's device", /*sizes_are_fixed=*/true};
 }
 
-// In an op that compiles, each constant is a vector of int32 or of int64.
+// In an op that compiles, each constant is a vector of int32 or of int64, or a float64 scalar. That
+// travels as an int64 with the same bits, since a decimal text could round it.
+std::vector<int64_t> ConstantElements(const api::Inputs& inputs, const api::TensorSpec& spec) {
+  if (spec.type != api::ElementType::kFloat64) return inputs.Integers(spec.name);
+  return {BitCast<int64_t>(inputs.Scalar<double>(spec.name))};
+}
+
 bool IsNarrow(const api::TensorSpec& input, const api::Attributes& attributes) {
   const bool is_index = input.type == api::ElementType::kIndex;
   return (is_index ? attributes.index_type : input.type) == api::ElementType::kInt32;
 }
 
 template <typename Integer>
-TensorView DecodeVector(const api::TensorSpec& spec, const ffi::Dictionary& call) {
+TensorView DecodeConstant(const api::TensorSpec& spec, const ffi::Dictionary& call) {
   const auto elements = ValueOf(call.get<ffi::Span<const Integer>>(spec.name));
+  if (spec.type == api::ElementType::kFloat64) return {{}, elements.begin()};
   return {{static_cast<int64_t>(elements.size())}, elements.begin()};
 }
 
@@ -95,7 +102,7 @@ std::string EncodeCall(const api::Inputs& inputs, const std::vector<bool>& is_co
     if (!is_constant[input]) continue;
     const api::TensorSpec& spec = signature.inputs()[input / inputs.list_length()];
     const char* type = IsNarrow(spec, inputs.attributes()) ? "i32" : "i64";
-    add(spec.name, ArrayText(type, inputs.Integers(spec.name)));
+    add(spec.name, ArrayText(type, ConstantElements(inputs, spec)));
   }
   return Concat("{", absl::StrJoin(entries, ", "), "}");
 }
@@ -127,8 +134,8 @@ std::vector<TensorView> DecodedCall::DecodeTensors(const api::Signature& signatu
   std::vector<TensorView> tensors;
   for (const api::TensorSpec& spec : signature.inputs()) {
     if (spec.memory == api::Memory::kHost && call.contains(spec.name)) {
-      tensors.push_back(IsNarrow(spec, attributes_) ? DecodeVector<int32_t>(spec, call)
-                                                    : DecodeVector<int64_t>(spec, call));
+      tensors.push_back(IsNarrow(spec, attributes_) ? DecodeConstant<int32_t>(spec, call)
+                                                    : DecodeConstant<int64_t>(spec, call));
       continue;
     }
     for (int i = 0; i < attributes_.list_length; ++i) tensors.push_back(take_operand(spec.memory));

@@ -13,11 +13,16 @@ namespace tf_csr_ops::compiled {
   struct Advice {
     std::string function, instead;
   };
+  const Advice selected_product{
+      "csr.matmul with top_k or threshold",
+      "If the entries to keep are known, give them as csr.matmul(a, b, mask=pattern)."};
   const std::map<std::string, Advice> known = {
       {"TfCsrAdd",
        {"the sum or difference of two sparse matrices (a + b, a - b)",
         "Write (a + b) @ x as a @ x + b @ x. If both have one pattern, use "
-        "a.with_values(a.values + b.values)."}},
+        "a.with_values(a.values + b.values). GraphAttention adds self-loops in this way: add them "
+        "beforehand, and give it self_loops=False."}},
+      {"TfCsrExclude", {"csr.matmul with exclude", "Give a mask that lacks those positions."}},
       {"TfCsrFromDense",
        {"CSRMatrix.from_dense",
         "If the pattern m is known, use m.with_values(tf.gather_nd(x, m.indices))."}},
@@ -33,9 +38,9 @@ namespace tf_csr_ops::compiled {
        {"csr.matmul with top_k or threshold",
         "To keep the pattern and zero some values, use "
         "m.with_values(tf.where(keep, m.values, 0))."}},
-      {"TfCsrSelectedMatMul",
-       {"csr.matmul with top_k or threshold",
-        "If the entries to keep are known, give them as csr.matmul(a, b, mask=pattern)."}},
+      {"TfCsrSelectedDenseMatMul", selected_product},
+      {"TfCsrSelectedMatMul", selected_product},
+      {"TfCsrSelectedMatMulExcept", selected_product},
   };
   const auto found = known.find(op);
   const Advice advice = found == known.end() ? Advice{op, ""} : found->second;

@@ -4,20 +4,20 @@
 #include <optional>
 
 #include "tf_csr_ops/cc/core/api/outputs.h"
+#include "tf_csr_ops/cc/core/api/semiring_attribute.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/masked/masked.h"
 
 namespace tf_csr_ops::api {
 
-inline MaskedOptions ReadMaskedOptions(const Inputs& in) {
-  return {in.Flag("transpose_a"), in.Flag("transpose_b"), in.settings().deterministic};
+inline MaskedOptions ReadMaskedOptions(const Inputs& in,
+                                       SemiringName semiring = SemiringName::kPlusTimes) {
+  return {in.Flag("transpose_a"), in.Flag("transpose_b"), in.settings().deterministic, semiring};
 }
 
 struct MaskedMatMulOp {
   static Signature Declare() {
-    return Signature("TfCsrMaskedMatMul")
-        .Flag("transpose_a")
-        .Flag("transpose_b")
+    return WithSemiring(Signature("TfCsrMaskedMatMul").Flag("transpose_a").Flag("transpose_b"))
         .Matrix("a")
         .Matrix("b")
         .Pattern("mask", "the mask")
@@ -25,7 +25,7 @@ struct MaskedMatMulOp {
   }
 
   const Inputs& in;
-  MaskedOptions options = ReadMaskedOptions(in);
+  MaskedOptions options = ReadMaskedOptions(in, ReadSemiring(in));
   UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b"), mask = in.Matrix("mask");
 
   OutputShapes Check() const {

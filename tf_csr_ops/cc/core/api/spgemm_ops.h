@@ -8,25 +8,27 @@
 
 #include "tf_csr_ops/cc/core/api/outputs.h"
 #include "tf_csr_ops/cc/core/api/select_ops.h"
+#include "tf_csr_ops/cc/core/api/semiring_attribute.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/spgemm/spgemm.h"
 
 namespace tf_csr_ops::api {
 
-inline SpgemmOptions ReadSpgemmOptions(const Inputs& in, Algorithm algorithm) {
+inline SpgemmOptions ReadSpgemmOptions(const Inputs& in, Algorithm algorithm,
+                                       SemiringName semiring = SemiringName::kPlusTimes) {
   const auto transform = [&](const char* flag) {
     return in.Flag(flag) ? Transform::kTranspose : Transform::kNone;
   };
   return {transform("transpose_a"), transform("transpose_b"), algorithm,
-          in.settings().deterministic};
+          in.settings().deterministic, semiring};
 }
 
 struct MatMulOp {
   static Signature Declare() {
-    return Signature("TfCsrMatMul")
-        .Flag("transpose_a")
-        .Flag("transpose_b")
-        .Choice("algorithm", {"auto", "eigen", "cusparse"})
+    return WithSemiring(Signature("TfCsrMatMul")
+                            .Flag("transpose_a")
+                            .Flag("transpose_b")
+                            .Choice("algorithm", {"auto", "eigen", "cusparse"}))
         .Matrix("a")
         .Matrix("b")
         .GivesMatrix();
@@ -34,7 +36,8 @@ struct MatMulOp {
 
   const Inputs& in;
   const std::string& algorithm = in.Attribute<std::string>("algorithm");
-  SpgemmOptions options = ReadSpgemmOptions(in, AlgorithmFromName(algorithm, "algorithm"));
+  SpgemmOptions options =
+      ReadSpgemmOptions(in, AlgorithmFromName(algorithm, "algorithm"), ReadSemiring(in));
   UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b");
   RowTally* tally = nullptr;  // Only tests set it.
 
@@ -136,6 +139,38 @@ struct SelectedMatMulOp {
   void Run(const Device& device, Outputs& out) const {
     const auto [valid_a, valid_b] = ValidateTogether(device, a, b);
     out.AdoptMatrix(SelectedSpgemm(device, valid_a, valid_b, options, selection));
+  }
+};
+
+// TfCsrSelectedMatMul, which first leaves out the positions of a pattern.
+struct SelectedMatMulExceptOp {
+  static Signature Declare() {
+    return WithSelection(Signature("TfCsrSelectedMatMulExcept")
+                             .Flag("transpose_a")
+                             .Flag("transpose_b")
+                             .Matrix("a")
+                             .Matrix("b")
+                             .Pattern("exclude", "exclude"))
+        .GivesMatrix();
+  }
+
+  const Inputs& in;
+  SpgemmOptions options = ReadSpgemmOptions(in, Algorithm::kAuto);
+  UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b"), exclude = in.Matrix("exclude");
+  Selection selection = ReadSelection(in);
+  Shape shape = SpgemmShape(a, b, options);
+
+  OutputShapes Check() const {
+    CheckExclusion(shape, exclude.shape);
+    return MatrixShapes(shape);
+  }
+
+  template <typename Device>
+  void Run(const Device& device, Outputs& out) const {
+    const auto valid = ValidateTogether(device, a, b, exclude);
+    out.AdoptMatrix(SelectExcept(device, shape, valid[2], selection, [&](const Selection& wider) {
+      return SelectedSpgemm(device, valid[0], valid[1], options, wider);
+    }));
   }
 };
 

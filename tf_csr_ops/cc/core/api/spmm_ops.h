@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tf_csr_ops/cc/core/api/outputs.h"
+#include "tf_csr_ops/cc/core/api/semiring_attribute.h"
 #include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 namespace tf_csr_ops::api {
@@ -33,12 +34,14 @@ struct SparseDenseOp {
   static Signature Declare() {
     Signature signature(kShapeIsGiven ? "TfCsrSpmmToShape" : "TfCsrSpmm");
     signature.Flag("transpose_a").Flag("vectors").Matrix("a").Input("b");
-    if (kShapeIsGiven) signature.ConstantInput("shape", ElementType::kInt32);
-    return signature.GivesDense("product");
+    signature.GivesDense("product");
+    return kShapeIsGiven ? signature.ConstantInput("shape", ElementType::kInt32)
+                         : WithSemiring(signature);
   }
 
   const Inputs& in;
-  SpmmOptions options{in.Flag("transpose_a"), in.settings().deterministic};
+  SpmmOptions options{in.Flag("transpose_a"), in.settings().deterministic,
+                      kShapeIsGiven ? SemiringName::kPlusTimes : ReadSemiring(in)};
   UncheckedCsr a = in.Matrix("a");
   DenseInput b = ReadDenseOperand(in, "b");
   Shape shape = kShapeIsGiven ? AsMatrixShape(in, in.Sizes("shape"))

@@ -106,6 +106,29 @@ struct RepeatMaskOp {
   }
 };
 
+struct ExcludeOp {
+  static Signature Declare() {
+    return Signature("TfCsrExclude")
+        .Matrix("m", "the matrix")
+        .Pattern("exclude", "exclude")
+        .GivesMatrix();
+  }
+
+  const Inputs& in;
+  UncheckedCsr m = in.Matrix("m"), exclude = in.Matrix("exclude");
+
+  OutputShapes Check() const {
+    CheckExclusion(m.shape, exclude.shape);
+    return MatrixShapes(m.shape);
+  }
+
+  template <typename Device>
+  void Run(const Device& device, Outputs& out) const {
+    const auto [valid_m, valid_exclude] = ValidateTogether(device, m, exclude);
+    out.AdoptMatrix(Exclude(device, Canonical(device, valid_m), Canonical(device, valid_exclude)));
+  }
+};
+
 struct SampleOp {
   static Signature Declare() {
     return Signature("TfCsrSample")

@@ -38,6 +38,19 @@ TF_CSR_HOST_DEVICE inline int PopCount(uint32_t bits) {
 #endif
 }
 
+// Lowers `*least` to `value`, while other threads may do the same. The outcome does not depend on
+// their order.
+TF_CSR_HOST_DEVICE inline void AtomicMin(int32_t* least, int32_t value) {
+#ifdef __CUDA_ARCH__
+  if (value < *least) atomicMin(least, value);  // A stale read only costs a needless atomic.
+#else
+  int32_t seen = __atomic_load_n(least, __ATOMIC_RELAXED);
+  while (value < seen && !__atomic_compare_exchange_n(least, &seen, value, /*weak=*/true,
+                                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
 // A binary search for the first index in [begin, end) at which `before` is false, or `end`.
 // `before` must be true up to some index, and false from there on.
 template <typename Int, typename Predicate>

@@ -152,18 +152,38 @@ decltype(auto) VisitDType(DType dtype, Visit&& visit) {
   Fail(ErrorCode::kInternal, "unknown dtype ", static_cast<int>(dtype));
 }
 
+inline const char* NameOf(DType dtype) {
+  constexpr const char* kNames[] = {"float16", "bfloat16",  "float32",
+                                    "float64", "complex64", "complex128"};
+  return kNames[static_cast<int>(dtype)];
+}
+
+// VisitDType for the dtypes that have an order. It rejects the others.
+template <typename Visit>
+auto VisitRealDType(DType dtype, Visit visit) {
+  return VisitDType(dtype, [&](auto zero) -> decltype(visit(float{})) {
+    if constexpr (kIsComplex<decltype(zero)>) {
+      Reject("the dtype must be a real one, not ", NameOf(dtype));
+    } else {
+      return visit(zero);
+    }
+  });
+}
+
+// VisitDType for float32 and float64. It rejects the others.
+template <typename Visit>
+auto VisitFloatOrDouble(DType dtype, Visit visit) {
+  if (dtype == DType::kFloat32) return visit(float{});
+  if (dtype == DType::kFloat64) return visit(double{});
+  Reject("the dtype must be float32 or float64, not ", NameOf(dtype));
+}
+
 inline size_t SizeOf(DType dtype) {
   return VisitDType(dtype, [](auto value) { return sizeof(value); });
 }
 
 inline size_t SizeOfSum(DType dtype) {
   return VisitDType(dtype, [](auto value) { return sizeof(Sum<decltype(value)>); });
-}
-
-inline const char* NameOf(DType dtype) {
-  constexpr const char* kNames[] = {"float16", "bfloat16",  "float32",
-                                    "float64", "complex64", "complex128"};
-  return kNames[static_cast<int>(dtype)];
 }
 
 inline void CheckSameDType(DType a, DType b) {

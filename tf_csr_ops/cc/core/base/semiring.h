@@ -7,8 +7,10 @@
 // is, its running result is called a sum.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
+#include "tf_csr_ops/cc/core/base/error.h"
 #include "tf_csr_ops/cc/core/base/host_device.h"
 
 namespace tf_csr_ops {
@@ -29,9 +31,49 @@ struct PlusTimes {
   }
 
   // It must be associative and commutative up to rounding, because kernels split a sum into parts.
+  // It must give NaN if either argument is NaN, which is how a GPU reports a bad index.
   template <typename S>
   TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
     sum += term;
+  }
+};
+
+// The largest product, as in a graph network's max aggregation. The smallest product is the negated
+// result of a negated operand, so it needs no kernels of its own.
+struct MaxTimes {
+  template <typename S>
+  TF_CSR_HOST_DEVICE static S Identity() {
+    return S(-INFINITY);
+  }
+
+  template <typename S>
+  TF_CSR_HOST_DEVICE static S Combine(S a, S b) {
+    return a * b;
+  }
+
+  template <typename S>
+  TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
+    const S larger = term > sum ? term : sum;  // One instruction, which keeps a NaN in `sum`.
+    sum = term != term ? term : larger;
+  }
+};
+
+// The smallest sum, as in shortest paths. The largest sum is this one with all signs reversed.
+struct MinPlus {
+  template <typename S>
+  TF_CSR_HOST_DEVICE static S Identity() {
+    return S(INFINITY);
+  }
+
+  template <typename S>
+  TF_CSR_HOST_DEVICE static S Combine(S a, S b) {
+    return a + b;
+  }
+
+  template <typename S>
+  TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
+    const S smaller = term < sum ? term : sum;
+    sum = term != term ? term : smaller;
   }
 };
 
@@ -41,14 +83,24 @@ struct PlusTimes {
 template <typename Semiring>
 inline constexpr bool kIsPlusTimes = std::is_same_v<Semiring, PlusTimes>;
 
+// Whether an SpMM gives zeros for an empty row, although the identity is not zero. A node without
+// neighbours would otherwise bring infinities into a network.
+template <typename Semiring>
+inline constexpr bool kZeroesEmptyRows = std::is_same_v<Semiring, MaxTimes>;
+
 // How a caller names a semiring.
-enum class SemiringName { kPlusTimes };
+enum class SemiringName { kPlusTimes, kMaxTimes, kMinPlus };
 
 // Calls `visit` with a value of the type that the name stands for. T is the type of the operands'
-// values, so that a semiring is compiled only for the types on which it is defined. Kernels may
-// assume that only PlusTimes is defined on complex numbers.
+// values. Only PlusTimes is compiled for all types, since each further pair adds to the time of an
+// install. Complex numbers have no order, and 16-bit values lose nothing by going through float32.
 template <typename T, typename Visit>
-decltype(auto) VisitSemiring(SemiringName, Visit&& visit) {
+decltype(auto) VisitSemiring(SemiringName name, Visit&& visit) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (name == SemiringName::kMaxTimes) return visit(MaxTimes{});
+    if (name == SemiringName::kMinPlus) return visit(MinPlus{});
+  }
+  if (name != SemiringName::kPlusTimes) Reject("a max or min product needs float32 or float64");
   return visit(PlusTimes{});
 }
 

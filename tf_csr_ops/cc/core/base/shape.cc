@@ -50,6 +50,17 @@ Shape::Shape(Dims dims) : dims_(std::move(dims)) {
 Shape::Shape(Dims batch_dims, int64_t rows, int64_t cols)
     : Shape(Append(std::move(batch_dims), rows, cols)) {}
 
+int64_t CheckedSize(const Dims& dims) {
+  int64_t size = 1;
+  for (const int64_t dim : dims) {
+    if (dim < 0) Reject("shape ", DimsText(dims), " has dimension ", dim);
+    if (__builtin_mul_overflow(size, dim, &size)) {
+      Reject("shape ", DimsText(dims), " has too many elements");
+    }
+  }
+  return size;
+}
+
 std::string DimsText(const Dims& dims) {
   std::string text;
   for (const int64_t dim : dims) text += (text.empty() ? "" : ",") + std::to_string(dim);

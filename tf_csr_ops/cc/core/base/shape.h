@@ -46,6 +46,9 @@ class Shape {
   int32_t members_;
 };
 
+// The number of elements. Rejects a negative dimension, and a number that does not fit 63 bits.
+int64_t CheckedSize(const Dims& dims);
+
 // As in "[2,3]".
 std::string DimsText(const Dims& dims);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);

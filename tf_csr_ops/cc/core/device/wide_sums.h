@@ -31,16 +31,16 @@ void FillWithIdentity(const Device& device, T* elements, int64_t count) {
   }
 }
 
-// Calls reduce(sums) on `count` sums of type Sum<T> that start from the identity, and leaves the
+// Calls reduce(sums) on `count` sums of type Sum<T> that start from zero, and leaves the
 // outcome in `result`. The sums are `result` itself, unless they are wider than T.
-template <typename Semiring = PlusTimes, typename T, typename Device, typename Reduce>
+template <typename T, typename Device, typename Reduce>
 void SumInto(const Device& device, T* result, int64_t count, Reduce reduce) {
   if constexpr (std::is_same_v<T, Sum<T>>) {
-    FillWithIdentity<Semiring>(device, result, count);
+    device.Zero(result, count * sizeof(T));
     reduce(result);
   } else {
     const auto sums = Allocate<Sum<T>>(device.allocator(), count);
-    SumInto<Semiring>(device, sums.get(), count, reduce);
+    SumInto(device, sums.get(), count, reduce);
     Convert(device, sums.get(), count, result);
   }
 }

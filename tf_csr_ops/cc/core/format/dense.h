@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/device/group_sums.h"
+#include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/dense_layout.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 
@@ -44,27 +45,29 @@ Csr GroupByElement(const Device& device, Csr m, const DenseLayout layout) {
   return Transpose(device, m, /*conjugate=*/false);
 }
 
-template <typename T, typename Device>
+// Reduce, with the reduction of any semiring. An element without entries gets its identity.
+template <typename Semiring, typename T, typename Device>
 void ReduceAs(const Device& device, const Csr& m, const DenseLayout layout, T* dense) {
   if (layout.is_full() || m.nnz == 0) {
     const CsrView<T> from(m);
-    device.Zero(dense, layout.size() * sizeof(T));
+    FillWithIdentity<Semiring>(device, dense, layout.size());
     ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
       dense[layout.Offset(tall_row, from.cols[entry])] = from.values[entry];
     });
   } else if (layout.follows_rows()) {
-    SumGroups(device, m.values_as<T>(), m.nnz, RowGroups::Runs(m, layout.size()), dense);
+    SumGroups<Semiring>(device, m.values_as<T>(), m.nnz, RowGroups::Runs(m, layout.size()), dense);
   } else {
     const Csr grouped = GroupByElement(device, m, layout);
-    SumGroups(device, grouped.values_as<T>(), m.nnz, RowGroups::Rows(grouped), dense);
+    SumGroups<Semiring>(device, grouped.values_as<T>(), m.nnz, RowGroups::Rows(grouped), dense);
   }
 }
 
 template <typename Device>
 void Reduce(const Device& device, const CanonicalCsr& m, const Dims& dims, void* dense) {
   const DenseLayout layout(dims, m.shape);
-  VisitDType(m.dtype,
-             [&](auto zero) { ReduceAs(device, m, layout, static_cast<decltype(zero)*>(dense)); });
+  VisitDType(m.dtype, [&](auto zero) {
+    ReduceAs<PlusTimes>(device, m, layout, static_cast<decltype(zero)*>(dense));
+  });
 }
 
 }  // namespace tf_csr_ops

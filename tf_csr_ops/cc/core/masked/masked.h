@@ -41,9 +41,8 @@ void ProductGradients(const Device& device, const CanonicalCsr& a, const Canonic
                       const CanonicalCsr& incoming, const MaskedOptions& options, void* by_a,
                       void* by_b);
 
-// MaskedProduct where one operand is dense. The matrices need not be canonical. Each stored entry
-// of `sparse` gives a term of its own, and only in ordinary arithmetic is that the same as first
-// adding up the values of a repeated column.
+// MaskedProduct where one operand is dense, in ordinary arithmetic. The matrices need not be
+// canonical.
 template <typename Device>
 void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dense,
                         bool sparse_is_left, Csr mask, const MaskedOptions& options, void* values);

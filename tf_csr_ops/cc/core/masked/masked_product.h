@@ -14,7 +14,6 @@
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/masked/masked.h"
-#include "tf_csr_ops/cc/core/masked/no_terms.h"
 #include "tf_csr_ops/cc/core/masked/plan.h"
 #include "tf_csr_ops/cc/core/masked/triangles.h"
 #include "tf_csr_ops/cc/core/structure/structure.h"
@@ -84,6 +83,18 @@ void FollowPlan(const Device& device, const MaskedPlan& plan, MaskedOperands ope
     WriteSums(device, operands[operand], scratch[operand], plan.transpose[operand],
               results[operand]);
   }
+}
+
+// Writes the semiring's identity as each of `count` values.
+template <typename Device>
+void WriteIdentity(const Device& device, SemiringName name, DType dtype, int64_t count,
+                   void* values) {
+  VisitDType(dtype, [&](auto zero) {
+    using T = decltype(zero);
+    VisitSemiring<T>(name, [&](auto semiring) {
+      FillWithIdentity<decltype(semiring)>(device, static_cast<T*>(values), count);
+    });
+  });
 }
 
 // Writes each of `results` that is not null. Two gradients share a walk if their plans allow it.

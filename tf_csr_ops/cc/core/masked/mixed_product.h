@@ -4,17 +4,16 @@
 
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/base/semiring.h"
+#include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/masked/masked.h"
-#include "tf_csr_ops/cc/core/masked/no_terms.h"
 #include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
 
 // The mask's entry (i, j) takes row i of `sparse` if that is the left operand, and otherwise row j.
 // The other index picks a line of `dense`: a row if `reads_dense_rows`, and otherwise a column.
-template <typename Semiring, typename T, typename Device>
+template <typename T, typename Device>
 void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
                   const DenseInput& dense, bool reads_dense_rows, const Csr& mask, T* values) {
   const Pairing pairing(mask.shape, sparse.shape, dense.shape);
@@ -27,15 +26,13 @@ void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
                 element_step = reads_dense_rows ? 1 : width;
   ForEachEntry(device, mask, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
     const int32_t row = tall_row % mask_rows, col = mask_cols[entry];
-    Sum<T> sum = Semiring::template Identity<Sum<T>>();
+    Sum<T> sum{};
     for (int32_t repeat = 0; repeat < pairing.repeats(); ++repeat) {
       const Broadcast::Members members = pairing(tall_row / mask_rows, repeat);
       const EntryRange entries = s.Row(members.a * sparse_rows + (sparse_is_left ? row : col));
       const T* line = elements + members.b * member_size + (sparse_is_left ? col : row) * line_step;
       for (int64_t e = entries.begin; e < entries.end; ++e) {
-        // Combine is commutative, so the sparse value comes first whichever operand it is from.
-        const Sum<T> from_sparse(s.values[e]), from_dense(line[s.cols[e] * element_step]);
-        Semiring::Reduce(sum, Semiring::Combine(from_sparse, from_dense));
+        sum += Sum<T>(s.values[e]) * Sum<T>(line[s.cols[e] * element_step]);
       }
     }
     values[entry] = T(sum);
@@ -45,9 +42,8 @@ void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
 template <typename Device>
 void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dense,
                         bool sparse_is_left, Csr mask, const MaskedOptions& options, void* values) {
-  if (sparse.nnz == 0 || mask.nnz == 0) {
-    return WriteIdentity(device, options.semiring, sparse.dtype, mask.nnz, values);
-  }
+  TF_CSR_ASSERT(options.semiring == SemiringName::kPlusTimes);
+  if (sparse.nnz == 0 || mask.nnz == 0) return device.Zero(values, mask.nnz * SizeOf(sparse.dtype));
   // The columns of `sparse` must be the index that the dot products run over.
   if (sparse_is_left ? options.transpose_a : !options.transpose_b) {
     if (!sparse_is_left && IsHypersparse(sparse)) RelabelTogether(device, sparse, mask);
@@ -55,11 +51,8 @@ void MixedMaskedProduct(const Device& device, Csr sparse, const DenseInput& dens
   }
   const bool reads_dense_rows = sparse_is_left ? options.transpose_b : !options.transpose_a;
   VisitDType(sparse.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    VisitSemiring<T>(options.semiring, [&](auto semiring) {
-      SumMixedDots<decltype(semiring)>(device, sparse, sparse_is_left, dense, reads_dense_rows,
-                                       mask, static_cast<T*>(values));
-    });
+    SumMixedDots(device, sparse, sparse_is_left, dense, reads_dense_rows, mask,
+                 static_cast<decltype(zero)*>(values));
   });
 }
 

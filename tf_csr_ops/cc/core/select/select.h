@@ -3,11 +3,13 @@
 // operation that selects from rows as it forms them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <type_traits>
 
 #include "tf_csr_ops/cc/core/base/csr.h"
+#include "tf_csr_ops/cc/core/base/dense.h"
 #include "tf_csr_ops/cc/core/base/error.h"
 #include "tf_csr_ops/cc/core/base/host_device.h"
 #include "tf_csr_ops/cc/core/base/scalar.h"
@@ -36,12 +38,42 @@ class Selection {
  public:
   // Rejects a negative `top_k`, and a threshold that is NaN.
   Selection(int64_t top_k, std::optional<double> threshold)
-      : top_k_(top_k < kMaxDimension ? top_k : kMaxDimension), threshold_(threshold) {
+      : limits_{static_cast<int32_t>(std::min(top_k, kMaxDimension)), nullptr},
+        threshold_(threshold) {
     if (top_k < 0) Reject("top_k must not be negative, but is ", top_k);
     if (threshold && *threshold != *threshold) Reject("threshold must not be NaN");
   }
 
-  int32_t top_k() const { return top_k_; }
+  // The selection that lets each row keep as many more entries as `excluded` has in that row. The
+  // best `top_k` entries that are not excluded are then sure to be among the kept ones. `excluded`
+  // must have the tall rows that are selected from, and outlive the result.
+  Selection WithRoomFor(const Csr& excluded) const {
+    Selection wider = *this;
+    wider.limits_.extra_pointers = excluded.row_pointers.get();
+    return wider;
+  }
+
+  // The same selection for a matrix whose first row is tall row `first` of the original.
+  Selection FromRow(int32_t first) const {
+    Selection shifted = *this;
+    if (limits_.extra_pointers) shifted.limits_.extra_pointers += first;
+    return shifted;
+  }
+
+  // How many entries each row may keep, to be passed to kernels by value.
+  struct RowLimits {
+    TF_CSR_HOST_DEVICE int32_t operator[](int64_t tall_row) const {
+      if (!extra_pointers) return top_k;
+      const int64_t limit = top_k + (extra_pointers[tall_row + 1] - extra_pointers[tall_row]);
+      return limit < kMaxDimension ? limit : kMaxDimension;
+    }
+
+    int32_t top_k;
+    const int64_t* extra_pointers;  // The row pointers of WithRoomFor's argument, or null.
+  };
+
+  RowLimits limits() const { return limits_; }
+  int32_t top_k() const { return limits_.top_k; }  // No row's limit is below it.
   bool has_threshold() const { return threshold_.has_value(); }
 
   // The *floor* is what a kept entry's key must exceed: the key of the threshold once that is
@@ -52,7 +84,7 @@ class Selection {
   }
 
  private:
-  int32_t top_k_;
+  RowLimits limits_;
   std::optional<double> threshold_;
 };
 
@@ -60,6 +92,12 @@ class Selection {
 // order.
 TF_CSR_ON_EACH_DEVICE(CanonicalCsr Select(const Device& device, const CanonicalCsr& m,
                                           const Selection& selection));
+
+// The selected elements of the dense product x y^T, which is never held whole. The shapes must pass
+// ProductShape. Every element can be kept, also a zero.
+template <typename Device>
+CanonicalCsr SelectedDenseProduct(const Device& device, DType dtype, const DenseInput& x,
+                                  const DenseInput& y, const Selection& selection);
 
 // Refuses a number of kept entries that the device could never hold. Each is held twice: where it
 // is put when it is found, and in the result, which is allocated once their number is known.
@@ -71,18 +109,6 @@ void CheckRoomToKeep(const Device& device, int64_t entries, size_t value_bytes) 
     Fail(error.code(), "at least ", entries, " entries are kept, and each is held twice, so ",
          error.what());
   }
-}
-
-// VisitDType for the dtypes that have an order. It rejects the others.
-template <typename Visit>
-auto VisitRealDType(DType dtype, Visit visit) {
-  return VisitDType(dtype, [&](auto zero) -> decltype(visit(float{})) {
-    if constexpr (kIsComplex<decltype(zero)>) {
-      Reject("top_k and threshold need a real dtype, not ", NameOf(dtype));
-    } else {
-      return visit(zero);
-    }
-  });
 }
 
 }  // namespace tf_csr_ops

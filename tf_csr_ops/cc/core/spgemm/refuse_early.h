@@ -8,7 +8,6 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/base/invariant.h"
-#include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
 #include "tf_csr_ops/cc/core/select/select.h"
 #include "tf_csr_ops/cc/core/spgemm/product.h"
@@ -79,9 +78,8 @@ int64_t IndexOfLeast(const Device& device, const T* values, int64_t count) {
 
 // Whether the threshold is sure to drop nothing from a product that has entries. If no value is
 // negative, each entry is at least the least value of A times the least value of B.
-template <typename T, typename Semiring, typename Device>
+template <typename T, typename Device>
 bool AllPassThreshold(const Device& device, const Product& product, const Selection& selection) {
-  static_assert(kIsPlusTimes<Semiring>, "The bound on the values holds for ordinary arithmetic.");
   const T *a = product.a.values_as<T>(), *b = product.b.values_as<T>();
   a += IndexOfLeast(device, a, product.a.nnz);
   b += IndexOfLeast(device, b, product.b.nnz);
@@ -96,8 +94,7 @@ bool AllPassThreshold(const Device& device, const Product& product, const Select
 // Refuses a selected product whose kept entries cannot fit. If a threshold may drop some, nothing
 // is refused here, because their number shows only as they are formed.
 template <typename Device>
-void CheckSelectionSize(const Device& device, const Product& product, const Selection& selection,
-                        SemiringName semiring_name) {
+void CheckSelectionSize(const Device& device, const Product& product, const Selection& selection) {
   // A result of up to this many entries is not checked. With a smaller limit, the check would add
   // noticeably to the time of quick products. With a larger one, more would be formed in vain.
   constexpr int64_t kKeptOnTrust = 1 << 24;
@@ -108,14 +105,9 @@ void CheckSelectionSize(const Device& device, const Product& product, const Sele
   if (before_threshold <= kKeptOnTrust) return;
   VisitRealDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
-    VisitSemiring<T>(semiring_name, [&](auto semiring) {
-      using Semiring = decltype(semiring);
-      bool all_pass = !selection.has_threshold();
-      if constexpr (kIsPlusTimes<Semiring>) {
-        all_pass = all_pass || AllPassThreshold<T, Semiring>(device, product, selection);
-      }
-      if (all_pass) CheckRoomToKeep(device, before_threshold, sizeof(T));
-    });
+    if (!selection.has_threshold() || AllPassThreshold<T>(device, product, selection)) {
+      CheckRoomToKeep(device, before_threshold, sizeof(T));
+    }
   });
 }
 

@@ -69,7 +69,7 @@ TF_CSR_ON_EACH_DEVICE(void Spgemm(const Device& device, const UncheckedCsr& a,
                                   const SpgemmResult& result));
 
 // The selected entries of the product, which is never held whole. The operands must pass
-// SpgemmShape. It ignores `options.algorithm`.
+// SpgemmShape. It ignores `options.algorithm`, and the semiring must be the ordinary one.
 TF_CSR_ON_EACH_DEVICE(CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a,
                                                   const ValidatedCsr& b,
                                                   const SpgemmOptions& options,

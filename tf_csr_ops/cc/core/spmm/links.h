@@ -45,6 +45,16 @@ class Links {
   // over batch axes.
   bool IsUnshared(const Shape& r) const { return r.tall_rows() == int64_t{tall_rows} * repeats(); }
 
+  // Whether an SpMM into a result of this shape gathers. One that does not, *scatters*, and is
+  // rejected unless its arithmetic is the ordinary one.
+  bool Gathers(const SpmmOptions& options, const Shape& result) const {
+    if (!options.transpose_a && IsUnshared(result)) return true;
+    if (options.semiring != SemiringName::kPlusTimes) {
+      Reject("a max or min product with a dense operand takes no transpose: transpose a first");
+    }
+    return false;
+  }
+
   // The indices of S, which may hold anything.
   const int64_t* row_pointers;
   const int32_t* cols;

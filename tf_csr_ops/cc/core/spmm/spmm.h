@@ -8,8 +8,8 @@
 // Batch axes broadcast, and a result is summed over those that it lacks. S has running row
 // pointers. Its rows need not be sorted, and a repeated column gives a term each time.
 //
-// SpMM forms and reduces its terms in the semiring of its options, and an element with no terms is
-// that semiring's identity. SDDMM always uses ordinary arithmetic.
+// SpMM forms and reduces its terms in the semiring of its options. An element with no terms is
+// zero, but +inf in MinPlus. A transpose, a sum over a batch and SDDMM need ordinary arithmetic.
 //
 // These take an UncheckedCsr, because validating it would cost as much as a narrow product. The CPU
 // checks each index as it reads it, and rejects a bad one. The host never waits for a GPU kernel,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tf_csr_ops/cc/core/structure/add.h"
+#include "tf_csr_ops/cc/core/structure/exclude.h"
 #include "tf_csr_ops/cc/core/structure/kron.h"
 #include "tf_csr_ops/cc/core/structure/relabel.h"
 #include "tf_csr_ops/cc/core/structure/repeat.h"
@@ -14,6 +15,7 @@
   template decltype(KronAdjoint<Device>) KronAdjoint<Device>;           \
   template decltype(RepeatMembers<Device>) RepeatMembers<Device>;       \
   template decltype(Sample<Device>) Sample<Device>;                     \
+  template decltype(Exclude<Device>) Exclude<Device>;                   \
   template decltype(ColumnsInUse<Device>) ColumnsInUse<Device>;         \
   template decltype(Relabel<Device>) Relabel<Device>;                   \
   template decltype(RelabelTogether<Device>) RelabelTogether<Device>

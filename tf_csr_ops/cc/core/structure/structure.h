@@ -83,6 +83,21 @@ inline void CheckSample(const Shape& m, const Shape& pattern) {
 template <typename Device>
 void Sample(const Device& device, const CanonicalCsr& m, const Csr& pattern, void* values);
 
+// Leaving entries out
+
+// Rejects a pattern that does not broadcast to the shape `m`, or that would widen it.
+inline void CheckExclusion(const Shape& m, const Shape& excluded) {
+  if (m.rows() != excluded.rows() || m.cols() != excluded.cols() ||
+      CommonBatchDims({m, excluded}) != m.batch_dims()) {
+    Reject("exclude has shape ", excluded, ", which does not broadcast to the result's ", m);
+  }
+}
+
+// The entries of `m` at the positions that the pattern `excluded` does not store. The shapes must
+// pass CheckExclusion.
+template <typename Device>
+CanonicalCsr Exclude(const Device& device, const CanonicalCsr& m, const CanonicalCsr& excluded);
+
 // Renumbering columns
 //
 // A transpose needs a row pointer for each column. A hypersparse matrix is therefore first

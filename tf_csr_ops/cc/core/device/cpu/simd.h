@@ -53,6 +53,15 @@ void VisitVectorBytes(int64_t bytes, Visit visit) {
   visit(Int<16>{});
 }
 
+// Calls visit(Int<kBytes>) for the widest registers up to `bytes` that `count` elements of type S
+// fill. Too few for any vector get scalar registers.
+template <typename S, typename Visit>
+void VisitRegisterFor(int64_t bytes, int64_t count, Visit visit) {
+  const int64_t filled = count * sizeof(S);
+  if (filled < 16) return visit(Int<sizeof(S)>{});
+  VisitVectorBytes(filled < bytes ? filled : bytes, visit);
+}
+
 // The operations under SimdRegister. Each has a generic form, on GCC's vector types, and overloads
 // for the cases in which an intrinsic does better.
 namespace simd {
@@ -147,6 +156,10 @@ struct RealOf<Complex<Real>> {
   using Type = Real;
 };
 
+// An integer as wide as the real numbers in S, which is what a shuffle takes.
+template <typename S>
+using Index = std::conditional_t<sizeof(typename RealOf<S>::Type) == 4, int32_t, int64_t>;
+
 }  // namespace simd
 
 // A vector register of kBytes with elements of type S, which is a Sum<T>. It starts as zeros. Its
@@ -175,6 +188,23 @@ class SimdRegister {
     } else {
       simd::Round(reals_, to);
     }
+  }
+
+  // Element i of the result is element picks[i] of this one. S must be real.
+  SimdRegister Shuffled(const simd::Index<S>* picks) const {
+    PositionVector positions;
+    std::memcpy(&positions, picks, sizeof(positions));
+    SimdRegister shuffled;
+    shuffled.reals_ = __builtin_shuffle(reals_, positions);
+    return shuffled;
+  }
+
+  // The sums of adjacent pairs of elements: those of x, and then those of y. S must be real.
+  static SimdRegister PairSums(const SimdRegister& x, const SimdRegister& y) {
+    SimdRegister sums;
+    sums.reals_ = __builtin_shuffle(x.reals_, y.reals_, 2 * Positions()) +
+                  __builtin_shuffle(x.reals_, y.reals_, 2 * Positions() + 1);
+    return sums;
   }
 
   // Adds scale * y[i] to element i.
@@ -214,7 +244,7 @@ class SimdRegister {
  private:
   using Real = typename simd::RealOf<S>::Type;
   using Vector = typename simd::VectorOf<Real, kBytes>::Type;
-  using Position = std::conditional_t<sizeof(Real) == 4, int32_t, int64_t>;
+  using Position = simd::Index<S>;
   using PositionVector = typename simd::VectorOf<Position, kBytes>::Type;
   typedef Real Unaligned __attribute__((vector_size(kBytes), aligned(alignof(Real))));
 
@@ -261,6 +291,8 @@ class SimdRegister<S, kBytes, /*kIsScalar=*/true> {
   void Store(T* to) const {
     *to = T(sum_);
   }
+
+  SimdRegister Shuffled(const simd::Index<S>*) const { return *this; }
 
   void MultiplyAdd(S scale, const SimdRegister& y) { sum_ += scale * y.sum_; }
   void MultiplyAdd(const SimdRegister& x, const SimdRegister& y) { sum_ += x.sum_ * y.sum_; }

@@ -32,6 +32,7 @@ __device__ void AtomicReduce(S* sum, S term) {
       expected = seen;
       S reduced = BitCast<S>(expected);
       Semiring::Reduce(reduced, term);
+      if (BitCast<Bits>(reduced) == expected) return;  // Most terms lose, and need no atomic.
       seen = atomicCAS(stored, expected, BitCast<Bits>(reduced));
     } while (seen != expected);
   }

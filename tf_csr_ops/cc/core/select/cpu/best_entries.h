@@ -10,7 +10,7 @@
 
 namespace tf_csr_ops::cpu {
 
-// Finds the entries of one row that a Selection keeps. For each row, call Clear, offer its entries
+// Finds the entries of one row that a Selection keeps. For each row, call Start, offer its entries
 // in any order, and call Finish.
 //
 // Candidates pile up to twice the number wanted, and the worse half is then dropped. The worst that
@@ -25,17 +25,20 @@ class BestEntries {
     T value;
   };
 
-  // A `top_k` of zero gets a floor that no key exceeds.
   explicit BestEntries(const Selection& selection)
-      : top_k_(selection.top_k()), floor_(top_k_ > 0 ? selection.Floor<T>() : ~Key<T>{0}) {}
+      : limits_(selection.limits()), floor_(selection.Floor<T>()) {}
 
-  size_t top_k() const { return top_k_; }
   Key<T> floor() const { return floor_; }
 
-  void Clear() {
+  void Start(int32_t tall_row) {
     entries_.clear();
-    bar_ = {floor_, -1, T{}};  // No column is below -1, so a key that equals the floor loses.
+    top_k_ = limits_[tall_row];
+    // No column is below -1, so a key that equals the bar loses. No key exceeds the largest one.
+    bar_ = {top_k_ > 0 ? floor_ : ~Key<T>{0}, -1, T{}};
   }
+
+  // The most that the current row may keep.
+  size_t top_k() const { return top_k_; }
 
   // No entry with a lower key can still be kept.
   Key<T> bar() const { return bar_.key; }
@@ -51,7 +54,7 @@ class BestEntries {
     for (int64_t i = 0; i < count; ++i) Offer(cols[i], values[i]);
   }
 
-  // The kept entries, in the order of their columns. They are valid until the next Clear.
+  // The kept entries, in the order of their columns. They are valid until the next Start.
   const std::vector<Entry>& Finish() {
     if (entries_.size() > top_k_) DropWorst();
     const auto by_column = [](const Entry& a, const Entry& b) { return a.col < b.col; };
@@ -73,8 +76,9 @@ class BestEntries {
     bar_ = entries_.back();
   }
 
-  size_t top_k_;
+  Selection::RowLimits limits_;
   Key<T> floor_;
+  size_t top_k_ = 0;
   Entry bar_{};
   std::vector<Entry> entries_;  // The candidates.
 };

@@ -7,6 +7,7 @@
 #include "tf_csr_ops/cc/core/device/cpu/entries.h"
 #include "tf_csr_ops/cc/core/select/cpu/best_entries.h"
 #include "tf_csr_ops/cc/core/select/cpu/kept_rows.h"
+#include "tf_csr_ops/cc/core/select/dense_product.h"
 
 namespace tf_csr_ops::cpu {
 
@@ -20,7 +21,7 @@ CanonicalCsr Select(const Device& device, const CanonicalCsr& m, const Selection
     const auto select = [&](BestEntries<T>& best, int32_t begin, int32_t end, auto keep) {
       for (int32_t row = begin; row < end; ++row) {
         const EntryRange entries = view.Row(row);
-        best.Clear();
+        best.Start(row);
         best.OfferAll(view.cols + entries.begin, view.values + entries.begin, entries.size());
         keep(row, best.Finish());
       }
@@ -30,3 +31,9 @@ CanonicalCsr Select(const Device& device, const CanonicalCsr& m, const Selection
 }
 
 }  // namespace tf_csr_ops::cpu
+
+namespace tf_csr_ops {
+
+template decltype(SelectedDenseProduct<cpu::Device>) SelectedDenseProduct<cpu::Device>;
+
+}  // namespace tf_csr_ops

@@ -7,6 +7,7 @@
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/select/cuda/select.h"
 #include "tf_csr_ops/cc/core/select/cuda/select_row.cuh"
+#include "tf_csr_ops/cc/core/select/dense_product.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
@@ -25,6 +26,7 @@ struct Pass {
   __device__ void Run(Team team, int32_t row, EntryRange entries, DigitCounts& digits) const {
     const T* values = static_cast<const T*>(slab.values) + entries.begin;
     const RowSelection<T> selection(team, values, entries.size());
+    const int32_t top_k = limits[row];
     if (!kept_cols) {
       const int count = min(selection.CountAbove(floor), top_k);
       if (team.rank() == 0) kept_pointers[row + 1] = count;
@@ -42,7 +44,7 @@ struct Pass {
 
   Slab slab;
   Key<T> floor;
-  int32_t top_k;
+  Selection::RowLimits limits;
   // The result's row pointers. The symbolic pass writes each row's size to the pointer after it,
   // and a prefix sum turns those into pointers before the numeric pass.
   int64_t* kept_pointers;
@@ -111,7 +113,7 @@ void KeptRows::SelectFrom(const Slab& slab) {
   next_row_ = slab.end.row;
   VisitRealDType(dtype_, [&](auto zero) {
     using T = decltype(zero);
-    Pass<T> pass{slab, selection_.Floor<T>(), selection_.top_k(), row_pointers_.get()};
+    Pass<T> pass{slab, selection_.Floor<T>(), selection_.limits(), row_pointers_.get()};
     RunPass(device_, pass);
     // The sum starts from the pointer of the slab's first row, which the slab before it has set.
     PrefixSum(device_, row_pointers_.get() + slab.begin.row,
@@ -153,3 +155,9 @@ CanonicalCsr Select(const Device& device, const CanonicalCsr& m, const Selection
 }
 
 }  // namespace tf_csr_ops::cuda
+
+namespace tf_csr_ops {
+
+template decltype(SelectedDenseProduct<cuda::Device>) SelectedDenseProduct<cuda::Device>;
+
+}  // namespace tf_csr_ops

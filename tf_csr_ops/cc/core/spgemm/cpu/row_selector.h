@@ -16,11 +16,11 @@ namespace tf_csr_ops::cpu {
 // One thread's means of finding the kept entries of a row. In general, it forms the row whole and
 // offers each entry to BestEntries.
 //
-// Ordinary arithmetic has a short cut. The terms are added into an array of zeros, one for each
+// There is a short cut. The terms are added into an array of zeros, one for each
 // column. A positive sum there proves that its entry is stored, so if all the kept entries are
 // positive, the row needs neither its pattern nor a sort. Both ways add in the order of A's
 // entries, and so agree to the last bit.
-template <typename T, typename Semiring>
+template <typename T>
 class RowSelector {
  public:
   using Entries = std::vector<typename BestEntries<T>::Entry>;
@@ -38,20 +38,19 @@ class RowSelector {
   // The kept entries in order of column. They are valid until the next call.
   const Entries& Select(const RowRun& run, int32_t row) {
     const ScaledRows<S> b_rows = loader_.LoadRow(run, row);
-    if constexpr (kIsPlusTimes<Semiring>) {
-      const RowSummary summary{b_rows.terms, b_rows.Span()};
-      const bool keeps_only_positive = best_.floor() >= KeyOf(T{});
-      const bool keeps_few = summary.terms >= kTermsPerKept * static_cast<int64_t>(best_.top_k());
-      if (summary.terms > 0 && summary.span.size() <= max_span_ &&
-          (keeps_few || (keeps_only_positive && IsDense(summary)))) {
-        OfferPositive(b_rows, summary);
-        const Entries& kept = best_.Finish();
-        // If fewer than top_k entries are positive, others may be kept, and the row is formed
-        // whole.
-        if (keeps_only_positive || kept.size() == best_.top_k()) return kept;
-      }
+    const int32_t tall_row = run.first_tall_row + row;
+    best_.Start(tall_row);
+    const RowSummary summary{b_rows.terms, b_rows.Span()};
+    const bool keeps_only_positive = best_.floor() >= KeyOf(T{});
+    const bool keeps_few = summary.terms >= kTermsPerKept * static_cast<int64_t>(best_.top_k());
+    if (summary.terms > 0 && summary.span.size() <= max_span_ &&
+        (keeps_few || (keeps_only_positive && IsDense(summary)))) {
+      OfferPositive(b_rows, summary);
+      const Entries& kept = best_.Finish();
+      // If fewer than top_k entries are positive, others may be kept, and the row is formed whole.
+      if (keeps_only_positive || kept.size() == best_.top_k()) return kept;
+      best_.Start(tall_row);
     }
-    best_.Clear();
     buffer_.Clear();
     former_.Form(b_rows, buffer_);
     for (int64_t i = 0; i < buffer_.size(); ++i) {
@@ -85,15 +84,13 @@ class RowSelector {
 
   // The short cut: it offers the row's positive entries to `best_`, and leaves `sums_` all zero.
   [[gnu::noinline]] void OfferPositive(const ScaledRows<S> b_rows, const RowSummary& summary) {
-    static_assert(kIsPlusTimes<Semiring>, "A sum with no terms must be zero, and so not positive.");
     const uint32_t origin = summary.span.begin, size = summary.span.size();
     S* sums = sums_.Reserve(size + kScanStep);
     b_rows.ForEachFewEntries(
         [by_column = sums - origin](S scale, const auto& cols, const S* values) {
-          ReduceDistinct<Semiring>(scale, cols, values, by_column);
+          ReduceDistinct<PlusTimes>(scale, cols, values, by_column);
         });
 
-    best_.Clear();
     S too_low = TooLow();
     const auto take = [&](uint32_t col) {
       const S sum = std::exchange(sums[col - origin], 0);
@@ -102,7 +99,7 @@ class RowSelector {
       too_low = TooLow();
     };
     if (!IsDense(summary)) {
-      return b_rows.template ForEachTerm<Semiring>([&](uint32_t col, S) { take(col); });
+      return b_rows.template ForEachTerm<PlusTimes>([&](uint32_t col, S) { take(col); });
     }
     for (uint32_t first = 0; first < size; first += kScanStep) {
       if (AnyAbove(sums + first, too_low)) {
@@ -137,7 +134,7 @@ class RowSelector {
 
   int64_t max_span_;  // The widest span that may take the short cut.
   ScaledRowLoader<S> loader_;
-  RowFormer<S, Semiring> former_;
+  RowFormer<S, PlusTimes> former_;
   ChunkBuffer<S> buffer_;
   BestEntries<T> best_;
   Scratch<S> sums_;  // The short cut's sums. They are all zero between rows.

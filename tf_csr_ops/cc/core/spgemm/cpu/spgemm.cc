@@ -111,7 +111,7 @@ void FormProduct(const Device& device, const Product& product, const SpgemmOptio
   if (result.tally) chunks.AddTo(*result.tally);
 }
 
-template <typename T, typename Semiring>
+template <typename T>
 CanonicalCsr FormSelectedProduct(const Device& device, const Product& product,
                                  const Selection& selection) {
   const ProductPattern pattern(product);
@@ -119,7 +119,7 @@ CanonicalCsr FormSelectedProduct(const Device& device, const Product& product,
   std::vector<int32_t> starts{0};
   for (const Chunk& chunk : chunks) starts.push_back(chunk.end);
   const Product wide = Widen<T>(device, product);
-  using Selector = RowSelector<T, Semiring>;
+  using Selector = RowSelector<T>;
   const Selector fresh(device, wide, Total(chunks), selection);  // Each thread gets a copy.
   return KeptRows<T>(device, product.shape(), product.a.dtype)
       .Collect(starts, fresh, [&](Selector& selector, int32_t begin, int32_t end, auto keep) {
@@ -149,13 +149,11 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
 
 CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const ValidatedCsr& b,
                             const SpgemmOptions& options, const Selection& selection) {
+  TF_CSR_ASSERT(options.semiring == SemiringName::kPlusTimes);
   const Product product = PrepareProduct(device, a, b, options);
-  CheckSelectionSize(device, product, selection, options.semiring);
+  CheckSelectionSize(device, product, selection);
   return VisitRealDType(product.a.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    return VisitSemiring<T>(options.semiring, [&](auto semiring) {
-      return FormSelectedProduct<T, decltype(semiring)>(device, product, selection);
-    });
+    return FormSelectedProduct<decltype(zero)>(device, product, selection);
   });
 }
 

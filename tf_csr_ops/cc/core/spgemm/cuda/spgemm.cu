@@ -123,7 +123,7 @@ CanonicalCsr SelectedSpgemm(const Device& device, const ValidatedCsr& a, const V
   const Product product = PrepareProduct(device, a, b, options);
   const Shape shape = product.shape();
   const DType dtype = product.a.dtype;
-  CheckSelectionSize(device, product, selection, options.semiring);
+  CheckSelectionSize(device, product, selection);
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
   SymbolicOptions without_hubs;
   // Only rows that are in bins can be formed slab by slab.

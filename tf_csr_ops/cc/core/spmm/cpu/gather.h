@@ -33,6 +33,10 @@ void GatherPanels(const GatherRange<T> range) {
   T* r = range.r;
   for (int32_t row = range.begin; row < range.end; ++row, r += width) {
     const EntryRange entries = links.Row(row);
+    if (kZeroesEmptyRows<Semiring> && entries.size() == 0) {
+      std::fill_n(r, width, T{});
+      continue;
+    }
     for (int64_t panel = 0;; panel = std::min(panel + kPanel, last_panel)) {
       Register sums[kCount];
 #pragma GCC unroll 8

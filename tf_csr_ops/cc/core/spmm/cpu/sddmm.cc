@@ -59,14 +59,10 @@ void AddAllDots(const Device& device, const CheckedLinks& links, const T* r, con
                 Sum<T>* sums) {
   const std::vector<int32_t> starts =
       links.CutRows(device.TaskCount(links.Work(sizeof(T)) * links.repeats()));
-  const int64_t row_bytes = links.width * sizeof(Sum<T>);
   device.RunTasks(starts.size() - 1, [&](int64_t part, int) {
-    const auto add = [&](auto bytes) {
+    VisitRegisterFor<Sum<T>>(device.vector_bytes(), links.width, [&](auto bytes) {
       Vectorized(bytes, [&] { AddDots<bytes>(links, starts[part], starts[part + 1], r, c, sums); });
-    };
-    // A row too short for any vector takes scalar registers.
-    if (row_bytes < 16) return add(Int<sizeof(Sum<T>)>{});
-    VisitVectorBytes(std::min<int64_t>(device.vector_bytes(), row_bytes), add);
+    });
   });
 }
 

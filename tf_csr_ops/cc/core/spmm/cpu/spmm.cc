@@ -19,17 +19,18 @@ void SpmmAs(const Device& device, const UncheckedCsr& a, const DenseInput& b,
   const auto* from = static_cast<const T*>(b.elements);
   auto* to = static_cast<T*>(result.elements);
   const int64_t size = int64_t{result.shape.tall_rows()} * links.width;
+  const bool gathers = links.Gathers(options, result.shape);
   if (size == 0 || links.nnz == 0 || links.repeats() == 0) {
+    if (kZeroesEmptyRows<Semiring>) return device.Zero(to, size * sizeof(T));
     return FillWithIdentity<Semiring>(device, to, size);
   }
-  if (!options.transpose_a && links.IsUnshared(result.shape)) {
+  if (gathers) {
     PreferHugePages(to, size * sizeof(T));
     return GatherRows<Semiring>(device, links, values, from, to);
   }
   if (links.width > 1) return ScatterAsGather(device, a, b, options, result);
-  SumInto<Semiring>(device, to, size, [&](Sum<T>* sums) {
-    ScatterElements<Semiring>(links, values, options.transpose_a, from, sums);
-  });
+  SumInto(device, to, size,
+          [&](Sum<T>* sums) { ScatterElements(links, values, options.transpose_a, from, sums); });
 }
 
 }  // namespace

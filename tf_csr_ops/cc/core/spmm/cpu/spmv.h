@@ -34,7 +34,8 @@ void GatherElements(const GatherRange<T> range) {
   T* r = range.r;
   for (int32_t row = range.begin; row < range.end; ++row) {
     auto [entry, end] = links.Row(row);
-    S even = Semiring::template Identity<S>(), odd = even;
+    const bool is_zero = kZeroesEmptyRows<Semiring> && entry == end;
+    S even = is_zero ? S{} : Semiring::template Identity<S>(), odd = even;
     for (; entry + 1 < end; entry += 2) {
       Semiring::Reduce(even, term(entry));
       Semiring::Reduce(odd, term(entry + 1));
@@ -45,9 +46,9 @@ void GatherElements(const GatherRange<T> range) {
   }
 }
 
-// Reduces all terms into `to`, which is C if `into_c` and otherwise R; `from` is the other one. It
+// Adds all terms to `to`, which is C if `into_c` and otherwise R; `from` is the other one. It
 // runs on one thread, which for a vector takes less time than transposing S on all of them.
-template <typename Semiring, typename T>
+template <typename T>
 void ScatterElements(const CheckedLinks links, const T* values, bool into_c, const T* from,
                      Sum<T>* to) {
   TF_CSR_ASSERT(links.width == 1);
@@ -64,13 +65,9 @@ void ScatterElements(const CheckedLinks links, const T* values, bool into_c, con
     }
   };
   if (into_c) {
-    for_each_link([=](Sum<T> value, int64_t r, int64_t c) {
-      Semiring::Reduce(to[c], Semiring::Combine(value, Sum<T>(from[r])));
-    });
+    for_each_link([=](Sum<T> value, int64_t r, int64_t c) { to[c] += value * Sum<T>(from[r]); });
   } else {
-    for_each_link([=](Sum<T> value, int64_t r, int64_t c) {
-      Semiring::Reduce(to[r], Semiring::Combine(value, Sum<T>(from[c])));
-    });
+    for_each_link([=](Sum<T> value, int64_t r, int64_t c) { to[r] += value * Sum<T>(from[c]); });
   }
 }
 

@@ -103,7 +103,7 @@ struct Gather : GatherPlan {
   // Reduces the sums of the groups in each aligned run of `lanes` lanes, and gives them to all.
   __device__ Sums ReduceGroups(Sums sums, int lanes) const {
     for (int step = groups.lanes(); step < lanes; step *= 2) {
-      ReducePack<KeepingPoison<Semiring>>(sums, ShuffleFrom(sums, Lane() ^ step));
+      ReducePack<Semiring>(sums, ShuffleFrom(sums, Lane() ^ step));
     }
     return sums;
   }
@@ -146,6 +146,7 @@ __global__ void __launch_bounds__(GatherTuning::kThreads,
     }
   }
   auto sums = gather.SumEntries(entries.begin, is_long ? 0 : entries.size(), target.c, row_lanes);
+  if (kZeroesEmptyRows<Semiring> && entries.size() == 0) sums = {};
   // A long row gets poison too, which the next kernel overwrites. It stays only if malformed row
   // pointers make rows overlap, so that another row takes this one's slots in the table.
   if (is_long || entries.size() < 0) sums = Poison<decltype(sums)>();
@@ -178,7 +179,7 @@ __device__ void SumPiece(const Gather<Semiring, T, kPackSize>& gather, const Pie
     SetToIdentity<Semiring>(sums);
 #pragma unroll 4
     for (int index = groups.index(); index < piece.count; index += groups.count()) {
-      ReducePack<KeepingPoison<Semiring>>(sums, sums_of(index));
+      ReducePack<Semiring>(sums, sums_of(index));
     }
     sums = gather.ReduceGroups(sums, kWarpSize);
   }

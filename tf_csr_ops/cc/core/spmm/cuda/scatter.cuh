@@ -15,13 +15,12 @@
 
 namespace tf_csr_ops::cuda {
 
-// Reduces terms[i] into sums[i], for each i. `sums` must be aligned like a pack.
-template <typename Semiring, typename S, int kSize>
-__device__ void AtomicReducePack(S* sums, const Pack<S, kSize>& terms) {
+// Adds terms[i] to sums[i], for each i. `sums` must be aligned like a pack.
+template <typename S, int kSize>
+__device__ void AtomicAddPack(S* sums, const Pack<S, kSize>& terms) {
 // Hopper adds four floats in one atomic, which nvcc can express from version 12.1 on.
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
-  if constexpr (kIsPlusTimes<Semiring> && sizeof(terms) >= sizeof(float4) &&
-                alignof(S) == alignof(float)) {
+  if constexpr (sizeof(terms) >= sizeof(float4) && alignof(S) == alignof(float)) {
     const auto quads = BitCast<Pack<float4, sizeof(terms) / sizeof(float4)>>(terms);
     auto* to = reinterpret_cast<float4*>(sums);
 #pragma unroll
@@ -30,12 +29,12 @@ __device__ void AtomicReducePack(S* sums, const Pack<S, kSize>& terms) {
 #endif
   {
 #pragma unroll
-    for (int i = 0; i < kSize; ++i) AtomicReduce<Semiring>(sums + i, terms.elements[i]);
+    for (int i = 0; i < kSize; ++i) AtomicAdd(sums + i, terms.elements[i]);
   }
 }
 
 // A warp takes `warp_entries` consecutive entries, and each layer of the grid takes one repeat.
-template <typename Semiring, typename T, int kPackSize>
+template <typename T, int kPackSize>
 __global__ void __launch_bounds__(kBlockSize)
     ScatterKernel(const __grid_constant__ Links links, RowFinder row_of, LaneGroups groups,
                   int warp_entries, const T* values, bool into_c, const T* __restrict__ from,
@@ -57,16 +56,15 @@ __global__ void __launch_bounds__(kBlockSize)
     const T* from_row = from + int64_t{into_c ? link.r : link.c} * links.width;
     Sum<T>* to_row = to + int64_t{into_c ? link.c : link.r} * links.width;
     for (uint32_t i = groups.rank() * kPackSize; i < links.width; i += groups.lanes() * kPackSize) {
-      Pack<Sum<T>, kPackSize> terms;
-      SetToIdentity<Semiring>(terms);
-      ReduceScaled<KeepingPoison<Semiring>>(terms, scale, Pack<T, kPackSize>::Load(from_row + i));
-      AtomicReducePack<KeepingPoison<Semiring>>(to_row + i, terms);
+      Pack<Sum<T>, kPackSize> terms{};
+      ReduceScaled<PlusTimes>(terms, scale, Pack<T, kPackSize>::Load(from_row + i));
+      AtomicAddPack(to_row + i, terms);
     }
   }
 }
 
-// Reduces all terms into `to`, which is C if `into_c` and otherwise R; `from` is the other one.
-template <typename Semiring, typename T, int kPackSize>
+// Adds all terms to `to`, which is C if `into_c` and otherwise R; `from` is the other one.
+template <typename T, int kPackSize>
 void ScatterRows(const Device& device, const UncheckedCsr& s, const Links& links, bool into_c,
                  const T* from, Sum<T>* to) {
   TF_CSR_ASSERT(links.width % kPackSize == 0);
@@ -80,7 +78,7 @@ void ScatterRows(const Device& device, const UncheckedCsr& s, const Links& links
   const int warp_entries = 1 << CeilLog2(std::clamp<int64_t>(share, groups.count(), kWarpSize));
   const int64_t threads = CeilDiv<int64_t>(links.nnz, warp_entries) * kWarpSize;
   const int block_size = std::min<int64_t>(threads, kBlockSize);
-  Launch(device, ScatterKernel<Semiring, T, kPackSize>,
+  Launch(device, ScatterKernel<T, kPackSize>,
          {CeilDiv<int64_t>(threads, block_size), block_size, 0, links.repeats()}, links,
          rows.finder(), groups, warp_entries, static_cast<const T*>(s.values), into_c, from, to);
 }

@@ -17,13 +17,14 @@ void SpmmAs(const Device& device, const UncheckedCsr& a, const DenseInput& b,
   const auto* from = static_cast<const T*>(b.elements);
   auto* to = static_cast<T*>(result.elements);
   const int64_t size = int64_t{result.shape.tall_rows()} * links.width;
+  const bool gathers = links.Gathers(options, result.shape);
   if (size == 0 || links.nnz == 0 || links.repeats() == 0) {
+    if (kZeroesEmptyRows<Semiring>) return device.Zero(to, size * sizeof(T));
     return FillWithIdentity<Semiring>(device, to, size);
   }
   if (links.width * sizeof(T) > UINT32_MAX) {
     Reject("on a GPU, a row of a dense operand must be below 4 GiB, but b has shape ", b.shape);
   }
-  const bool gathers = !options.transpose_a && links.IsUnshared(result.shape);
   if (!gathers && options.deterministic) return ScatterAsGather(device, a, b, options, result);
   VisitPackSize<T>(links.width, {from, to}, [&](auto pack_size) {
     constexpr int kPackSize = decltype(pack_size)::value;
@@ -31,8 +32,8 @@ void SpmmAs(const Device& device, const UncheckedCsr& a, const DenseInput& b,
       return GatherRows<Semiring, T, kPackSize>(device, links, static_cast<const T*>(a.values),
                                                 from, to);
     }
-    SumInto<Semiring>(device, to, size, [&](Sum<T>* sums) {
-      ScatterRows<Semiring, T, kPackSize>(device, a, links, options.transpose_a, from, sums);
+    SumInto(device, to, size, [&](Sum<T>* sums) {
+      ScatterRows<T, kPackSize>(device, a, links, options.transpose_a, from, sums);
     });
   });
 }

@@ -1,0 +1,29 @@
+// One matrix without the positions of a pattern. Each entry searches the pattern's row.
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/format/keep_elements.h"
+#include "tf_csr_ops/cc/core/structure/structure.h"
+
+namespace tf_csr_ops {
+
+template <typename Device>
+CanonicalCsr Exclude(const Device& device, const CanonicalCsr& m, const CanonicalCsr& excluded) {
+  if (m.nnz == 0 || excluded.nnz == 0) return m;
+  const Broadcast members(m.shape, excluded.shape);
+  const CsrView<void> pattern(excluded);
+  const int32_t* cols = m.cols.get();
+  const int32_t rows = m.shape.rows();
+  const auto flags = Allocate<bool>(device.allocator(), m.nnz);
+  bool* stays = flags.get();
+  ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+    const int32_t row = members(tall_row / rows).b * rows + tall_row % rows;
+    stays[entry] = !pattern.Find(row, cols[entry]).stored;
+  });
+  const auto is_kept = [=] TF_CSR_HOST_DEVICE(int64_t entry) { return stays[entry]; };
+  return VisitDType(m.dtype,
+                    [&](auto zero) { return KeepEntries<decltype(zero)>(device, m, is_kept); });
+}
+
+}  // namespace tf_csr_ops
