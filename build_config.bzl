@@ -38,6 +38,7 @@ CORE_SRCS = [
     "tf_csr_ops/cc/core/spmm/cpu/spmm.cc",
     "tf_csr_ops/cc/core/spmm/links.cc",
     "tf_csr_ops/cc/core/structure/cpu/structure.cc",
+    "tf_csr_ops/cc/core/winners/cpu/winners.cc",
 ]
 
 CUDA_SRCS = [
@@ -64,6 +65,7 @@ CUDA_SRCS = [
     "tf_csr_ops/cc/core/spmm/cuda/sddmm.cu",
     "tf_csr_ops/cc/core/spmm/cuda/spmm.cu",
     "tf_csr_ops/cc/core/structure/cuda/structure.cu",
+    "tf_csr_ops/cc/core/winners/cuda/winners.cu",
 ]
 
 # In the place of CUDA_SRCS where there is no nvcc.

@@ -18,6 +18,7 @@
 #include "tf_csr_ops/cc/core/api/spgemm_ops.h"
 #include "tf_csr_ops/cc/core/api/spmm_ops.h"
 #include "tf_csr_ops/cc/core/api/structure_ops.h"
+#include "tf_csr_ops/cc/core/api/winners_ops.h"
 
 namespace tf_csr_ops::api {
 
@@ -62,6 +63,11 @@ const std::vector<Op<Device>>& Ops() {
       MakeOp<SddmmOp, Device>(),
       MakeOp<SelectOp, Device>(),
       MakeOp<SelectedDenseMatMulOp, Device>(),
+      MakeOp<SpmmWinnersOp, Device>(),
+      MakeOp<SparseWinnersOp, Device>(),
+      MakeOp<LargestEntriesOp, Device>(),
+      MakeOp<TakeOp, Device>(),
+      MakeOp<TakeAdjointOp, Device>(),
       MakeOp<SegmentMatMulOp, Device>(),
       MakeOp<SegmentOuterOp, Device>(),
       MakeOp<GroupedMatMulOp, Device>(),

@@ -1,0 +1,102 @@
+// The two functions of winners.h that the CPU does in its own way.
+#include "tf_csr_ops/cc/core/winners/winners.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "tf_csr_ops/cc/core/device/cpu/entries.h"
+#include "tf_csr_ops/cc/core/device/cpu/simd.h"
+#include "tf_csr_ops/cc/core/winners/instantiate.h"
+#include "tf_csr_ops/cc/core/winners/is_winner.h"
+#include "tf_csr_ops/cc/core/winners/spmm_terms.h"
+
+namespace tf_csr_ops {
+
+TF_CSR_INSTANTIATE_WINNERS(cpu::Device);
+
+namespace cpu {
+namespace {
+
+// How far ahead rows of B are prefetched, since the hardware cannot foresee them. With less, a row
+// would not arrive in time. With more, fewer of a short row's entries would have been prefetched.
+constexpr int kRowsAhead = 3;
+constexpr int kLineBytes = 64;
+
+// Goes through the row's entries from the last to the first, and each winner overwrites the one
+// before it. So the lowest k stays, and the loop over the width needs no branch.
+template <typename Semiring, typename T>
+void FindRowWinners(const SpmmTerms<T> terms, int32_t tall_row, int32_t repeat, Winners winners) {
+  const auto starts = terms.StartsOf(tall_row, repeat);
+  const EntryRange entries = terms.a.Row(tall_row);
+  const int32_t width = terms.width;
+  const T* results = terms.product + starts.in_product;
+  int32_t* __restrict in_a = winners.in_a + starts.in_product;
+  int32_t* __restrict in_b = winners.in_b + starts.in_product;
+  std::fill_n(in_a, width, kNoWinner);
+  for (int32_t entry = entries.end - 1; entry >= entries.begin; --entry) {
+    const T scale = terms.a.values[entry];
+    const T* linked = terms.b + starts.in_b + terms.a.cols[entry] * terms.width;
+    const T* upcoming =
+        terms.b + starts.in_b +
+        terms.a.cols[std::max<int64_t>(entry - kRowsAhead, entries.begin)] * terms.width;
+    for (int64_t j = 0; j < width; j += kLineBytes / sizeof(T)) __builtin_prefetch(upcoming + j);
+    for (int32_t j = 0; j < width; ++j) {
+      const int32_t so_far = in_a[j];
+      in_a[j] = IsWinner(Semiring::Combine(scale, linked[j]), results[j]) ? entry : so_far;
+    }
+  }
+  for (int32_t j = 0; j < width; ++j) {
+    in_b[j] = in_a[j] == kNoWinner ? kNoWinner : starts.in_b + terms.a.cols[in_a[j]] * width + j;
+  }
+}
+
+template <typename Semiring, typename T>
+void FindAllWinners(const Device& device, const Csr& a, const SpmmTerms<T>& terms,
+                    Winners winners) {
+  // The elements that count as a unit of work. With more, a product would wait longer for a second
+  // thread; with fewer, it would wake threads that it cannot keep busy.
+  constexpr int kElementsPerUnit = 8;
+  const int64_t rows = a.shape.tall_rows(), repeats = terms.pairing.repeats();
+  const int64_t tasks =
+      device.TaskCount((a.nnz + rows) * repeats * (1 + terms.width / kElementsPerUnit));
+  const std::vector<int32_t> starts = CutRows(a.row_pointers.get(), rows, a.nnz, tasks);
+  device.RunTasks(tasks, [&](int64_t task, int) {
+    VisitVectorBytes(device.vector_bytes(), [&](auto bytes) {
+      Vectorized(bytes, [&] {
+        for (int32_t repeat = 0; repeat < repeats; ++repeat) {
+          for (int32_t row = starts[task]; row < starts[task + 1]; ++row) {
+            FindRowWinners<Semiring>(terms, row, repeat, winners);
+          }
+        }
+      });
+    });
+  });
+}
+
+}  // namespace
+
+void SpmmWinners(const Device& device, const CanonicalCsr& a, const DenseInput& b,
+                 const DenseInput& product, SemiringName semiring_name, Winners winners) {
+  VisitOrderedSemiring(a.dtype, semiring_name, [&](auto zero, auto semiring) {
+    FindAllWinners<decltype(semiring)>(device, a, SpmmTerms<decltype(zero)>(a, b, product),
+                                       winners);
+  });
+}
+
+// One thread does all additions, which fixes their order. There is only one for each element of a
+// product, where the product itself took one for each term.
+void TakeAdjoint(const Device& device, DType dtype, const void* untyped_values, Positions positions,
+                 bool, void* untyped_sums) {
+  VisitFloatOrDouble(dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const T* values = static_cast<const T*>(untyped_values);
+    T* sums = static_cast<T*>(untyped_sums);
+    device.Zero(sums, positions.size * sizeof(T));
+    for (int64_t i = 0; i < positions.count; ++i) {
+      if (positions.IsInside(i)) sums[positions.at[i]] += values[i];
+    }
+  });
+}
+
+}  // namespace cpu
+}  // namespace tf_csr_ops
