@@ -5,6 +5,7 @@ CORE_SRCS = [
     "tf_csr_ops/cc/core/api/inputs.cc",
     "tf_csr_ops/cc/core/api/outputs.cc",
     "tf_csr_ops/cc/core/api/signature.cc",
+    "tf_csr_ops/cc/core/attention/cpu/attention.cc",
     "tf_csr_ops/cc/core/base/shape.cc",
     "tf_csr_ops/cc/core/device/cpu/device.cc",
     "tf_csr_ops/cc/core/device/cpu/memory_limit.cc",
@@ -44,6 +45,7 @@ CORE_SRCS = [
 CUDA_SRCS = [
     "tf_csr_ops/cc/core/api/cuda/capture.cu",
     "tf_csr_ops/cc/core/api/cuda/ops.cu",
+    "tf_csr_ops/cc/core/attention/cuda/attention.cu",
     "tf_csr_ops/cc/core/device/cuda/device.cu",
     "tf_csr_ops/cc/core/device/cuda/support.cu",
     "tf_csr_ops/cc/core/format/cuda/format.cu",

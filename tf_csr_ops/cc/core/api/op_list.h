@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/api/api.h"
+#include "tf_csr_ops/cc/core/api/attention_ops.h"
 #include "tf_csr_ops/cc/core/api/format_ops.h"
 #include "tf_csr_ops/cc/core/api/gemm_ops.h"
 #include "tf_csr_ops/cc/core/api/masked_ops.h"
@@ -68,6 +69,10 @@ const std::vector<Op<Device>>& Ops() {
       MakeOp<LargestEntriesOp, Device>(),
       MakeOp<TakeOp, Device>(),
       MakeOp<TakeAdjointOp, Device>(),
+      MakeOp<SoftmaxOp, Device>(),
+      MakeOp<AttentionOp, Device>(),
+      MakeOp<AttentionGradientsOp, Device>(),
+      MakeOp<DropoutFactorsOp, Device>(),
       MakeOp<SegmentMatMulOp, Device>(),
       MakeOp<SegmentOuterOp, Device>(),
       MakeOp<GroupedMatMulOp, Device>(),
