@@ -38,7 +38,7 @@ def integer_tensor(rng, shape, dtype):
 
 def widened(x):
     """A Batch or a tensor as a dense array of a wide dtype, for the oracle to compute with."""
-    dense = x.dense() if isinstance(x, Batch) else np.asarray(x)
+    dense = x.dense() if isinstance(x, Batch) else np.asarray(x.numpy() if tf.is_tensor(x) else x)
     return dense.astype(complex if np.iscomplexobj(dense) else float)
 
 

@@ -18,6 +18,7 @@ _SIGNATURES = Path(__file__).parent / "package/op_signatures.txt"
 OPS = [line.partition("(")[0] for line in _SIGNATURES.read_text().splitlines()]
 # XLA compiles every op but those on variants, and those whose size depends on the data.
 _SIZE_FROM_DATA = "Add", "FromDense", "MatMul", "Prune", "Select", "SelectedMatMul"
+_SIZE_FROM_DATA += "Exclude", "SelectedDenseMatMul", "SelectedMatMulExcept"
 COMPILED_OPS = [
     op for op in OPS if "Variant" not in op and op.removeprefix("TfCsr") not in _SIZE_FROM_DATA
 ]
@@ -147,17 +148,49 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
     def variant():
         return to_variant(random_batch(rng, shape, row_sizes, canonical=False))
 
+    def attention():
+        operands = {name: dense(*cells) for name in ("query", "key", "value")}
+        bias = {"bias": dense(matrices["mask"].tall.nnz), "has_bias": True}
+        return operands | bias | dropout | {"parameter": np.float64(0.5)}
+
     size = shape[-1]
+    cells = (*shape[:-1], 2, _WIDTH)
+    dropout = {"seed": np.int64([1, 2]), "dropout": np.float64(0.25)}
     tall = (*shape[:-1], _WIDTH)
     count = int(np.sum(np.broadcast_to(row_sizes, size)))
     indices = rng.integers(shape, size=(count, len(shape))) // 2  # Halved, so that some repeat.
+    positions = indices[:, -1].astype(np.uint32)
     segments = {"x": dense(size, _WIDTH), "ptr": np.int64([0, 1, 1, size])}
     selection = {"top_k": np.int64(2), "threshold": np.float64(-0.5), "use_threshold": True}
     match op.removeprefix("TfCsr"):
         case "RepeatMask":
             return {"a_dense_shape": np.int32([2, *shape]), "b_dense_shape": np.int32(shape)}
-        case "SelectedMatMul" | "Select":
+        case "SelectedMatMul" | "SelectedMatMulExcept" | "Select":
             return selection
+        case "SelectedDenseMatMul":
+            return selection | {"x": dense(*tall), "y": dense(*tall)}
+        case "SpmmWinners":
+            # A term that is NaN wins whatever the product holds, so this need not compute it.
+            return {
+                "b": np.full(tall, np.nan, np.float32),
+                "product": dense(*tall),
+                "semiring": "max_times",
+            }
+        case "SparseWinners":
+            return {
+                "b_values": np.full(matrices["b"].tall.nnz, np.nan, np.float32),
+                "semiring": "min_plus",
+            }
+        case "Take":
+            return {"source": dense(*tall), "positions": positions}
+        case "TakeAdjoint":
+            return {"values": dense(count), "positions": positions, "shape": np.int32(tall)}
+        case "Attention":
+            return attention()
+        case "AttentionGradients":
+            return attention() | {"grad": dense(*cells), "with_by_bias": True}
+        case "DropoutFactors":
+            return dropout | {"like": dense(*tall)}
         case "KronAdjoint":
             weights = dense(matrices["other"].tall.nnz * matrices["target"].tall.nnz)
             return {"weights": weights, "target_is_left": False}
@@ -187,7 +220,7 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
             return {"indices": indices}
         case "Spread":
             return {"dense": dense(size)}
-        case "Reduce":
+        case "Reduce" | "LargestEntries" | "Softmax":
             return {"shape": np.int32([size])}
         case "CheckShape":
             return {"shape": np.int32(shape), "static_shape": [-1] * len(shape)}

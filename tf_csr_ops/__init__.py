@@ -14,6 +14,7 @@ from tf_csr_ops import distribute, layers
 from tf_csr_ops.python.gradients import stock_product as _stock_product
 from tf_csr_ops.python.io.files import load, save
 from tf_csr_ops.python.matrix import dispatch as _dispatch  # noqa: F401
+from tf_csr_ops.python.matrix.attention import additive_attention, attention
 from tf_csr_ops.python.matrix.combine import block_diag, eye, stack
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.grouped import grouped_matmul, segment_matmul
@@ -26,6 +27,8 @@ from tf_csr_ops.python.runtime.loader import library_paths
 
 __all__ = [
     "CSRMatrix",
+    "additive_attention",
+    "attention",
     "block_diag",
     "build_info",
     "distribute",

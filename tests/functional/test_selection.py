@@ -1,10 +1,19 @@
-"""`top_k` and `threshold`."""
+"""`top_k`, `threshold` and `exclude`."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from matrices import DTYPES, from_matrix, random_sparse, to_matrix, with_integers
-from oracle import FLAG_PAIRS, random_batch, random_operands
+from matrices import (
+    DTYPES,
+    assert_close,
+    from_matrix,
+    integer_tensor,
+    random_sparse,
+    stored,
+    to_matrix,
+    with_integers,
+)
+from oracle import FLAG_PAIRS, Batch, random_batch, random_operands
 from row_kinds import ROW_KINDS
 
 import tf_csr_ops as csr
@@ -96,6 +105,74 @@ def test_the_threshold_is_compared_in_the_matrix_dtype(dtype):
     assert csr.matmul(tenth, csr.eye(2, dtype), threshold=0.1).nnz == 0
 
 
+def in_full(dense):
+    """A matrix that stores every element of a tensor."""
+    return csr.CSRMatrix.from_dense(tf.ones_like(dense)).with_values(tf.reshape(dense, [-1]))
+
+
+def without(m, excluded):
+    pattern = stored(from_matrix(m)) & ~stored(excluded)
+    return to_matrix(Batch.of(pattern * 1.0)).with_values(m.to_dense().numpy()[pattern])
+
+
+@pytest.mark.parametrize("kinds", ["ss", "sd", "ds", "dd"])
+def test_any_operands_with_and_without_exclude(run, dtype, kinds, rng):
+    for index, limits in enumerate(LIMITS if run.mode == "eager" else LIMITS[1::5]):
+        flags, batches = FLAG_PAIRS[index], [((), ()), ((2, 1), (3,)), ((0,), ())][index % 3]
+        operands = random_operands(rng, *batches, flags, np.float32)
+        given = [
+            to_matrix(with_integers(rng, m, dtype), dtype)
+            if kind == "s"
+            else integer_tensor(rng, m.shape, dtype)
+            for kind, m in zip(kinds, operands, strict=True)
+        ]
+        whole = csr.matmul(*(in_full(x) if isinstance(x, tf.Tensor) else x for x in given), **flags)
+        excluded = random_sparse(rng, tuple(whole.shape[-2 - index % 2 :]), max_row=30)
+
+        def products(a, b, excluded, options=flags | limits):
+            return [csr.matmul(a, b, **options, exclude=each) for each in (None, excluded)]
+
+        of_all, of_others = run(products, *given, to_matrix(excluded))
+        assert_selected(of_all, whole, **limits)
+        assert_selected(of_others, without(whole, excluded), **limits)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"reduce": "mean"}, {"reduce": "min", "combine": "add"}], ids=str
+)
+@pytest.mark.parametrize("masked", [False, True], ids=["whole", "masked"])
+def test_exclude_after_a_mask_or_a_reduction(run, rng, options, masked):
+    a, mask, excluded = (
+        with_integers(rng, random_sparse(rng, (12, 12), max_row=9), tf.float64) for _ in range(3)
+    )
+    m, options = to_matrix(a), options | {"mask": to_matrix(mask) if masked else None}
+    expected = without(csr.matmul(m, m, **options), excluded)
+    for limits in {}, {"top_k": 2}:
+        actual = run(
+            lambda m, e, more=limits: csr.matmul(m, m, exclude=e, **options, **more),
+            m,
+            to_matrix(excluded),
+        )
+        assert_selected(actual, expected, **limits)
+
+
+def test_slabs_of_a_dense_product_cut_across_members(rng):
+    x, y = integer_tensor(rng, (3, 700, 4), tf.float32), integer_tensor(rng, (9000, 4), tf.float32)
+    excluded = random_batch(rng, (3, 700, 9000), rng.integers(3000, size=2100))
+    best = csr.matmul(x, y, transpose_b=True, top_k=5, exclude=to_matrix(excluded))
+    scores = np.where(stored(excluded), -np.inf, x.numpy() @ y.numpy().T)
+    with tf.device("CPU"):
+        columns = np.sort(tf.math.top_k(scores, 5).indices)  # It too prefers the lower column.
+    np.testing.assert_array_equal(best.col_indices, columns.ravel())
+    assert_close(best.values, np.take_along_axis(scores, columns, -1).ravel())
+
+
+def test_a_dense_product_that_keeps_too_much_is_refused_at_once():
+    column = tf.ones([2_000_000, 1])
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="200000000000 entries are kept"):
+        csr.matmul(column, column, transpose_b=True, top_k=10**5)
+
+
 def test_dense_operands_under_a_mask(rng):
     x, mask = tf.constant(rng.normal(size=(9, 9))), to_matrix(random_sparse(rng, (9, 9)))
     for a in x, mask:
@@ -122,7 +199,11 @@ MISTAKES = {
     "must not be NaN": (ValueError, {"threshold": np.nan}),
     "must be a real number": (TypeError, {"threshold": 1j}),
     "no mask, top_k or threshold": (ValueError, {"top_k": 1, "algorithm": "eigen"}),
-    "need a sparse result": (ValueError, {"top_k": 1, "b": np.eye(2)}),
+    "exclude needs a sparse result": (ValueError, {"exclude": tf.sparse.eye(2), "b": np.eye(2)}),
+    "exclude must be sparse": (TypeError, {"exclude": np.eye(2)}),
+    r"exclude has shape \(1, 2\)": (ValueError, {"exclude": tf.sparse.eye(1, 2), "top_k": 1}),
+    r"exclude has shape \(1, 2, 2\)": (ValueError, {"exclude": tf.sparse.from_dense([np.eye(2)])}),
+    "rank 2 or more": (ValueError, {"top_k": 1, "b": np.ones(2)}),
     "need a real dtype": (TypeError, {"top_k": 1, "a": np.eye(2) * 1j, "b": np.eye(2)}),
 }
 

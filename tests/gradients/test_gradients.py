@@ -102,6 +102,38 @@ def _groups(m, n):
     return m * (square + row)
 
 
+def _semiring(**reduction):
+    def function(m, n):
+        whole = csr.matmul(m, n, transpose_b=True, **reduction)
+        by_dense = csr.matmul(n, m.to_dense() + 0.1, **reduction)
+        masked = csr.matmul(m, n.to_dense() + 2, mask=m, **reduction)
+        return (whole + masked) * by_dense
+
+    return function
+
+
+def _attention(function, **options):
+    """The mask is a batch, which is repeated over a further axis, and has a bias."""
+
+    def attend(m, n):
+        mask, x, y = csr.stack([m, n]), m.to_dense() + 0.1, n.to_dense() - 0.2
+        value = tf.stack([x, y, x * y])[:, None, :, :, None] * x[0, :2]
+        query, key = (
+            (x, y)
+            if function is csr.additive_attention
+            else (x[..., None] * y[0], y[..., None] * x[0])
+        )
+        bias = mask.values if function is csr.attention else mask.values[:, None] * x[2]
+        return m * tf.reduce_sum(function(query, key, value, mask, bias=bias, **options), [0, 1, 4])
+
+    return attend
+
+
+def _excluding(m, n):
+    dense = csr.matmul(m.to_dense() + 1, n.to_dense() + 2, top_k=1, exclude=n)
+    return dense + csr.matmul(m, n, top_k=1, exclude=csr.eye(3)) + csr.matmul(n, m, exclude=n)
+
+
 # Functions of two 3 x 3 matrices. None is linear, so that second derivatives are not zero.
 FUNCTIONS = {
     "product": lambda m, n: csr.matmul(m, n, adjoint_b=True) @ m,
@@ -123,9 +155,20 @@ FUNCTIONS = {
     "kron": lambda m, n: csr.kron(m, csr.stack([n, m])),
     "segments": _segments,
     "groups": _groups,
-    "selected": lambda m, n: csr.matmul(m, n, top_k=1) + csr.matmul(n, m, mask=n, threshold=0.01),
     "variants": _stock_product,
+    "mean": _semiring(reduce="mean"),
 }
+REAL_FUNCTIONS = {
+    "selected": lambda m, n: csr.matmul(m, n, top_k=1) + csr.matmul(n, m, mask=n, threshold=0.01),
+    "excluding": _excluding,
+    "max_times": _semiring(reduce="max"),
+    "min_plus": _semiring(reduce="min", combine="add"),
+    "extremes": lambda m, n: m * (m.max(0) * n.min(-1, explicit=True) + n.mean()),
+    "softmax": lambda m, n: m.softmax() @ n.softmax(0),
+    "attention": _attention(csr.attention),
+    "additive_attention": _attention(csr.additive_attention, dropout=0.3, seed=7),
+}
+FUNCTIONS |= REAL_FUNCTIONS
 
 
 def on_values(name, dtype):
@@ -159,7 +202,7 @@ def assert_matches_finite_differences(function, values):
 @pytest.mark.parametrize(
     ("name", "dtype"),
     [(name, tf.float64) for name in FUNCTIONS]
-    + [(name, tf.complex128) for name in FUNCTIONS if name != "selected"],
+    + [(name, tf.complex128) for name in FUNCTIONS if name not in REAL_FUNCTIONS],
     ids=lambda value: getattr(value, "name", value),
 )
 @pytest.mark.parametrize("order", [1, 2])
@@ -170,7 +213,7 @@ def test_against_finite_differences(name, dtype, order, graph, soft_placement):
     assert_matches_finite_differences(tf.function(function) if graph else function, values)
 
 
-@pytest.mark.parametrize("name", ["product", "raw_entries"])
+@pytest.mark.parametrize("name", ["product", "raw_entries", "max_times", "additive_attention"])
 def test_third_order(name, soft_placement):
     function, values = on_values(name, tf.float64)
     assert_matches_finite_differences(gradient_of(gradient_of(function)), values)

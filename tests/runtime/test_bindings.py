@@ -12,7 +12,16 @@ from tf_csr_ops import _native
 
 # Only TensorFlow has a variant.
 CORE_OPS = [op for op in OPS if "Variant" not in op]
-ON_HOST = {"shape", "ptr", "top_k", "threshold", "a_dense_shape", "b_dense_shape"}
+ON_HOST = {
+    "shape",
+    "ptr",
+    "top_k",
+    "threshold",
+    "a_dense_shape",
+    "b_dense_shape",
+    "parameter",
+    "dropout",
+}
 
 
 def takes_a_matrix(op):

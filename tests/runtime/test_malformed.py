@@ -22,6 +22,12 @@ UNCHECKED_ON_GPU = ["TfCsrSpmm", "TfCsrSpmmToShape", "TfCsrSddmm"]
 BY_ENTRY = ["mask", "pattern"]
 # A result lines up with the entries of these matrices, so they are refused unless they are sorted.
 MUST_BE_SORTED = {
+    "TfCsrAttention": ["mask"],
+    "TfCsrAttentionGradients": ["mask"],
+    "TfCsrLargestEntries": ["m"],
+    "TfCsrSoftmax": ["m"],
+    "TfCsrSparseWinners": ["a", "b", "product"],
+    "TfCsrSpmmWinners": ["a"],
     "TfCsrKron": ["a", "b"],
     "TfCsrKronAdjoint": ["other", "target"],
     "TfCsrMaskedMatMul": ["mask"],
@@ -130,6 +136,8 @@ def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(
             col_indices=tall.indices[entries],
             values=tall.data[entries] / repeats,
         )
+        if "bias" in call.arguments:
+            disordered = disordered.with_arguments({"bias": call.arguments["bias"][entries]})
         # With more entries than positions, the host knows that it has to wait.
         is_captured = poisons(device, call) and len(entries) <= np.prod(tall.shape)
         if is_captured and repeats > 1 and op == "TfCsrKronAdjoint":

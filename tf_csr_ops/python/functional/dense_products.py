@@ -2,18 +2,21 @@
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.functional import shapes, structure
 from tf_csr_ops.python.functional.masks import fit_mask
 from tf_csr_ops.python.functional.sparse import Operand, Sparse
 from tf_csr_ops.python.runtime import ops, tf_private
+from tf_csr_ops.python.runtime.arrays import Pattern
 
 
-def whole(a: Operand, b: Operand, transpose_a: bool, transpose_b: bool) -> tf.Tensor:
+def whole(
+    a: Operand, b: Operand, transpose_a: bool, transpose_b: bool, semiring: str = ops.PLUS_TIMES
+) -> tf.Tensor:
     """The dense product. As in NumPy, a vector is a row on the left and a column on the right."""
     if isinstance(a, Sparse):
-        return _sparse_times_dense(a, b, transpose_a, transpose_b)
+        return _sparse_times_dense(a, b, transpose_a, transpose_b, semiring)
     if isinstance(b, Sparse):
-        return _dense_times_sparse(a, b, transpose_a, transpose_b)
+        return _dense_times_sparse(a, b, transpose_a, transpose_b, semiring)
     return _dense_times_dense(a, b, transpose_a, transpose_b)
 
 
@@ -29,36 +32,66 @@ def masked(a: Operand, b: Operand, mask: Sparse, transpose_a: bool, transpose_b:
     return Sparse(*pattern.with_values(values), shape)
 
 
-def spmm(a: Sparse, b: tf.Tensor, transpose_a: bool, vectors: bool) -> tf.Tensor:
+def selected(
+    a: tf.Tensor,
+    b: tf.Tensor,
+    transpose_a: bool,
+    transpose_b: bool,
+    selection: ops.Selection,
+    excluded: Sparse | None,
+) -> Sparse:
+    """The elements of a dense product that `selection` keeps, among those not `excluded`."""
+    shape = shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
+    x, y = _transposed_if(transpose_a, a), _transposed_if(not transpose_b, b)
+    if excluded is None:
+        dims = tf.stack([tf.shape(x)[-2], tf.shape(y)[-2]])
+        pattern = Pattern(tf.zeros(dims[:1] + 1, tf.int64), tf.constant([], tf.uint32), dims)
+    else:
+        shapes.check_exclusion(shape, excluded.shape)
+        pattern = excluded.pattern()
+    return Sparse(*ops.selected_dense_matmul(x, y, pattern, selection), shape)
+
+
+def spmm(
+    a: Sparse, b: tf.Tensor, transpose_a: bool, vectors: bool, semiring: str = ops.PLUS_TIMES
+) -> tf.Tensor:
     """Sparse times dense. With `vectors`, `b` and the result hold vectors instead of matrices."""
     if vectors:
         shape = shapes.of_matvec(a.shape, b.shape, transpose_a)
     else:
         shape = shapes.of_product(a.shape, b.shape, transpose_a, False)
-    product = ops.spmm(a.arrays(), b, transpose_a, vectors)
+    if transpose_a and semiring != ops.PLUS_TIMES:  # Only a sum has a kernel that scatters.
+        a, transpose_a = structure.transpose(a), False
+    product = ops.spmm(a.arrays(), b, transpose_a, vectors, semiring)
     if not isinstance(product, tf_private.EagerTensor):
         product.set_shape(shape)
     return product
 
 
-def _sparse_times_dense(a: Sparse, b: tf.Tensor, transpose_a: bool, transpose_b: bool) -> tf.Tensor:
+def _sparse_times_dense(
+    a: Sparse, b: tf.Tensor, transpose_a: bool, transpose_b: bool, semiring: str
+) -> tf.Tensor:
     if b.shape.rank == 1:
-        return spmm(a, b, transpose_a, vectors=True)
+        return spmm(a, b, transpose_a, vectors=True, semiring=semiring)
     if transpose_b:  # Check now, so that an error shows the shape that the caller gave.
         shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
-    return spmm(a, _transposed_if(transpose_b, b), transpose_a, vectors=False)
+    return spmm(a, _transposed_if(transpose_b, b), transpose_a, vectors=False, semiring=semiring)
 
 
-def _dense_times_sparse(a: tf.Tensor, b: Sparse, transpose_a: bool, transpose_b: bool) -> tf.Tensor:
+def _dense_times_sparse(
+    a: tf.Tensor, b: Sparse, transpose_a: bool, transpose_b: bool, semiring: str
+) -> tf.Tensor:
     """The op takes its sparse operand on the left, so this computes A B as (Bᵀ Aᵀ)ᵀ.
 
     The shapes are checked first, so that an error shows them in the order that the caller gave.
     """
     if a.shape.rank == 1:
         shapes.of_product(tf.TensorShape([1, *a.shape]), b.shape, False, transpose_b)
-        return spmm(b, a, not transpose_b, vectors=True)
+        return spmm(b, a, not transpose_b, vectors=True, semiring=semiring)
     shapes.of_product(a.shape, b.shape, transpose_a, transpose_b)
-    transposed = spmm(b, _transposed_if(not transpose_a, a), not transpose_b, vectors=False)
+    transposed = spmm(
+        b, _transposed_if(not transpose_a, a), not transpose_b, vectors=False, semiring=semiring
+    )
     return tf.linalg.matrix_transpose(transposed)
 
 

@@ -6,7 +6,7 @@
 import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
-from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.functional.sparse import Operand, Sparse
 from tf_csr_ops.python.runtime import ops, tf_private
 
 
@@ -29,6 +29,17 @@ def from_coo(
 def from_dense(dense: tf.Tensor) -> Sparse:
     shape = shapes.of_matrix(dense.shape)
     return Sparse(*ops.from_dense(dense), shape)
+
+
+def as_stored(dense: Operand) -> Sparse:
+    """Stores all elements of a dense operand, also its zeros. A sparse one stays as it is."""
+    if isinstance(dense, Sparse):
+        return dense
+    shape, dims = shapes.of_matrix(dense.shape), tf.shape(dense, tf.int64)
+    rows, cols = tf.reduce_prod(dims[:-1]), dims[-1]
+    col_indices = tf.cast(tf.tile(tf.range(cols), [rows]), tf.uint32)
+    arrays = tf.range(rows + 1) * cols, col_indices, tf.reshape(dense, [-1])
+    return Sparse(*arrays, tf.shape(dense, tf.int32), shape)
 
 
 def from_variant(variant: tf.Tensor, dtype: tf.DType) -> Sparse:

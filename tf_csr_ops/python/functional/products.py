@@ -2,7 +2,15 @@
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import dense_products, shapes, sparse_products, structure
+from tf_csr_ops.python.functional import (
+    dense_products,
+    formats,
+    semirings,
+    shapes,
+    sparse_products,
+    structure,
+)
+from tf_csr_ops.python.functional.semirings import Reduction
 from tf_csr_ops.python.functional.sparse import Operand, Sparse
 from tf_csr_ops.python.runtime.ops import Selection
 
@@ -15,29 +23,49 @@ def matmul(
     mask: Sparse | None = None,
     selection: Selection | None = None,
     algorithm: str = "auto",
+    excluded: Sparse | None = None,
+    reduction: Reduction | None = None,
 ) -> Operand:
-    """The product is sparse if both operands are, or if there is a mask."""
+    """The product is sparse if both operands are, or if there is a mask or a selection.
+
+    A `reduction` needs a sparse operand. Without one, the arithmetic is the ordinary one.
+    """
     transposes = transpose_a, transpose_b
     both_sparse = isinstance(a, Sparse) and isinstance(b, Sparse)
-    if mask is not None:
+    if not both_sparse and mask is None and selection is None:
+        if excluded is not None:
+            raise ValueError(
+                "exclude needs a sparse result: two sparse operands, a mask, top_k or threshold"
+            )
+        if reduction is None:
+            return dense_products.whole(a, b, *transposes)
+        return semirings.dense_product(a, b, *transposes, reduction)
+
+    if reduction is not None:
+        product = semirings.sparse_product(a, b, *transposes, mask, reduction)
+    elif mask is not None:
         masked = sparse_products.masked if both_sparse else dense_products.masked
         product = masked(a, b, mask, *transposes)
-        return product if selection is None else structure.select(product, selection)
-    if both_sparse:
-        if selection is None:
-            return sparse_products.whole(a, b, *transposes, algorithm)
-        return sparse_products.selected(a, b, *transposes, selection)
-    if selection is not None:
-        raise ValueError("top_k and threshold need a sparse result: two sparse operands, or a mask")
-    return dense_products.whole(a, b, *transposes)
+    elif selection is None:
+        product = sparse_products.whole(a, b, *transposes, algorithm)
+    elif isinstance(a, Sparse) or isinstance(b, Sparse):
+        a, b = formats.as_stored(a), formats.as_stored(b)
+        return sparse_products.selected(a, b, *transposes, selection, excluded)
+    else:
+        return dense_products.selected(a, b, *transposes, selection, excluded)
+    if excluded is not None:
+        product = structure.exclude(product, excluded)
+    return product if selection is None else structure.select(product, selection)
 
 
-def matvec(a: Operand, x: tf.Tensor, transpose_a: bool) -> tf.Tensor:
+def matvec(a: Operand, x: tf.Tensor, transpose_a: bool, reduction: Reduction | None) -> tf.Tensor:
     """Multiplies `a` by the vectors along the last axis of `x`."""
-    if isinstance(a, Sparse):
+    if not isinstance(a, Sparse):
+        shapes.of_matvec(a.shape, x.shape, transpose_a)
+        return tf.linalg.matvec(a, x, transpose_a)
+    if reduction is None:
         return dense_products.spmm(a, x, transpose_a, vectors=True)
-    shapes.of_matvec(a.shape, x.shape, transpose_a)
-    return tf.linalg.matvec(a, x, transpose_a)
+    return semirings.matvec(a, x, transpose_a, reduction)
 
 
 def outer(column: Operand, row: Operand, mask: Sparse | None) -> Operand:

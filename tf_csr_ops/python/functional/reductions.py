@@ -1,4 +1,4 @@
-"""The sums and the diagonal of a matrix, which are dense."""
+"""What is found along the axes of a matrix: sums, counts, extremes, softmax and the diagonal."""
 
 from collections.abc import Sequence
 
@@ -8,18 +8,96 @@ from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.functional.combine import diagonal_pattern
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.runtime.arrays import widened
+
+Axis = int | Sequence[int] | None
 
 
-def total(m: Sparse, axis: int | Sequence[int] | None, keepdims: bool) -> tf.Tensor:
-    """The sum over the given axes, or over all if `axis` is None."""
-    arrays = m.arrays()
-    if axis is None and not keepdims:
-        return ops.reduce(arrays, tf.constant([], tf.int32))
-    summed = shapes.chosen_axes(m.shape, axis)
-    kept = tf.constant([i not in summed for i in range(m.shape.rank)], tf.int32)
-    sums = ops.reduce(arrays, (arrays.dense_shape - 1) * kept + 1)  # A summed axis gets size 1.
-    sums.set_shape([1 if i in summed else dim for i, dim in enumerate(m.shape)])
-    return sums if keepdims or not summed else tf.squeeze(sums, summed)
+class _Axes:
+    """The axes of a matrix that a reduction runs over. If `axis` is None, those are all."""
+
+    def __init__(self, m: Sparse, axis: Axis, keepdims: bool) -> None:
+        self.arrays = m.arrays()
+        self._static_shape: list[int | None] = []
+        self._dropped: list[int] = []
+        # The shape of the op's result, in which each of the axes has size 1.
+        self.shape = tf.constant([], tf.int32)
+        self._is_kept: tf.Tensor | int = 0
+        if axis is None and not keepdims:  # This needs no rank.
+            return
+        chosen = shapes.chosen_axes(m.shape, axis)
+        is_kept = [int(i not in chosen) for i in range(m.shape.rank)]
+        self._is_kept = tf.constant(is_kept, tf.int32)
+        self._static_shape = [
+            dim if kept else 1 for dim, kept in zip(m.shape, is_kept, strict=True)
+        ]
+        self._dropped = [] if keepdims else chosen
+        if None in self._static_shape:
+            self.shape = (self.arrays.dense_shape - 1) * self._is_kept + 1
+        else:
+            self.shape = tf.constant(self._static_shape, tf.int32)
+
+    def sums(self, values: tf.Tensor) -> tf.Tensor:
+        return ops.reduce(self.arrays.pattern.with_values(values), self.shape)
+
+    def counts(self) -> tf.Tensor:
+        """The number of entries for each element of the result, as float64."""
+        return self.sums(tf.ones_like(self.arrays.values, tf.float64))
+
+    def positions(self) -> tf.Tensor:
+        """The number of positions for each element of the result, stored or not, as float64."""
+        sizes = (self.arrays.dense_shape - 1) * (1 - self._is_kept) + 1
+        return tf.reduce_prod(tf.cast(sizes, tf.float64))
+
+    def finish(self, result: tf.Tensor) -> tf.Tensor:
+        result.set_shape(self._static_shape)
+        return tf.squeeze(result, self._dropped) if self._dropped else result
+
+
+def total(m: Sparse, axis: Axis, keepdims: bool) -> tf.Tensor:
+    axes = _Axes(m, axis, keepdims)
+    return axes.finish(axes.sums(m.values))
+
+
+def count(m: Sparse, axis: Axis, keepdims: bool) -> tf.Tensor:
+    axes = _Axes(m, axis, keepdims)
+    return axes.finish(tf.cast(axes.counts(), tf.int64))
+
+
+def count_per_line(m: Sparse, of_columns: bool) -> tf.Tensor:
+    """The number of entries in each row or column, [..., lines]. It needs no rank."""
+    row_pointers, _, values, dims = arrays = m.arrays()
+    if not of_columns:
+        return tf.reshape(row_pointers[1:] - row_pointers[:-1], dims[:-1])
+    ones = arrays.pattern.with_values(tf.ones_like(values, tf.float64))
+    return tf.squeeze(ops.reduce(ones, tf.concat([dims[:-2], [1], dims[-1:]], 0)), -2)
+
+
+def mean(m: Sparse, axis: Axis, keepdims: bool, explicit: bool) -> tf.Tensor:
+    axes = _Axes(m, axis, keepdims)
+    sums = axes.sums(widened(m.values))
+    divisors = tf.maximum(axes.counts() if explicit else axes.positions(), 1)
+    return axes.finish(tf.cast(sums / tf.cast(divisors, sums.dtype), m.dtype))
+
+
+def extreme(m: Sparse, axis: Axis, keepdims: bool, explicit: bool, sign: int) -> tf.Tensor:
+    """The maximum if `sign` is 1, and the minimum if it is -1."""
+    axes = _Axes(m, axis, keepdims)
+    values = widened(m.values)
+    ordered = axes.arrays.pattern.with_values(values if sign > 0 else -values)
+    best = ops.take(values, ops.largest_entries(ordered, axes.shape))
+    if not explicit:
+        zero_wins = (axes.counts() < axes.positions()) & (best < 0 if sign > 0 else best > 0)
+        best = tf.where(zero_wins, tf.zeros([], best.dtype), best)
+    return axes.finish(tf.cast(best, m.dtype))
+
+
+def softmax(m: Sparse, axis: Axis) -> Sparse:
+    if m.shape.rank is None and axis == -1:  # The usual case needs no rank.
+        arrays = m.arrays()
+        return m.with_values(ops.softmax(arrays, tf.concat([arrays.dense_shape[:-1], [1]], 0)))
+    axes = _Axes(m, axis, keepdims=False)
+    return m.with_values(ops.softmax(axes.arrays, axes.shape))
 
 
 def diagonal(m: Sparse) -> tf.Tensor:

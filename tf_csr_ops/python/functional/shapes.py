@@ -104,11 +104,22 @@ def of_kron(a: tf.TensorShape, b: tf.TensorShape) -> tf.TensorShape:
 
 def check_scale(matrix: tf.TensorShape, scale: tf.TensorShape) -> None:
     """Checks that `scale` broadcasts to the matrix's shape, without making that larger."""
-    if matrix.rank is None or scale.rank is None:
-        return
-    pairs = zip(reversed(matrix.as_list()), reversed(scale.as_list()), strict=False)
-    if scale.rank > matrix.rank or any(m is not None and s not in (None, 1, m) for m, s in pairs):
+    if not _broadcasts_to(matrix, scale):
         raise ValueError(f"a scale of shape {scale} does not broadcast to the matrix's {matrix}")
+
+
+def check_exclusion(result: tf.TensorShape, excluded: tf.TensorShape) -> None:
+    """Checks that `excluded` has the result's rows and columns, and no batch axes that it lacks."""
+    same_size = _last_two(result).is_compatible_with(_last_two(excluded))
+    if not (same_size and _broadcasts_to(result, excluded)):
+        raise ValueError(f"exclude has shape {excluded}, which does not fit the result's {result}")
+
+
+def _broadcasts_to(whole: tf.TensorShape, part: tf.TensorShape) -> bool:
+    if whole.rank is None or part.rank is None:
+        return True
+    pairs = zip(reversed(whole.as_list()), reversed(part.as_list()), strict=False)
+    return part.rank <= whole.rank and all(w is None or p in (None, 1, w) for w, p in pairs)
 
 
 def of_diagonal(shape: tf.TensorShape) -> tf.TensorShape:
@@ -119,7 +130,7 @@ def of_diagonal(shape: tf.TensorShape) -> tf.TensorShape:
 
 def chosen_axes(shape: tf.TensorShape, axis: int | Sequence[int] | None) -> list[int]:
     """The axes that a reduction names, counted from the front."""
-    rank = known_rank(shape, "a sum over axes")
+    rank = known_rank(shape, "a reduction over axes")
     given = range(rank) if axis is None else np.atleast_1d(axis).tolist()
     if any(isinstance(each, bool) for each in given):
         raise TypeError(f"an axis must be an integer, not {axis}: pass keepdims by name")

@@ -1,5 +1,6 @@
 """The form in which the functional layer takes and gives a sparse matrix."""
 
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
@@ -48,7 +49,12 @@ Operand: TypeAlias = Sparse | tf.Tensor
 
 
 def conjugate(x: Operand) -> Operand:
-    return x.with_values(conj(x.values)) if isinstance(x, Sparse) else conj(x)
+    return mapped(x, conj)
+
+
+def mapped(x: Operand, function: Callable[[tf.Tensor], tf.Tensor]) -> Operand:
+    """Applies `function` to a dense tensor, or to the values of a sparse matrix."""
+    return x.with_values(function(x.values)) if isinstance(x, Sparse) else function(x)
 
 
 def dense_shape_of(x: Operand) -> tf.Tensor:

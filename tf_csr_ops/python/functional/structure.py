@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import ops
 from tf_csr_ops.python.runtime.arrays import transposed_shape
@@ -17,6 +18,11 @@ def prune(m: Sparse) -> Sparse:
 
 def select(m: Sparse, selection: ops.Selection) -> Sparse:
     return Sparse(*ops.select(m.arrays(), selection), m.shape)
+
+
+def exclude(m: Sparse, excluded: Sparse) -> Sparse:
+    shapes.check_exclusion(m.shape, excluded.shape)
+    return Sparse(*ops.exclude(m.arrays(), excluded.pattern()), m.shape)
 
 
 def indices(m: Sparse) -> tf.Tensor:

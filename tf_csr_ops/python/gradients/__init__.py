@@ -4,4 +4,10 @@ Each rule is written with our own ops, which have rules in turn, so derivatives 
 forward mode follow. `registry` explains how to write one.
 """
 
-from tf_csr_ops.python.gradients import dense_products, sparse_products, structure  # noqa: F401
+from tf_csr_ops.python.gradients import (  # noqa: F401
+    attention,
+    dense_products,
+    sparse_products,
+    structure,
+    winners,
+)

@@ -2,13 +2,24 @@
 
 import tensorflow as tf
 
-from tf_csr_ops.python.gradients.registry import Gradients, OpCall, of_tensor_op
+from tf_csr_ops.python.gradients.registry import Gradients, OpCall, of_matrix_op, of_tensor_op
 from tf_csr_ops.python.gradients.sparse_products import factors_for_a, factors_for_b, transposes_of
+from tf_csr_ops.python.gradients.winners import by_winners
 from tf_csr_ops.python.runtime import ops
-from tf_csr_ops.python.runtime.arrays import conj
+from tf_csr_ops.python.runtime.arrays import Arrays, conj
 
 
-@of_tensor_op("TfCsrSpmm", "TfCsrSpmmToShape")
+@of_tensor_op("TfCsrSpmm")
+def _spmm_in_any_semiring(op: OpCall, grad_product: tf.Tensor) -> Gradients:
+    semiring = op.attr("semiring")
+    if semiring == ops.PLUS_TIMES:
+        return _spmm(op, grad_product)
+    a, b = op.matrix("a"), op.input("b")
+    winners = ops.spmm_winners(a, b, op.result(), op.attr("vectors"), semiring)
+    return by_winners(op, winners, ("a_values", "b"), grad_product)
+
+
+@of_tensor_op("TfCsrSpmmToShape")
 def _spmm(op: OpCall, grad_product: tf.Tensor) -> Gradients:
     a, b = op.matrix("a"), op.input("b")
     transpose_a, vectors = op.attr("transpose_a"), op.attr("vectors")
@@ -23,8 +34,17 @@ def _spmm(op: OpCall, grad_product: tf.Tensor) -> Gradients:
 
 @of_tensor_op("TfCsrSddmm")
 def _sddmm(op: OpCall, grad_values: tf.Tensor) -> Gradients:
-    x, y, vectors = op.input("x"), op.input("y"), op.attr("vectors")
-    grad = op.pattern("mask").with_values(grad_values)
+    return _by_dense_factors(op, op.pattern("mask").with_values(grad_values), op.attr("vectors"))
+
+
+@of_matrix_op("TfCsrSelectedDenseMatMul")
+def _selected_dense_matmul(op: OpCall, grad: Arrays) -> Gradients:
+    return _by_dense_factors(op, grad, vectors=False)
+
+
+def _by_dense_factors(op: OpCall, grad: Arrays, vectors: bool) -> Gradients:
+    """The gradients of some entries of x yᵀ."""
+    x, y = op.input("x"), op.input("y")
     gradients = {}
     if op.needs("x"):
         gradients["x"] = ops.spmm_like(grad, conj(y), transpose_a=False, vectors=vectors, like=x)
@@ -105,7 +125,7 @@ def _grouped_matmul(op: OpCall, grad_products: list[tf.Tensor | None]) -> Gradie
         return [conj(tensors[i]) for i in members]
 
     gradients = {}
-    recipes = _GROUPED_GRADIENTS[tf.compat.as_str(op.attr("transpose"))]
+    recipes = _GROUPED_GRADIENTS[op.attr("transpose")]
     for name, (left, right, transpose) in recipes.items():
         members = [i for i, g in enumerate(grad_products) if g is not None and op.needs(name, i)]
         if members:

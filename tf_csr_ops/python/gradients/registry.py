@@ -59,7 +59,9 @@ class OpCall:
         self._places = inputs.places(op)
 
     def attr(self, name: str) -> Any:
-        return self._op.get_attr(name)
+        """A graph keeps a string as bytes, and a tape as it was given. Both come out as a str."""
+        value = self._op.get_attr(name)
+        return value.decode() if isinstance(value, bytes) else value
 
     def input(self, name: str) -> Any:
         """The input with this name: a tensor, or a list of tensors."""
@@ -73,6 +75,11 @@ class OpCall:
         """The three inputs that hold the pattern of the matrix or mask with this name."""
         row_pointers, col_indices, *_, dense_shape = self._sparse_inputs(name)
         return Pattern(row_pointers, col_indices, dense_shape)
+
+    def result(self) -> tf.Tensor:
+        """The op's only output, or the values of the matrix that it gives."""
+        outputs = self._op.outputs
+        return outputs[0] if len(outputs) == 1 else outputs[_VALUES_OUTPUT]
 
     def needs(self, name: str, member: int = 0) -> bool:
         """Whether the gradient by an input, or by one member of a list input, is wanted.

@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops.python.gradients.registry import Gradients, OpCall, of_matrix_op, of_tensor_op
+from tf_csr_ops.python.gradients.winners import by_winners
 from tf_csr_ops.python.runtime import ops
 from tf_csr_ops.python.runtime.arrays import Arrays, conj
 
@@ -53,9 +54,19 @@ def _by_operands(op: OpCall, a: Arrays, b: Arrays, grad: Arrays) -> Gradients:
     return {"a_values": by_a, "b_values": by_b}
 
 
-@of_matrix_op("TfCsrMatMul", "TfCsrSelectedMatMul")
-def _matmul(op: OpCall, grad: Arrays) -> Gradients:
+@of_matrix_op("TfCsrSelectedMatMul", "TfCsrSelectedMatMulExcept")
+def _selected_matmul(op: OpCall, grad: Arrays) -> Gradients:
     return _by_operands(op, op.matrix("a"), op.matrix("b"), grad)
+
+
+@of_matrix_op("TfCsrMatMul")
+def _matmul(op: OpCall, grad: Arrays) -> Gradients:
+    a, b, semiring = op.matrix("a"), op.matrix("b"), op.attr("semiring")
+    if semiring == ops.PLUS_TIMES:
+        return _by_operands(op, a, b, grad)
+    product = grad.pattern.with_values(op.result())
+    winners = ops.sparse_winners(a, b, product, *transposes_of(op), semiring)
+    return by_winners(op, winners, ("a_values", "b_values"), grad.values)
 
 
 @of_tensor_op("TfCsrMaskedMatMul")

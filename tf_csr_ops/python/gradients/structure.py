@@ -37,7 +37,7 @@ def _add(op: OpCall, grad: Arrays) -> Gradients:
     }
 
 
-@of_matrix_op("TfCsrPrune", "TfCsrSelect")
+@of_matrix_op("TfCsrExclude", "TfCsrPrune", "TfCsrSelect")
 def _subset(op: OpCall, grad: Arrays) -> Gradients:
     return {"m_values": ops.sample(grad, op.pattern("m"))}
 

@@ -24,6 +24,12 @@ def value_dtype(dtype: Any, allowed: tuple[tf.DType, ...] = VALUE_DTYPES) -> tf.
     return dtype
 
 
+def check_real(dtype: tf.DType, purpose: str) -> None:
+    """Refuses complex values, which have no order."""
+    if dtype.is_complex:
+        raise TypeError(f"{purpose} needs a real dtype, not {dtype.name}")
+
+
 def common_dtype(operands: Sequence[Any], names: Sequence[str] = ()) -> tf.DType:
     """Chooses the dtype to which all operands are converted.
 

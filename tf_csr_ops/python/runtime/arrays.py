@@ -48,3 +48,8 @@ def transposed_shape(shape: tf.TensorShape) -> tf.TensorShape:
 def conj(x: tf.Tensor) -> tf.Tensor:
     """The complex conjugate. A real tensor is returned as it is, without a call into TensorFlow."""
     return tf.math.conj(x) if x.dtype.is_complex else x
+
+
+def widened(x: tf.Tensor) -> tf.Tensor:
+    """Casts 16-bit values to float32, and returns any others as they are."""
+    return tf.cast(x, tf.float32) if x.dtype.size == 2 else x

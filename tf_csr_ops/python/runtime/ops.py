@@ -22,6 +22,9 @@ from tf_csr_ops.python.runtime.tracing import unclustered
 
 _ops = loader.load()
 
+# The values of the attribute `semiring`. The latter two take only float32 and float64.
+PLUS_TIMES, MAX_TIMES, MIN_PLUS = "plus_times", "max_times", "min_plus"
+
 
 class Selection(NamedTuple):
     """Which entries of each row to keep. The two tensors are scalars that are read on the host."""
@@ -29,6 +32,26 @@ class Selection(NamedTuple):
     top_k: tf.Tensor
     threshold: tf.Tensor
     use_threshold: bool
+
+
+class Winners(NamedTuple):
+    """For each element of a max or min product, where the two values of its winning term are."""
+
+    in_a: tf.Tensor
+    in_b: tf.Tensor
+
+
+class AttentionInputs(NamedTuple):
+    """The inputs of attention, in their order. cc/core/attention/attention.h has their shapes."""
+
+    query: tf.Tensor
+    key: tf.Tensor
+    value: tf.Tensor
+    bias: tf.Tensor  # It is read only if the attribute `has_bias` is set.
+    mask: Pattern
+    parameter: tf.Tensor  # The scale of a dot product, or the negative slope of an additive score.
+    seed: tf.Tensor
+    dropout: tf.Tensor
 
 
 def _matrix_op(
@@ -59,10 +82,12 @@ def _matrix_op(
     return result
 
 
-def matmul(a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, algorithm: str) -> Arrays:
+def matmul(
+    a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, algorithm: str, semiring: str
+) -> Arrays:
     """The whole product of two sparse matrices."""
     attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "algorithm": algorithm}
-    return _matrix_op("TfCsrMatMul", _ops.tf_csr_mat_mul, *a, *b, **attrs)
+    return _matrix_op("TfCsrMatMul", _ops.tf_csr_mat_mul, *a, *b, **attrs, semiring=semiring)
 
 
 def matmul_to_dense(
@@ -73,11 +98,16 @@ def matmul_to_dense(
 
 
 def masked_matmul(
-    a: Arrays, b: Arrays, mask: Pattern, transpose_a: bool, transpose_b: bool
+    a: Arrays,
+    b: Arrays,
+    mask: Pattern,
+    transpose_a: bool,
+    transpose_b: bool,
+    semiring: str = PLUS_TIMES,
 ) -> tf.Tensor:
     """The product's values at the entries of `mask`, summed over the batch axes that it lacks."""
     return unclustered(
-        _ops.tf_csr_masked_mat_mul(*a, *b, *mask, transpose_a=transpose_a, transpose_b=transpose_b)
+        _ops.tf_csr_masked_mat_mul(*a, *b, *mask, transpose_a, transpose_b, semiring)
     )
 
 
@@ -109,6 +139,37 @@ def selected_matmul(
     return _matrix_op("TfCsrSelectedMatMul", _ops.tf_csr_selected_mat_mul, *a, *b, *limits, **attrs)
 
 
+def selected_matmul_except(
+    a: Arrays,
+    b: Arrays,
+    transpose_a: bool,
+    transpose_b: bool,
+    excluded: Pattern,
+    selection: Selection,
+) -> Arrays:
+    """`selected_matmul`, among the positions that `excluded` does not store."""
+    *limits, use_threshold = selection
+    attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "use_threshold": use_threshold}
+    run = _ops.tf_csr_selected_mat_mul_except
+    return _matrix_op("TfCsrSelectedMatMulExcept", run, *a, *b, *excluded, *limits, **attrs)
+
+
+def selected_dense_matmul(
+    x: tf.Tensor, y: tf.Tensor, excluded: Pattern, selection: Selection
+) -> Arrays:
+    """`selected_matmul_except` for the dense product x yᵀ."""
+    *limits, use_threshold = selection
+    run = _ops.tf_csr_selected_dense_mat_mul
+    return _matrix_op(
+        "TfCsrSelectedDenseMatMul", run, x, y, *excluded, *limits, use_threshold=use_threshold
+    )
+
+
+def exclude(m: Arrays, excluded: Pattern) -> Arrays:
+    """Drops the entries at the positions that `excluded` stores."""
+    return _matrix_op("TfCsrExclude", _ops.tf_csr_exclude, *m, *excluded)
+
+
 def select(m: Arrays, selection: Selection) -> Arrays:
     """Keeps the entries of each row that pass the threshold and are among the `top_k` largest."""
     *limits, use_threshold = selection
@@ -132,9 +193,11 @@ def kron_adjoint(
     )
 
 
-def spmm(a: Arrays, b: tf.Tensor, transpose_a: bool, vectors: bool) -> tf.Tensor:
+def spmm(
+    a: Arrays, b: tf.Tensor, transpose_a: bool, vectors: bool, semiring: str = PLUS_TIMES
+) -> tf.Tensor:
     """Sparse times dense. With `vectors`, `b` and the result hold vectors instead of matrices."""
-    return unclustered(_ops.tf_csr_spmm(*a, b, transpose_a, vectors))
+    return unclustered(_ops.tf_csr_spmm(*a, b, transpose_a, vectors, semiring))
 
 
 def spmm_like(
@@ -162,6 +225,59 @@ def mixed_masked_matmul(
             *sparse, dense, *mask, sparse_is_a, transpose_a, transpose_b
         )
     )
+
+
+def spmm_winners(
+    a: Arrays, b: tf.Tensor, product: tf.Tensor, vectors: bool, semiring: str
+) -> Winners:
+    """`product` is what `spmm` gave for the other arguments."""
+    return Winners(*unclustered(_ops.tf_csr_spmm_winners(*a, b, product, vectors, semiring)))
+
+
+def sparse_winners(
+    a: Arrays, b: Arrays, product: Arrays, transpose_a: bool, transpose_b: bool, semiring: str
+) -> Winners:
+    """`product` is what `matmul` or `masked_matmul` gave for the other arguments."""
+    winners = _ops.tf_csr_sparse_winners(*a, *b, *product, transpose_a, transpose_b, semiring)
+    return Winners(*unclustered(winners))
+
+
+def largest_entries(m: Arrays, shape: tf.Tensor) -> tf.Tensor:
+    """Like `reduce`, but gives the position of the largest value instead of the sum."""
+    return unclustered(_ops.tf_csr_largest_entries(*m, shape))
+
+
+def take(source: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
+    """The element of `source` at each flat position, or zero for the one that means "no term"."""
+    return unclustered(_ops.tf_csr_take(source, positions))
+
+
+def take_adjoint(values: tf.Tensor, positions: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    """Adds each value at its flat position, to zeros with the shape of `like`."""
+    return unclustered(_ops.tf_csr_take_adjoint(values, positions, tf.shape(like, tf.int32)))
+
+
+def softmax(m: Arrays, shape: tf.Tensor) -> tf.Tensor:
+    """Each entry's share among those that `reduce` would sum together."""
+    return unclustered(_ops.tf_csr_softmax(*m, shape))
+
+
+def attention(inputs: AttentionInputs, score: str, has_bias: bool) -> tf.Tensor:
+    """`score` is "dot" or "additive"."""
+    return unclustered(_ops.tf_csr_attention(*tf.nest.flatten(inputs), score, has_bias))
+
+
+def attention_gradients(
+    inputs: AttentionInputs, grad: tf.Tensor, score: str, has_bias: bool, with_by_bias: bool
+) -> list[tf.Tensor]:
+    """The gradients by the query, key, value and bias. The last is [repeats, nnz, heads]."""
+    arguments = (*tf.nest.flatten(inputs), grad, score, has_bias, with_by_bias)
+    return list(unclustered(_ops.tf_csr_attention_gradients(*arguments)))
+
+
+def dropout_factors(like: tf.Tensor, seed: tf.Tensor, dropout: tf.Tensor) -> tf.Tensor:
+    """What attention's dropout multiplies each share by, if `like` is [repeats, nnz, heads]."""
+    return unclustered(_ops.tf_csr_dropout_factors(like, seed, dropout))
 
 
 def segment_matmul(

@@ -85,6 +85,12 @@ def shape_for_gradient(dense_shape: tf.Tensor) -> tf.Tensor:
     return tf.constant(shape.as_list(), tf.int32) if shape.is_fully_defined() else dense_shape
 
 
+def constant_for_gradient(tensor: tf.Tensor) -> tf.Tensor:
+    """`shape_for_gradient` for any other input that XLA needs as a constant."""
+    value = None if isinstance(tensor, tf_private.EagerTensor) else tf.get_static_value(tensor)
+    return tensor if value is None else tf.constant(value, tensor.dtype)
+
+
 def checked_result_shape(dense_shape: tf.Tensor) -> tf.Tensor:
     """Finds what `check_shape` has made of an op's output, if the graph has it."""
     if isinstance(dense_shape, tf_private.EagerTensor):
