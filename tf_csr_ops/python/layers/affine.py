@@ -39,9 +39,9 @@ class AffineLayer(Layer):
         self.kernel_constraint = keras.constraints.get(kernel_constraint)
         self.bias_constraint = keras.constraints.get(bias_constraint)
 
-    def _add_kernel(self, shape: Shape, initializer: Any = None) -> Any:
+    def _add_kernel(self, shape: Shape, initializer: Any = None, name: str = "kernel") -> Any:
         return self.add_weight(
-            name="kernel",
+            name=name,
             shape=shape,
             initializer=initializer or self.kernel_initializer,
             regularizer=self.kernel_regularizer,

@@ -21,7 +21,8 @@ _STEP = "one_step_on_data"
 # Our ops whose size depends on the data, and those on TensorFlow's variant.
 _REFUSED_BY_XLA = {
     *("TfCsrAdd", "TfCsrFromDense", "TfCsrMatMul", "TfCsrPrune", "TfCsrSelect"),
-    *("TfCsrSelectedMatMul", "TfCsrFromVariant", "TfCsrToVariant", "TfCsrSampleToVariant"),
+    *("TfCsrSelectedMatMul", "TfCsrSelectedMatMulExcept", "TfCsrSelectedDenseMatMul"),
+    *("TfCsrExclude", "TfCsrFromVariant", "TfCsrToVariant", "TfCsrSampleToVariant"),
 }
 
 

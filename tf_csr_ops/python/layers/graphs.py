@@ -8,10 +8,13 @@ from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.layers.affine import AffineLayer
 from tf_csr_ops.python.layers.base import Shape
 
+FIT_ADVICE = (
+    "If `fit` has cut one graph into batches of rows, give it "
+    "tf.data.Dataset.from_tensors(((features, adjacency), labels)) instead of arrays; under a "
+    "strategy, use distribute_datasets_from_function."
+)
 _NOT_A_GRAPH = (
-    "the adjacency must be square, with a row for each row of the features. If `fit` has cut one "
-    "graph into batches of rows, give it tf.data.Dataset.from_tensors(((features, adjacency), "
-    "labels)) instead of arrays; under a strategy, use distribute_datasets_from_function."
+    f"the adjacency must be square, with a row for each row of the features. {FIT_ADVICE}"
 )
 
 

@@ -1,0 +1,82 @@
+"""The GraphSAGE layer of Hamilton, Ying and Leskovec."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_csr_ops.python.layers import blocks
+from tf_csr_ops.python.layers.affine import times_kernel
+from tf_csr_ops.python.layers.base import serializable
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+from tf_csr_ops.python.matrix.matmul import REDUCTIONS, matmul
+
+
+@serializable
+class GraphSAGE(blocks.BlockLayer):
+    """`activation(reduce over neighbours(features) @ kernel + features @ self_kernel + bias)`.
+
+    Call it on `[features, adjacency]`, of shapes [..., columns, width] and [..., rows, columns].
+    Each may be sparse or dense. Node i's neighbours are the entries of row i, and an entry's value
+    scales its message and gets a gradient. A node without neighbours gets zeros from them.
+
+    The adjacency may be a sampled block with more columns than rows. Its first columns must then be
+    the same nodes as its rows.
+
+    Args:
+        units: the width of the result.
+        reduce: "mean", "sum", "max" or "min". Messages are reduced in at least float32.
+        **options: those of `keras.layers.Dense`, which apply to both kernels, and `supports_jit`.
+            Set that to True if the graph is sparse and keeps its size, to let Keras use XLA.
+
+    Returns:
+        When called, a dense tensor, [..., rows, units]. In a padded batch, the nodes that a Keras
+        mask on the features leaves out get zeros.
+
+    Raises:
+        ValueError: if an option is invalid, or the adjacency's shape does not fit the features.
+
+    Example:
+        One node adds the larger of its two neighbours to itself:
+
+        >>> layer = csr.layers.GraphSAGE(1, reduce="max", kernel_initializer="ones")
+        >>> block = csr.CSRMatrix.from_dense([[0, 1, 1]])
+        >>> print(layer([tf.constant([[10.0], [2.0], [4.0]]), block]).numpy())
+        [[14.]]
+    """
+
+    def __init__(self, units: int, reduce: str = "mean", **options: Any) -> None:
+        super().__init__(units, **options)
+        if reduce not in REDUCTIONS:
+            raise ValueError(f"reduce must be one of {REDUCTIONS}, not {reduce!r}")
+        self.reduce = reduce
+
+    def build(self, input_shape: Any) -> None:
+        super().build(input_shape)
+        self.self_kernel = self._add_kernel(
+            self.kernel.shape, self._new_initializer(), "self_kernel"
+        )
+
+    def call(self, inputs: Any, mask: Any = None) -> tf.Tensor:
+        features, adjacency = self._operands(inputs)
+        adjacency = blocks.as_sparse_graph(adjacency)
+        kernel, self_kernel = self._as_operand(self.kernel), self._as_operand(self.self_kernel)
+        is_sparse = isinstance(features, CSRMatrix)
+        # A sum or a mean commutes with the kernel, so it is taken at whichever width is smaller.
+        if self.reduce in ("sum", "mean") and (is_sparse or self.units <= kernel.shape[0]):
+            from_neighbours = self._reduced(adjacency, times_kernel(features, kernel))
+        else:
+            dense = features.to_dense() if is_sparse else features
+            from_neighbours = times_kernel(self._reduced(adjacency, dense), kernel)
+        if is_sparse:
+            from_self = blocks.of_receivers(times_kernel(features, self_kernel), adjacency)
+        else:
+            from_self = times_kernel(blocks.of_receivers(features, adjacency), self_kernel)
+        output = self._finish(from_neighbours + from_self, self.bias)
+        return self._without_padding(output, inputs, mask)
+
+    def _reduced(self, adjacency: CSRMatrix, x: tf.Tensor) -> tf.Tensor:
+        reduced = matmul(adjacency, tf.cast(x, adjacency.dtype), reduce=self.reduce)
+        return tf.cast(reduced, self.compute_dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "reduce": self.reduce}
