@@ -22,25 +22,14 @@ def test_a_graph_is_symmetric_with_self_loops():
     assert a.dtype == np.float32 and (a != a.T).nnz == 0 and a.diagonal().all()
 
 
-@pytest.mark.parametrize(
-    ("column", "model"),
-    [
-        *(("ours", model) for model in ("gcn", "gat")),
-        *((peer, model) for peer in ("stock", "pyg") for model in ("gcn", "gat", "sage")),
-    ],
-)
+@pytest.mark.parametrize("model", ["gcn", "gat", "sage"])
+@pytest.mark.parametrize("column", ["ours", "ours, xla", "stock", "pyg"])
 def test_each_library_takes_the_step_that_numpy_does(column, model, as_in_worker):
     entry = TABLES["steps"].columns[column]
     if not ENGINES[entry.engine].installed:
         pytest.skip(f"no {entry.engine}")
     case = generated.generator(f"{model}-5x2")()
     task = entry.task(case, as_in_worker)
-    assert task.find_mistake(task.run(), case, expected_losses(case)) is None
-
-
-def test_our_step_compiles(as_in_worker):
-    case = generated.generator("gcn-5x2")()
-    task = TABLES["steps"].columns["ours, xla"].task(case, as_in_worker)
     assert task.find_mistake(task.run(), case, expected_losses(case)) is None
 
 
@@ -58,24 +47,24 @@ def test_the_check_catches_a_missing_gradient(monkeypatch, as_in_worker):
     monkeypatch.setattr(
         step_tasks.GatherAndSegments,
         "attend",
-        lambda self, graph, shares, z: attend(self, graph, shares, tf.stop_gradient(z)),
+        lambda self, graph, query, key, z: attend(self, graph, query, key, tf.stop_gradient(z)),
     )
     case = generated.generator("gat-5x2")()
     task = step_tasks.GatherAndSegments(case, as_in_worker, jit_compile=False)
     assert "a step changes" in task.find_mistake(task.run(), case, expected_losses(case))
 
 
-def test_the_table_shows_what_cannot_run_and_goes_on(run_bench, tmp_path, monkeypatch, capsys):
+def test_the_table_names_a_missing_library_and_goes_on(run_bench, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(ENGINES, "pyg", dataclasses.replace(ENGINES["pyg"], installed=False))
     output = tmp_path / "results.json"
     options = "--tables steps --generate sage-4x2 --device cpu --seconds 0.01 --json"
     assert run_bench(*options.split(), output) == 0
     table, progress = capsys.readouterr()
     assert "skipped: pyg is not installed; the extra [bench-pyg] has it" in progress
-    assert "failed" in table and "sage-4x2, ours: unsupported: no op" in table
+    assert "sage-4x2" in table and "failed" not in table
     (row,) = json.loads(output.read_text())["devices"]["cpu"]["steps"]["cases"]
     timed = [name for name, cell in row["measurements"].items() if cell["milliseconds"]]
-    assert timed == ["stock", "stock, xla"]
+    assert timed == ["ours", "ours, xla", "stock", "stock, xla"]
 
 
 def test_only_a_run_that_names_the_table_gets_its_cases(run_bench, monkeypatch):

@@ -10,6 +10,7 @@ from tf_csr_ops.bench.engines import DETERMINISTIC, ONE_THREAD, OURS
 from tf_csr_ops.bench.tasks import (
     dense_tasks,
     matrix_tasks,
+    min_plus_tasks,
     peer_tasks,
     pyg_tasks,
     segment_tasks,
@@ -186,6 +187,24 @@ TABLES = {
         },
         needs_product=False,
         memory=MemoryUnit.MEGABYTES,
+    ),
+    "max": Table(
+        "Max aggregation over 128 dense columns",
+        "In brackets, the time over that of the sum.",
+        {
+            "sum": _SPMM128.columns[OURS],
+            OURS: Column(OURS, partial(dense_tasks.OurMax, width=128)),
+        },
+        needs_product=False,
+    ),
+    "min-plus": Table(
+        "The min-plus product",
+        "In brackets, the time over ours. plus-times: our ordinary product.",
+        {
+            OURS: Column(OURS, min_plus_tasks.Ours),
+            "plus-times": Column(OURS, matrix_tasks.Product),
+            "graphblas": Column("graphblas", min_plus_tasks.GraphBlas),
+        },
     ),
     "top-k": Table(
         f"The {top_k_tasks.TOP_K} nearest documents",

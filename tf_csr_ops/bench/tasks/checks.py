@@ -43,6 +43,27 @@ def find_value_mistake(actual: np.ndarray, expected: np.ndarray) -> str | None:
     return None
 
 
+def find_min_plus_mistake(actual: sp.csr_array, case: Case, product: sp.csr_array) -> str | None:
+    """The pattern must be that of the ordinary product. Only some rows' values are checked."""
+    pattern = (
+        sp.csr_array((product.data, actual.indices, actual.indptr), actual.shape)
+        if actual.nnz == product.nnz
+        else actual
+    )
+    if mistake := find_mistake(pattern, product):
+        return mistake
+    a, b = case.block_diagonal()
+    for row in rows_to_check(a):
+        steps = a[[row]]
+        onward = b[steps.indices]
+        lengths = onward.data + np.repeat(steps.data, np.diff(onward.indptr))
+        order = np.lexsort((lengths, onward.indices))
+        _, shortest = np.unique(onward.indices[order], return_index=True)
+        if mistake := find_value_mistake(actual[[row]].data, lengths[order][shortest]):
+            return mistake
+    return None
+
+
 def find_loss_mistake(actual: Losses, expected: Losses, device: str) -> str | None:
     of_first, of_change = _LOSS_TOLERANCES[device]
     for what, value, right, tolerance in (

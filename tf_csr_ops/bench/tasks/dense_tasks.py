@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_csr_ops import CSRMatrix, matmul, matvec
 from tf_csr_ops.bench.tasks import variant_tasks
-from tf_csr_ops.bench.tasks.checks import find_value_mistake
+from tf_csr_ops.bench.tasks.checks import find_value_mistake, rows_to_check
 from tf_csr_ops.bench.tasks.task import CuPyTask, Task, TensorFlowTask, fastest
 from tf_csr_ops.bench.vendors import cusparse, mkl
 from tf_csr_ops.bench.workloads.case import Case, block_diagonal
@@ -76,6 +76,19 @@ class Ours(TensorFlowTask, _Spmm):
 
     def start(self) -> Any:
         return matmul(self._a, self._b) if self._width else matvec(self._a, self._b)
+
+
+class OurMax(Ours):
+    def start(self) -> Any:
+        return matmul(self._a, self._b, reduce="max")
+
+    def find_mistake(self, result: Any, case: Case, product: Any) -> str | None:
+        a, b = block_diagonal(case.a), _dense(case, 1, self._width)
+        rows = rows_to_check(a)
+        # All terms are positive, so the initial zero shows only in an empty row.
+        expected = [(row.data[:, None] * b[row.indices]).max(0, initial=0) for row in a[rows]]
+        actual = self.to_numpy(result).reshape(a.shape[0], -1)
+        return find_value_mistake(actual[rows], np.array(expected))
 
 
 class Stock(TensorFlowTask, _Spmm):

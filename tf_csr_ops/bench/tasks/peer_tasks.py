@@ -92,6 +92,8 @@ class MklUnsorted(Mkl):
 
 
 class GraphBlas(_Peer):
+    semiring = "plus_times"
+
     def convert(self, matrix: sp.csr_array) -> Any:
         import graphblas
 
@@ -101,7 +103,8 @@ class GraphBlas(_Peer):
         return matrix.T.new()
 
     def multiply(self, a: Any, b: Any) -> Any:
-        return a.mxm(b).new().wait("materialize")  # GraphBLAS defers sorting until this wait.
+        # GraphBLAS defers sorting until the wait.
+        return a.mxm(b, self.semiring).new().wait("materialize")
 
     def to_scipy(self, result: Any) -> sp.csr_array:
         pointers, cols, values = result.to_csr(sort=False)

@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops import CSRMatrix
-from tf_csr_ops.bench.tasks.task import StepTask, TensorFlowTask, Unsupported
+from tf_csr_ops import CSRMatrix, additive_attention, matmul
+from tf_csr_ops.bench.tasks.task import StepTask, TensorFlowTask
 from tf_csr_ops.bench.workloads.training import (
     BETAS,
     EPSILON,
@@ -50,22 +50,6 @@ class _FusedAdam:
             )
 
 
-def _edges(case: Training) -> _Graph:
-    """The indices are int64, since int32 would stay on the host and be copied in every step."""
-    return dict(zip(("rows", "cols"), map(tf.identity, case.edges()), strict=True))
-
-
-def _attention_shares(graph: _Graph, z: tf.Tensor, weights: _Variables) -> tf.Tensor:
-    """The softmax of GAT's scores over each row, as [entries, heads]."""
-    rows, cols, nodes = graph["rows"], graph["cols"], z.shape[0]
-    query, key = (tf.reduce_sum(z * weights[name], -1) for name in ("query", "key"))
-    scores = tf.nn.leaky_relu(tf.gather(query, rows) + tf.gather(key, cols), NEGATIVE_SLOPE)
-    # The shift does not change the softmax, so its gradient would be wasted work.
-    largest = tf.math.unsorted_segment_max(tf.stop_gradient(scores), rows, nodes)
-    powers = tf.exp(scores - tf.gather(largest, rows))
-    return powers / tf.gather(tf.math.unsorted_segment_sum(powers, rows, nodes), rows)
-
-
 class _Step(TensorFlowTask, StepTask):
     """All of a step but the three ways to combine a node's neighbours, which a subclass gives."""
 
@@ -91,8 +75,8 @@ class _Step(TensorFlowTask, StepTask):
         """Sums the neighbours' rows of z, times the edge weights."""
 
     @abc.abstractmethod
-    def attend(self, graph: _Graph, shares: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
-        """Sums the neighbours' rows of z, which is [nodes, heads, width], times `shares`."""
+    def attend(self, graph: _Graph, query: tf.Tensor, key: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
+        """GAT's weighted mean of the neighbours' rows of z, which is [nodes, heads, width]."""
 
     @abc.abstractmethod
     def largest(self, graph: _Graph, h: tf.Tensor) -> tf.Tensor:
@@ -105,8 +89,8 @@ class _Step(TensorFlowTask, StepTask):
         if self._model is Model.GCN:
             return self.weighted_sum(graph, z)
         heads = tf.reshape(z, [z.shape[0], HEADS, -1])
-        shares = _attention_shares(graph, heads, weights)
-        return tf.reshape(self.attend(graph, shares, heads), z.shape)
+        query, key = (tf.reduce_sum(heads * weights[name], -1) for name in ("query", "key"))
+        return tf.reshape(self.attend(graph, query, key, heads), z.shape)
 
     def _step(self, graph: _Graph, features: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
@@ -126,31 +110,43 @@ class _Step(TensorFlowTask, StepTask):
 
 class Ours(_Step):
     def as_graph(self, case: Training) -> _Graph:
-        edges = _edges(case) if case.model is Model.GAT else {}
-        return edges | {"adjacency": CSRMatrix.from_scipy(case.adjacency)}
+        # SAGE's maximum takes no edge weights.
+        adjacency = case.adjacency.sign() if case.model is Model.SAGE else case.adjacency
+        return {"adjacency": CSRMatrix.from_scipy(adjacency)}
 
     def weighted_sum(self, graph: _Graph, z: tf.Tensor) -> tf.Tensor:
         return graph["adjacency"] @ z
 
-    def attend(self, graph: _Graph, shares: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
-        heads = zip(tf.unstack(shares, axis=1), tf.unstack(z, axis=1), strict=True)
-        return tf.stack([graph["adjacency"].with_values(values) @ x for values, x in heads], 1)
+    def attend(self, graph: _Graph, query: tf.Tensor, key: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
+        return additive_attention(query, key, z, graph["adjacency"], negative_slope=NEGATIVE_SLOPE)
 
     def largest(self, graph: _Graph, h: tf.Tensor) -> tf.Tensor:
-        raise Unsupported("no op takes the maximum over a row's neighbours")
+        return matmul(graph["adjacency"], h, reduce="max")
 
 
 class GatherAndSegments(_Step):
     def as_graph(self, case: Training) -> _Graph:
+        """The indices are int64, since int32 would stay on the host and be copied in every step."""
+        edges = dict(zip(("rows", "cols"), map(tf.identity, case.edges()), strict=True))
         weights = {"weights": tf.identity(case.adjacency.data)} if case.model is Model.GCN else {}
-        return _edges(case) | weights
+        return edges | weights
 
     def weighted_sum(self, graph: _Graph, z: tf.Tensor) -> tf.Tensor:
-        return self.attend(graph, graph["weights"], z)
+        return _sum_messages(graph, graph["weights"], z)
 
-    def attend(self, graph: _Graph, shares: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
-        messages = shares[..., None] * tf.gather(z, graph["cols"])
-        return tf.math.unsorted_segment_sum(messages, graph["rows"], z.shape[0])
+    def attend(self, graph: _Graph, query: tf.Tensor, key: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
+        rows, cols, nodes = graph["rows"], graph["cols"], z.shape[0]
+        scores = tf.nn.leaky_relu(tf.gather(query, rows) + tf.gather(key, cols), NEGATIVE_SLOPE)
+        # The shift does not change the softmax, so its gradient would be wasted work.
+        largest = tf.math.unsorted_segment_max(tf.stop_gradient(scores), rows, nodes)
+        powers = tf.exp(scores - tf.gather(largest, rows))
+        shares = powers / tf.gather(tf.math.unsorted_segment_sum(powers, rows, nodes), rows)
+        return _sum_messages(graph, shares, z)
 
     def largest(self, graph: _Graph, h: tf.Tensor) -> tf.Tensor:
         return tf.math.unsorted_segment_max(tf.gather(h, graph["cols"]), graph["rows"], h.shape[0])
+
+
+def _sum_messages(graph: _Graph, weights: tf.Tensor, z: tf.Tensor) -> tf.Tensor:
+    messages = weights[..., None] * tf.gather(z, graph["cols"])
+    return tf.math.unsorted_segment_sum(messages, graph["rows"], z.shape[0])
