@@ -20,6 +20,7 @@ class Graph(NamedTuple):
     adjacency: csr.CSRMatrix
     labels: np.ndarray
     train: np.ndarray
+    validation: np.ndarray
     test: np.ndarray
 
 
@@ -27,7 +28,7 @@ def load(folder: Path | None) -> Graph:
     if folder:
         words, adjacency = csr.load(folder / "cora_features.npz"), csr.load(folder / "cora.npz")
         meta = np.load(folder / "cora_meta.npz")
-        labels, train, test = meta["labels"], meta["train_idx"], meta["test_idx"]
+        labels, split = meta["labels"], [meta[f"{part}_idx"] for part in ("train", "val", "test")]
     else:
         rng = np.random.default_rng(0)
         labels, topics = rng.integers(4, size=400), rng.integers(4, size=200)
@@ -36,8 +37,8 @@ def load(folder: Path | None) -> Graph:
         )
         cites = rng.random((400, 400)) < 0.001 + 0.02 * (labels[:, None] == labels)
         adjacency = csr.CSRMatrix.from_dense(cites | cites.T)
-        train, test = np.arange(80), np.arange(80, 400)
-    return Graph(words / words.sum(-1, keepdims=True), adjacency, labels, train, test)
+        split = np.split(np.arange(400), [80, 140])
+    return Graph(words / words.sum(-1, keepdims=True), adjacency, labels, *split)
 
 
 class Gcn(keras.Model):  # type: ignore[misc]

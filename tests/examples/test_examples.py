@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
+import cora_gat
 import cora_gcn
+import edge_lengths
 import multigrid_prolongator
 import nearest_documents
 import proteins_pooling
 import pytest
 import tensorflow as tf
+import unseen_items
 import wn18rr_relations
 
 
@@ -28,6 +31,20 @@ def test_cora_gcn_on_cora():
     if not (folder / "cora_meta.npz").exists():
         pytest.skip("TF_CSR_OPS_TEST_MATRICES names no folder with Cora")
     assert cora_gcn.main(["--data", str(folder)]) >= 0.8
+
+
+def test_cora_gat():
+    assert cora_gat.main(["--seeds", "1", "--steps", "80"]) > 0.6  # Chance is 0.25.
+
+
+def test_unseen_items():
+    recalls = unseen_items.main(["--rank", "10"])
+    assert min(recalls["similar items"], recalls["embeddings"]) > 4 * recalls["popularity"]
+
+
+def test_edge_lengths():
+    before, after = edge_lengths.main(["--junctions", "49", "--origins", "32", "--steps", "100"])
+    assert after < before / 4
 
 
 def test_proteins_pooling():
