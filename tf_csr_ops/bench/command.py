@@ -171,7 +171,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         plot.write(plot.panels_of(report.as_json(results)), arguments.plot)
     return any(
-        measurement.is_fault and TABLES[table].columns[name].engine in OUR_KERNELS
+        measurement.error and TABLES[table].columns[name].engine in OUR_KERNELS
         for of_device in results.values()
         for table, rows in of_device.tables.items()
         for row in rows

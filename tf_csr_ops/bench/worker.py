@@ -22,7 +22,7 @@ from typing import Any
 from tf_csr_ops.bench import copy_rate
 from tf_csr_ops.bench.engines import ENGINES
 from tf_csr_ops.bench.tables import TABLES
-from tf_csr_ops.bench.tasks.task import Task, Unsupported, time_calls
+from tf_csr_ops.bench.tasks.task import Task, time_calls
 from tf_csr_ops.bench.workloads.case import Case
 
 # The warm-up lasts this share of the timed seconds. A longer one slows the benchmark, and a shorter
@@ -43,11 +43,6 @@ class Measurement:
     calls: int = 0
     peak_bytes: int | None = None
     error: str | None = None
-    unsupported: bool = False  # Whether the error is only that the library has no such operation.
-
-    @property
-    def is_fault(self) -> bool:
-        return self.error is not None and not self.unsupported
 
 
 def _summary(error: Exception) -> str:
@@ -72,8 +67,6 @@ def _measure(
         times = time_calls(task.run, _MIN_CALLS, _MAX_CALLS, seconds)
         milliseconds = 1000 * statistics.median(times) / task.repeats
         return Measurement(milliseconds, len(times), task.peak_bytes())
-    except Unsupported as reason:
-        return Measurement(error=f"unsupported: {reason}", unsupported=True)
     except Exception as error:  # Any library's failure is a result to report.
         return Measurement(error=_summary(error))
 
@@ -159,7 +152,7 @@ class Worker:
             return Measurement(error=str(crash))
         # After a fault on the GPU, every later call of the process fails. And TensorFlow gives GPU
         # memory back only when its process ends, so the next engine could find too little.
-        if measurement.is_fault or (self._device == "gpu" and TABLES[table].fills_gpu):
+        if measurement.error or (self._device == "gpu" and TABLES[table].fills_gpu):
             self._restart()
         return measurement
 

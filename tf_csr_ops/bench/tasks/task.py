@@ -47,10 +47,6 @@ def fastest(calls: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
     )
 
 
-class Unsupported(Exception):
-    """The library has no operation for a case. That is reported, but is not a fault."""
-
-
 class Task(abc.ABC):
     """Holds a case's operands on the device, in one library's own form."""
 
