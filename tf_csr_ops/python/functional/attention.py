@@ -9,7 +9,7 @@ from tf_csr_ops.python.runtime import ops, tf_private
 
 # For each kind of score, the axes of the query, key and value that follow their batch axes.
 _VALUE_AXES = ("columns", "heads", "width")
-_AXES = {
+_AXES: dict[str, dict[str, tuple[str, ...]]] = {
     "dot": {
         "query": ("rows", "heads", "depth"),
         "key": ("columns", "heads", "depth"),

@@ -36,16 +36,17 @@ def sparse_product(
     reduction: Reduction,
 ) -> Sparse:
     """The product as a sparse matrix. A dense operand counts as one that stores every element."""
-    flags = {"transpose_a": transpose_a, "transpose_b": transpose_b}
-    if mask is None:
-        multiply = functools.partial(sparse_products.whole, **flags, algorithm="auto")
-    else:
-        multiply = functools.partial(sparse_products.masked, mask=mask, **flags)
     a, b = formats.as_stored(a), formats.as_stored(b)
+
+    def multiply(x: Sparse, y: Sparse, semiring: str = ops.PLUS_TIMES) -> Sparse:
+        if mask is None:
+            return sparse_products.whole(x, y, transpose_a, transpose_b, "auto", semiring)
+        return sparse_products.masked(x, y, mask, transpose_a, transpose_b, semiring)
 
     def count_terms() -> tf.Tensor:
         real = tf.float64 if a.dtype.real_dtype == tf.float64 else tf.float32
-        return multiply(*(m.with_values(tf.ones_like(m.values, real)) for m in (a, b))).values
+        x, y = (m.with_values(tf.ones_like(m.values, real)) for m in (a, b))
+        return multiply(x, y).values
 
     product: Sparse = _reduced(multiply, a, b, reduction, count_terms)
     if mask is None or reduction.reduce == "mean" or reduction.combine == "add":

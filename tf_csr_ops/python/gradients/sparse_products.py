@@ -40,11 +40,11 @@ def product_gradients(
         return ops.matmul_gradients(a.conj(), b.conj(), grad, *transposes)
     by_a = by_b = None
     if needs_a:
-        x, y, *flags = factors_for_a(b.conj(), grad, *transposes)
-        by_a = ops.masked_matmul(x, y, a.pattern, *flags)
+        x, y, transpose_x, transpose_y = factors_for_a(b.conj(), grad, *transposes)
+        by_a = ops.masked_matmul(x, y, a.pattern, transpose_x, transpose_y)
     if needs_b:
-        x, y, *flags = factors_for_b(a.conj(), grad, *transposes)
-        by_b = ops.masked_matmul(x, y, b.pattern, *flags)
+        x, y, transpose_x, transpose_y = factors_for_b(a.conj(), grad, *transposes)
+        by_b = ops.masked_matmul(x, y, b.pattern, transpose_x, transpose_y)
     return by_a, by_b
 
 
