@@ -106,6 +106,24 @@ def test_under_xla(rng, reduction, mode):
         check_product(Runner(mode), rng, kinds, masked, ((), (2,)), flags, reduction, tf.float32)
 
 
+@each_kernel
+def test_a_mask_that_adds_batch_axes(run, rng, reduction):
+    a, b = (with_integers(rng, random_sparse(rng, s), tf.float64) for s in [(6, 7), (2, 7, 5)])
+    mask = random_sparse(rng, (3, 1, 6, 5))
+
+    def gradients(a, b, mask):
+        with tf.GradientTape() as tape:
+            tape.watch([a, b])
+            values = csr.matmul(a, b, mask=mask, **reduction).values
+        return tape.gradient(values, [a, b])
+
+    incoming = np.broadcast_to(stored(mask).sum(0), (2, 6, 5))
+    oracle = a.dense(), b.dense(), stored(a), stored(b)
+    expected = semirings.gradients(*oracle, incoming, **reduction)
+    for actual, right in zip(run(gradients, *map(to_matrix, (a, b, mask))), expected, strict=True):
+        assert_close(actual.to_dense(), right)
+
+
 @each_reduction
 def test_vectors(run, rng, reduction):
     batch = with_integers(rng, random_sparse(rng, (2, 7, 7)), tf.float64)

@@ -208,6 +208,14 @@ def is_sound(call):
     return True
 
 
+def test_the_mark_of_a_damaged_matrix_reaches_the_gradient(device, summation, rng):
+    """A captured op on a GPU gives -1 as each position of a winner."""
+    for op in "TfCsrTake", "TfCsrTakeAdjoint":
+        call = sound_call(op, rng, SHAPES[0])
+        marks = np.full_like(call.arguments["positions"], 2**32 - 1)
+        assert np.isnan(call.with_arguments({"positions": marks}).run()[0]).any()
+
+
 @with_and_without_xla(OPS)
 def test_random_damage_to_any_argument(device, op, compiled):
     """An op that takes its arguments must have been given sound matrices."""

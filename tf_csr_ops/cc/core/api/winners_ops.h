@@ -73,8 +73,9 @@ struct SparseWinnersOp {
   UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b"), product = in.Matrix("product");
 
   OutputShapes Check() const {
-    CheckIsProductShape(product.shape,
-                        ProductShape(a.shape, options.transpose_a, b.shape, options.transpose_b));
+    const Shape whole = ProductShape(a.shape, options.transpose_a, b.shape, options.transpose_b);
+    const Dims batch_dims = CommonBatchDims({whole, product.shape});
+    CheckIsProductShape(product.shape, Shape(batch_dims, whole.rows(), whole.cols()));
     CheckPositionsFit(a.nnz, "a");
     CheckPositionsFit(b.nnz, "b");
     return {Dims{product.nnz}, Dims{product.nnz}};

@@ -79,7 +79,7 @@ class EntryFinder {
 template <typename Device>
 void FindOperandEntries(const Device& device, const Csr& a, const Csr& b, const Csr& product,
                         const SparseWinnerOptions& options, Winners winners) {
-  const Broadcast broadcast(a.shape, b.shape);
+  const Broadcast broadcast(a.shape, b.shape, product.shape.batch_dims());
   const EntryFinder in_a(a, options.transpose_a), in_b(b, options.transpose_b);
   const int32_t* cols = product.cols.get();
   const int32_t rows = product.shape.rows();

@@ -1,7 +1,6 @@
 // Take, written once for both devices.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/winners/winners.h"
@@ -11,8 +10,7 @@ namespace tf_csr_ops {
 template <typename T, typename Device>
 void TakeAs(const Device& device, const T* source, Positions positions, T* taken) {
   ForEach(device, positions.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
-    const int32_t at = positions.at[i];
-    taken[i] = positions.IsInside(i) ? source[at] : at == kNoWinner ? T{0} : T{NAN};
+    taken[i] = positions.IsInside(i) ? source[positions.at[i]] : positions.Outside<T>(i);
   });
 }
 

@@ -12,6 +12,7 @@
 // order. Values are float32 or float64. All pointers are in the device's memory.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/base/csr.h"
@@ -50,9 +51,9 @@ struct SparseWinnerOptions {
   SemiringName semiring;
 };
 
-// For each entry of `product`, which holds some or all entries of the product of `a` and `b`, and
-// has their ProductShape. On a GPU it waits for the stream only if it has to renumber the columns
-// of a hypersparse `b`.
+// For each entry of `product`, which holds some or all entries of the product of `a` and `b`. Their
+// ProductShape must broadcast to its shape, since a mask may add batch axes. On a GPU it waits for
+// the stream only if it has to renumber the columns of a hypersparse `b`.
 template <typename Device>
 void SparseWinners(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b,
                    const CanonicalCsr& product, const SparseWinnerOptions& options,
@@ -64,16 +65,29 @@ template <typename Device>
 void LargestEntries(const Device& device, const CanonicalCsr& m, const Dims& dims,
                     int32_t* positions);
 
-// Positions into an array of `size` values. They may hold anything.
+// Positions into an array of `size` values. They may hold anything. One that is outside the array
+// and is not kNoWinner is the mark that a captured op leaves for a damaged matrix.
 struct Positions {
   TF_CSR_HOST_DEVICE bool IsInside(int64_t i) const { return at[i] >= 0 && at[i] < size; }
+
+  // What stands for the value at a position that is not inside: zero, or NaN for that mark.
+  template <typename T>
+  TF_CSR_HOST_DEVICE T Outside(int64_t i) const {
+    return at[i] == kNoWinner ? T{0} : T{NAN};
+  }
+
+  // For TakeAdjoint: what values[i] adds, and to which sum. A mark makes the first sum NaN.
+  template <typename T>
+  TF_CSR_HOST_DEVICE T Term(const T* values, int64_t i) const {
+    return IsInside(i) ? values[i] : Outside<T>(i);
+  }
+  TF_CSR_HOST_DEVICE int32_t Target(int64_t i) const { return IsInside(i) ? at[i] : 0; }
 
   const int32_t* at;
   int64_t count, size;
 };
 
-// Writes the value of `source` at each position, and zero for kNoWinner. Any other position outside
-// `source` is the mark that a captured op leaves for a damaged matrix, and gives NaN.
+// Writes the value of `source` at each position.
 template <typename Device>
 void Take(const Device& device, DType dtype, const void* source, Positions positions, void* taken);
 

@@ -87,13 +87,14 @@ void SpmmWinners(const Device& device, const CanonicalCsr& a, const DenseInput& 
 // product, where the product itself took one for each term.
 void TakeAdjoint(const Device& device, DType dtype, const void* untyped_values, Positions positions,
                  bool, void* untyped_sums) {
+  if (positions.size == 0) return;
   VisitFloatOrDouble(dtype, [&](auto zero) {
     using T = decltype(zero);
     const T* values = static_cast<const T*>(untyped_values);
     T* sums = static_cast<T*>(untyped_sums);
     device.Zero(sums, positions.size * sizeof(T));
     for (int64_t i = 0; i < positions.count; ++i) {
-      if (positions.IsInside(i)) sums[positions.at[i]] += values[i];
+      sums[positions.Target(i)] += positions.Term(values, i);
     }
   });
 }

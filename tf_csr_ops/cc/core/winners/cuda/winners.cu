@@ -61,23 +61,23 @@ template <typename T>
 void AddWithAtomics(const Device& device, const T* values, Positions positions, T* sums) {
   device.Zero(sums, positions.size * sizeof(T));
   ForEach(device, positions.count, [=] __device__(int64_t i) {
-    if (positions.IsInside(i)) AtomicAdd(sums + positions.at[i], values[i]);
+    // The zeros of all elements without a winner would queue up at one address.
+    if (positions.at[i] == kNoWinner) return;
+    AtomicAdd(sums + positions.Target(i), positions.Term(values, i));
   });
 }
 
 // The values become one row of a matrix, with their positions as its columns. Its transpose then
-// has a row for each sum. A value that belongs to no sum becomes a zero in the first.
+// has a row for each sum.
 template <typename T>
 void AddInOrder(const Device& device, DType dtype, const T* values, Positions positions, T* sums) {
   const int64_t count = positions.count;
   const auto row_pointers =
       Tabulate<int64_t>(device, 2, [=] TF_CSR_HOST_DEVICE(int64_t i) { return i * count; });
-  const auto cols = Tabulate<int32_t>(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
-    return positions.IsInside(i) ? positions.at[i] : 0;
-  });
-  const auto terms = Tabulate<T>(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
-    return positions.IsInside(i) ? values[i] : T{0};
-  });
+  const auto cols = Tabulate<int32_t>(
+      device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { return positions.Target(i); });
+  const auto terms = Tabulate<T>(
+      device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { return positions.Term(values, i); });
   const Csr row =
       Csr::AssumeValid(Shape({1, positions.size}), dtype, count, row_pointers, cols, terms);
   const Csr grouped = Transpose(device, row, /*conjugate=*/false);
