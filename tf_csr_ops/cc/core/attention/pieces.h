@@ -7,7 +7,7 @@
 //
 // A pass has two steps. The first sums each piece, and leaves the sums in scratch at the index of
 // its tile. The second sums each row's opening, and merges in its pieces in order. That needs no
-// list of long rows and no atomics, and the order of the sums depends on the pattern alone.
+// list of long rows and no atomics, and the order of the sums does not depend on the threads.
 #pragma once
 
 #include <algorithm>
@@ -30,9 +30,10 @@ class Walk {
         nnz_(pattern.nnz),
         member_rows_(pattern.shape.rows()),
         member_cols_(pattern.shape.cols()),
-        // A quarter of the square root of nnz, or so. Larger tiles would leave more of a hub's
-        // entries to one thread, and smaller ones more of its pieces, and need more scratch.
-        tile_shift_(std::max(CeilLog2(pattern.nnz) / 2 - 2, min_tile_shift)) {}
+        // About a quarter of the square root of the entries in all repeats. Larger tiles would
+        // leave more of a hub's entries to one thread, and smaller ones more of its pieces, and
+        // need more scratch.
+        tile_shift_(std::max((CeilLog2(nnz_) + CeilLog2(repeats())) / 2 - 2, min_tile_shift)) {}
 
   TF_CSR_HOST_DEVICE int64_t nnz() const { return nnz_; }
   TF_CSR_HOST_DEVICE int64_t tall_rows() const { return rows_.count(); }
