@@ -120,6 +120,25 @@ def test_softmax_and_its_gradient(run, dtype, rng):
         assert_matrix(gradient, expected * (incoming - means), pattern, dtype)
 
 
+@pytest.mark.parametrize("axis", [0, 1, (0, 1)], ids=str)
+def test_softmax_down_the_widest_matrix(run, rng, axis):
+    narrow = random_sparse(rng, (2, 5, 6), tf.float64)
+    pattern = stored(narrow)
+    indices = np.argwhere(pattern) * [1, 1, 2**28]
+    wide = CSRMatrix.from_coo(indices, narrow.dense()[pattern], [2, 5, 2**31 - 1])
+
+    def with_gradient(m):
+        with tf.GradientTape() as tape:
+            tape.watch(m)
+            shares = m.softmax(axis).values
+        return shares, tape.gradient(shares, m, shares).values
+
+    shares = pattern * scipy.special.softmax(np.where(pattern, narrow.dense(), -1e9), axis)
+    gradient = shares * (shares - (shares**2).sum(axis, keepdims=True))
+    for actual, expected in zip(run(with_gradient, wide), (shares, gradient), strict=True):
+        assert_close(actual, expected[pattern])
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_softmax_is_accurate_over_the_whole_range(dtype):
     lowest = np.log(np.finfo(dtype).tiny) + 1

@@ -8,9 +8,13 @@ from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.functional.combine import diagonal_pattern
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import ops
-from tf_csr_ops.python.runtime.arrays import widened
+from tf_csr_ops.python.runtime.arrays import Arrays, widened
 
 Axis = int | Sequence[int] | None
+
+# Softmax may always keep a maximum and a total for this many groups, even if most are empty. With a
+# higher limit it could take more memory, and with a lower one it would hash more often.
+_SMALL_RESULT = 2**20
 
 
 class _Axes:
@@ -48,6 +52,22 @@ class _Axes:
         """The number of positions for each element of the result, stored or not, as float64."""
         sizes = (self.arrays.dense_shape - 1) * (1 - self._is_kept) + 1
         return tf.reduce_prod(tf.cast(sizes, tf.float64))
+
+    def may_outgrow_matrix(self) -> bool:
+        """Whether the result could be far larger than the matrix, as for a very wide one."""
+        if not self._static_shape or self._static_shape[-1] == 1:
+            return False  # It has no more elements than the matrix has row pointers.
+        size = tf.TensorShape(self._static_shape).num_elements()
+        return size is None or size > max(self.arrays.values.shape[0] or 0, _SMALL_RESULT)
+
+    def element_of_each_entry(self) -> tf.Tensor:
+        """The row-major index of the result's element on which each entry falls, as int64."""
+        indices, sizes = ops.indices(self.arrays.pattern), tf.cast(self.shape, tf.int64)
+        elements = tf.zeros_like(indices[:, 0])
+        for axis, size in enumerate(self._static_shape):
+            if size != 1:
+                elements = elements * sizes[axis] + indices[:, axis]
+        return elements
 
     def finish(self, result: tf.Tensor) -> tf.Tensor:
         result.set_shape(self._static_shape)
@@ -97,7 +117,21 @@ def softmax(m: Sparse, axis: Axis) -> Sparse:
         arrays = m.arrays()
         return m.with_values(ops.softmax(arrays, tf.concat([arrays.dense_shape[:-1], [1]], 0)))
     axes = _Axes(m, axis, keepdims=False)
+    if axes.may_outgrow_matrix():
+        return m.with_values(_softmax_of_groups(m.values, axes.element_of_each_entry()))
     return m.with_values(ops.softmax(axes.arrays, axes.shape))
+
+
+def _softmax_of_groups(values: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+    """The softmax of the values that have equal keys, in memory that ignores the keys' range.
+
+    Each value gets a row of a new matrix, and each key that occurs gets a column.
+    """
+    count = tf.size(values, tf.int32)
+    row_pointers = tf.range(tf.size(values, tf.int64) + 1)
+    columns = tf.cast(tf.unique(keys, tf.int64).idx, tf.uint32)
+    grouped = Arrays(row_pointers, columns, values, tf.stack([count, count]))
+    return ops.softmax(grouped, tf.stack([1, count]))
 
 
 def diagonal(m: Sparse) -> tf.Tensor:

@@ -652,7 +652,8 @@ class CSRMatrix(tf.experimental.BatchableExtensionType, MatrixFields):  # type: 
             axis: the axis or axes along which the result sums to one, or None for all of them.
 
         Returns:
-            A matrix with the same pattern. Entries that are all -inf get zeros.
+            A matrix with the same pattern. A row whose entries are all -inf gets zeros, as does
+            such a group along other axes.
 
         Raises:
             ValueError: if an axis is repeated or out of range.
