@@ -131,6 +131,14 @@ def test_hubs_are_cut_into_pieces(rng, score, transposed):
     check(EAGER, score, mask, [4 * x for x in xs[:1]] + xs[1:])
 
 
+def test_second_gradients_of_an_empty_batch(rng):
+    mask = random_sparse(rng, (0, 5, 6))
+    xs = operands(rng, "dot", mask, batches=[(3, 0), (), ()], bias="shared")
+    function = ours("dot", to_matrix(mask))
+    _, *second = with_gradients(lambda *xs: with_gradients(function, list(xs))[-1], xs)
+    assert [x.shape for x in second] == [x.shape for x in xs]
+
+
 def test_options(run, rng):
     mask = random_sparse(rng, (6, 6))
     check(run, "dot", mask, operands(rng, "dot", mask), scale=-0.3)
@@ -150,6 +158,20 @@ def test_a_scale_that_is_learned(run, rng):
     )
     for one, other in zip(actual, expected, strict=True):
         assert_close(one, other)
+
+
+def test_a_scale_that_is_a_tensor_does_not_round_16_bit_queries():
+    query, key = tf.fill([1, 1, 1], np.float16(300)), tf.constant([[[0]], [[1]]], tf.float16)
+    mask = csr.CSRMatrix.from_dense([[1, 1]])
+    output = csr.attention(query, key, key, mask, scale=tf.constant(300.0))  # 300² overflows.
+    assert output.dtype == tf.float16 and output.numpy().item() == 1
+
+
+def test_a_seed_may_list_a_number_and_a_tensor(run, rng):
+    mask = random_batch(rng, (20, 20), 10)
+    xs, m = operands(rng, "dot", mask), to_matrix(mask)
+    listed = run(lambda step: csr.attention(*xs, m, dropout=0.5, seed=[7, step]), tf.constant(3))
+    assert_close(listed, csr.attention(*xs, m, dropout=0.5, seed=[7, 3]))
 
 
 @pytest.mark.parametrize("offset", [-np.inf, float(np.finfo(np.float32).min), -1e9, 1e30])
@@ -213,6 +235,10 @@ MISTAKES = {
         {"key": np.ones((2, 4, 2, 6)), "value": np.ones((3, 4, 2, 5))},
     ),
     r"here \[3\] or \[3, 2\], not \(2, 3\)": (ValueError, {"bias": np.ones((2, 3))}),
+    "with a bias the mask must be a CSRMatrix": (
+        TypeError,
+        {"mask": tf.sparse.eye(3, 4), "bias": np.ones(3)},
+    ),
     "mask must be sparse": (TypeError, {"mask": np.eye(3, 4)}),
     "bias must be dense: give the values": (TypeError, {"bias": tf.sparse.eye(3, 4)}),
     r"float32 \(key\) and float64 \(value\)": (

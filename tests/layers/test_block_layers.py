@@ -41,7 +41,7 @@ def expected_output(layer, x, adjacency):
             + weights["bias"]
         )
     z = (x @ weights["kernel"]).reshape(*x.shape[:-1], layer.heads, layer.units)
-    query, key = ((z * weights[name]).sum(-1) for name in ("query", "key"))
+    query, key = ((z * weights[name].T).sum(-1) for name in ("query", "key"))
     pattern |= layer.self_loops & np.eye(*pattern.shape[-2:], dtype=bool)
     heads = dense_attention.attention(
         query[..., :rows, :], key, z, pattern, negative_slope=layer.negative_slope
@@ -66,13 +66,31 @@ def test_against_dense_algebra(run, rng, make, sizes):
 
 
 @each_layer
-def test_the_weights_start_apart_and_all_get_gradients(rng, make):
-    x, adjacency = block(rng)
-    layer = make()
+@pytest.mark.parametrize(
+    "initializer",
+    [
+        "glorot_uniform",
+        keras.initializers.HeNormal(seed=1),
+        lambda shape, dtype: tf.random.normal(shape, dtype=dtype),
+    ],
+    ids=["name", "seeded", "function"],
+)
+def test_the_weights_start_apart_and_all_get_gradients(rng, make, initializer):
+    # The query has a gradient only through rows with scores of both signs, so take many rows.
+    x, adjacency = block(rng, 40, 50)
+    layer = make(kernel_initializer=initializer)
     with tf.GradientTape() as tape:
         loss = tf.reduce_sum(layer([x, adjacency.tall]) ** 2)
     assert all(np.abs(each).max() > 0 for each in tape.gradient(loss, layer.trainable_weights))
     assert len({weight.numpy().tobytes() for weight in layer.weights}) == len(layer.weights)
+
+
+def test_a_constraint_acts_on_each_head(rng):
+    x, adjacency = block(rng)
+    layer = GraphAttention(3, heads=2, kernel_constraint=keras.constraints.UnitNorm())
+    layer([x, adjacency.tall])
+    keras.optimizers.SGD().apply([tf.ones_like(layer.query)], [layer.query])
+    assert_close(tf.norm(layer.query, axis=0), np.ones(layer.heads), tf.float32)
 
 
 @each_layer
@@ -93,6 +111,8 @@ def test_a_hub_does_not_overflow_16_bits():
     inputs = [tf.fill([70_000, 1], 8.0), csr.CSRMatrix.from_dense(tf.ones([1, 70_000]))]
     options = {"kernel_initializer": "ones", "dtype": "mixed_float16"}
     assert GraphSAGE(1, **options)(inputs) == 16 and GraphAttention(1, **options)(inputs) == 8
+    options["kernel_initializer"] = keras.initializers.Constant(2**-10)
+    assert_close(GraphSAGE(2, "sum", **options)(inputs), [[70_001 / 128] * 2], tf.float16)
 
 
 def functional_model(make, **options):
@@ -144,6 +164,24 @@ def test_a_fixed_graph_trains_under_xla(rng, name):
     assert_close(*losses, tf.float32)
 
 
+@pytest.mark.parametrize("name", ["averaged_heads", "max"])
+def test_second_gradients_of_a_block_under_xla(rng, name):
+    x, adjacency = block(rng)
+    layer, m = LAYERS[name](), to_matrix(adjacency)
+
+    def second_gradient(x):
+        with tf.GradientTape() as outer:
+            outer.watch(x)
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                loss = tf.reduce_sum(layer([x, m]) ** 2)
+            steepness = tf.reduce_sum(inner.gradient(loss, x) ** 2)
+        return outer.gradient(steepness, x)
+
+    expected = second_gradient(tf.constant(x))
+    assert_close(tf.function(second_gradient, jit_compile=True)(x), expected, tf.float32)
+
+
 @pytest.mark.parametrize("jit", [False, True])
 def test_dropout_only_while_training_and_anew_each_time(rng, jit):
     x, adjacency = block(rng)
@@ -173,12 +211,17 @@ def test_a_keras_mask_zeros_the_padding(rng, make):
 def test_shapes_that_do_not_fit(make):
     layer = make()
     signature = [tf.TensorSpec([None, 5]), csr.CSRMatrix.Spec([None, None])]
-    traced = tf.function(lambda x, adjacency: layer([x, adjacency]), signature)
+    traced, compiled = (
+        tf.function(lambda x, adjacency: layer([x, adjacency]), signature, jit_compile=jit)
+        for jit in (False, True)
+    )
     for nodes, shape in (3, (3, 4)), (1, (3, 1)), (4, (2, 3)):
         with pytest.raises(ValueError, match="a column for each row of the features"):
             layer([tf.ones([nodes, 5]), csr.eye(*shape)])
-        with pytest.raises(tf.errors.InvalidArgumentError):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="a column for each row"):
             traced(tf.ones([nodes, 5]), csr.eye(*shape))
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            compiled(tf.ones([nodes, 5]), csr.eye(*shape))
 
 
 def test_bad_options():
@@ -190,3 +233,5 @@ def test_bad_options():
     ]:
         with pytest.raises(ValueError, match=message):
             make()
+    with pytest.raises(TypeError, match="concat must be True or False"):
+        GraphAttention(3, concat="mean")

@@ -62,7 +62,9 @@ def _dense_rows_of_entries(
     served_by = tf.broadcast_to(tf.reshape(tf.range(members), mask_batch), batch)
     keys = tf.cast(tf.reshape(served_by, [-1]), tf.int64) * tf.cast(count, tf.int64)
     order = tf.argsort(keys + tf.range(tf.cast(count, tf.int64)))
-    served = tf.cast(tf.reshape(order, [members, count // tf.maximum(members, 1)]), tf.int64)
+    aligned = tf.pad(mask_batch, [[tf.size(batch) - tf.size(mask_batch), 0]], constant_values=1)
+    repeats = tf.reduce_prod(tf.where(tf.equal(aligned, 1), batch, 1))
+    served = tf.cast(tf.reshape(order, [members, repeats]), tf.int64)
 
     flat = mask._replace(dense_shape=tf.stack([members, rows, cols]))
     member, row, col = tf.unstack(ops.indices(flat), 3, axis=1)

@@ -5,6 +5,7 @@ that send. The columns start with the same nodes as the rows, so the features ha
 column, and their first rows are those of the receiving nodes. A whole graph is a square block.
 """
 
+import copy
 from typing import Any
 
 import keras
@@ -14,6 +15,11 @@ from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.layers import graphs
 from tf_csr_ops.python.layers.base import Shape
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+
+_NOT_A_BLOCK = (
+    "the adjacency must have a column for each row of the features, and no more rows than "
+    f"columns. {graphs.FIT_ADVICE}"
+)
 
 
 class BlockLayer(graphs.GraphLayer):
@@ -27,10 +33,18 @@ class BlockLayer(graphs.GraphLayer):
     def _output_width(self) -> int:
         return self.units
 
-    def _operands(self, inputs: Any) -> tuple[Any, Any]:
-        features, adjacency = super()._operands(inputs)
-        _check_block_shapes(tuple(features.shape), tuple(adjacency.shape))
-        return features, adjacency
+    def _receive(self, features: Any, graph: CSRMatrix, training: bool) -> Any:
+        """The result for each row of the graph, before the bias and the activation."""
+        raise NotImplementedError
+
+    def call(self, inputs: Any, mask: Any = None, training: bool = False) -> tf.Tensor:
+        features, adjacency = self._operands(inputs)
+        with _checked_block(features, adjacency):
+            # The neighbours in a dense adjacency are its elements that are not zero.
+            is_sparse = isinstance(adjacency, CSRMatrix)
+            graph = adjacency if is_sparse else CSRMatrix.from_dense(adjacency)
+            output = self._finish(self._receive(features, graph, training), self.bias)
+        return graphs.without_padding(output, [self.compute_mask(inputs, mask)])
 
     def compute_output_shape(self, input_shape: Any) -> Shape:
         features, adjacency = self._unpack(input_shape, "features", "adjacency")
@@ -47,20 +61,15 @@ class BlockLayer(graphs.GraphLayer):
             rows = tf.shape(adjacency)[-2]
         return mask[..., :rows]
 
-    def _new_initializer(self) -> Any:
-        """A copy of the kernel's initializer, for a further weight.
-
-        One instance would draw the same numbers each time, even if it was given no seed.
+    def _add_further_kernel(self, name: str, shape: Shape) -> Any:
+        """A weight with the kernel's options. An initializer of Keras draws the same numbers in
+        each call, even if it was given no seed, so this weight gets a copy with another seed.
         """
-        return keras.initializers.get(keras.initializers.serialize(self.kernel_initializer))
-
-    def _without_padding(self, x: tf.Tensor, inputs: Any, mask: Any) -> tf.Tensor:
-        return graphs.without_padding(x, [self.compute_mask(inputs, mask)])
-
-
-def as_sparse_graph(adjacency: Any) -> CSRMatrix:
-    """The neighbours in a dense adjacency are its elements that are not zero."""
-    return adjacency if isinstance(adjacency, CSRMatrix) else CSRMatrix.from_dense(adjacency)
+        initializer = self.kernel_initializer
+        if isinstance(getattr(initializer, "seed", None), int):
+            initializer = copy.copy(initializer)
+            initializer.seed += len(self.weights)
+        return self._add_kernel(shape, initializer, name)
 
 
 def of_receivers(x: tf.Tensor, adjacency: Any) -> tf.Tensor:
@@ -68,10 +77,8 @@ def of_receivers(x: tf.Tensor, adjacency: Any) -> tf.Tensor:
     rows = adjacency.shape[-2]
     if rows is not None and rows == x.shape[-2]:
         return x
-    # Unlike x[..., :rows, :], tf.slice fails if there are too few rows, also under XLA.
-    rank = x.shape.rank
-    size = tf.shape(adjacency)[-2] if rows is None else rows
-    return tf.slice(x, [0] * rank, [-1] * (rank - 2) + [size, -1])
+    first_rows = x[..., : tf.shape(adjacency)[-2] if rows is None else rows, :]
+    return graphs.with_a_row_for_each_node(first_rows, adjacency)
 
 
 def _check_block_shapes(features: Shape, adjacency: Shape) -> None:
@@ -80,7 +87,11 @@ def _check_block_shapes(features: Shape, adjacency: Shape) -> None:
         if len(senders) <= 1 and all(rows is None or rows <= (each or 0) for each in senders):
             return
     raise ValueError(
-        f"features have shape {features} and the adjacency {adjacency}, but the adjacency must "
-        "have a column for each row of the features, and no more rows than columns. "
-        f"{graphs.FIT_ADVICE}"
+        f"features have shape {features} and the adjacency {adjacency}, but {_NOT_A_BLOCK}"
     )
+
+
+def _checked_block(features: Any, adjacency: Any) -> Any:
+    """A context whose ops run only after checking that the features and the adjacency fit."""
+    _check_block_shapes(tuple(features.shape), tuple(adjacency.shape))
+    return graphs.after_size_check(features, adjacency, tf.less_equal, _NOT_A_BLOCK)

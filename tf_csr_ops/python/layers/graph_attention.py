@@ -8,7 +8,8 @@ import tensorflow as tf
 from tf_csr_ops.python.layers import blocks
 from tf_csr_ops.python.layers.affine import times_kernel
 from tf_csr_ops.python.layers.base import positive, serializable
-from tf_csr_ops.python.matrix.attention import additive_attention, check_dropout
+from tf_csr_ops.python.matrix.arguments import as_flag
+from tf_csr_ops.python.matrix.attention import additive_attention, as_dropout_rate, as_number
 from tf_csr_ops.python.matrix.combine import eye
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 
@@ -23,8 +24,10 @@ class GraphAttention(blocks.BlockLayer):
 
     Call it on `[features, adjacency]`, of shapes [..., columns, width] and [..., rows, columns].
     Each may be sparse or dense. Node i's neighbours are the entries of row i, whatever their
-    values. The adjacency may be a sampled block with more columns than rows. Its first columns must
-    then be the same nodes as its rows.
+    values. In a dense adjacency, which is what `model.export` takes, a zero is no entry.
+
+    The adjacency may be a sampled block with more columns than rows. Its first columns must then be
+    the same nodes as its rows.
 
     Args:
         units: the width of each head.
@@ -46,6 +49,7 @@ class GraphAttention(blocks.BlockLayer):
 
     Raises:
         ValueError: if an option is invalid, or the adjacency's shape does not fit the features.
+        TypeError: if a flag is not a bool, or `dropout` or `negative_slope` is not a number.
 
     Example:
         >>> layer = csr.layers.GraphAttention(8, heads=4)
@@ -71,12 +75,11 @@ class GraphAttention(blocks.BlockLayer):
                 "XLA cannot add self-loops, so supports_jit=True needs self_loops=False: "
                 "add csr.eye to the adjacency beforehand"
             )
-        check_dropout(dropout)
         self.heads = positive("heads", heads)
-        self.concat = concat
-        self.self_loops = self_loops
-        self.negative_slope = negative_slope
-        self.dropout = dropout
+        self.concat = as_flag(concat, "concat")
+        self.self_loops = as_flag(self_loops, "self_loops")
+        self.negative_slope = as_number(negative_slope, "negative_slope")
+        self.dropout = as_dropout_rate(dropout)
         self.seed = seed
         self.seed_generator = keras.random.SeedGenerator(seed) if dropout else None
 
@@ -88,20 +91,17 @@ class GraphAttention(blocks.BlockLayer):
         features, _ = self._unpack(input_shape, "features", "adjacency")
         width = self._width_of(features, "features")
         self.kernel = self._add_kernel((width, self.heads * self.units))
-        self.query, self.key = (
-            self._add_kernel((self.heads, self.units), self._new_initializer(), name)
-            for name in ("query", "key")
-        )
+        # A head is a column, as a unit is in a kernel, since Keras's constraints act on columns.
+        self.query = self._add_further_kernel("query", (self.units, self.heads))
+        self.key = self._add_further_kernel("key", (self.units, self.heads))
         self.bias = self._add_bias((self._output_width,))
 
-    def call(self, inputs: Any, mask: Any = None, training: bool = False) -> tf.Tensor:
-        features, adjacency = self._operands(inputs)
-        graph = self._with_loops(blocks.as_sparse_graph(adjacency))
+    def _receive(self, features: Any, graph: CSRMatrix, training: bool) -> tf.Tensor:
+        graph = self._with_loops(graph)
         z = times_kernel(features, self._as_operand(self.kernel))
         value = _reshape_last(z, 1, [self.heads, self.units])
-        query, key = (
-            tf.reduce_sum(value * self._as_operand(w), -1) for w in (self.query, self.key)
-        )
+        query = tf.reduce_sum(value * tf.transpose(self._as_operand(self.query)), -1)
+        key = tf.reduce_sum(value * tf.transpose(self._as_operand(self.key)), -1)
         dropout = {}
         if training and self.seed_generator is not None:
             dropout = {"dropout": self.dropout, "seed": self.seed_generator.next()}
@@ -109,12 +109,9 @@ class GraphAttention(blocks.BlockLayer):
         heads = additive_attention(
             query, key, value, graph, negative_slope=self.negative_slope, **dropout
         )
-        joined = (
-            _reshape_last(heads, 2, [self._output_width])
-            if self.concat
-            else tf.reduce_mean(heads, -2)
-        )
-        return self._without_padding(self._finish(joined, self.bias), inputs, mask)
+        if self.concat:
+            return _reshape_last(heads, 2, [self._output_width])
+        return tf.reduce_mean(heads, -2)
 
     def _with_loops(self, graph: CSRMatrix) -> CSRMatrix:
         if not self.self_loops:

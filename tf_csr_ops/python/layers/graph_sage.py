@@ -17,14 +17,16 @@ class GraphSAGE(blocks.BlockLayer):
 
     Call it on `[features, adjacency]`, of shapes [..., columns, width] and [..., rows, columns].
     Each may be sparse or dense. Node i's neighbours are the entries of row i, and an entry's value
-    scales its message and gets a gradient. A node without neighbours gets zeros from them.
+    scales its message and gets a gradient. A node without neighbours gets zeros from them. In a
+    dense adjacency, which is what `model.export` takes, a zero is no entry.
 
     The adjacency may be a sampled block with more columns than rows. Its first columns must then be
     the same nodes as its rows.
 
     Args:
         units: the width of the result.
-        reduce: "mean", "sum", "max" or "min". Messages are reduced in at least float32.
+        reduce: "mean", "sum", "max" or "min". Messages are reduced in at least float32. For
+            the last two, sparse features are first made dense, since their zeros compete too.
         **options: those of `keras.layers.Dense`, which apply to both kernels, and `supports_jit`.
             Set that to True if the graph is sparse and keeps its size, to let Keras use XLA.
 
@@ -52,30 +54,28 @@ class GraphSAGE(blocks.BlockLayer):
 
     def build(self, input_shape: Any) -> None:
         super().build(input_shape)
-        self.self_kernel = self._add_kernel(
-            self.kernel.shape, self._new_initializer(), "self_kernel"
-        )
+        self.self_kernel = self._add_further_kernel("self_kernel", self.kernel.shape)
 
-    def call(self, inputs: Any, mask: Any = None) -> tf.Tensor:
-        features, adjacency = self._operands(inputs)
-        adjacency = blocks.as_sparse_graph(adjacency)
+    def _receive(self, features: Any, graph: CSRMatrix, training: bool) -> tf.Tensor:
         kernel, self_kernel = self._as_operand(self.kernel), self._as_operand(self.self_kernel)
         is_sparse = isinstance(features, CSRMatrix)
         # A sum or a mean commutes with the kernel, so it is taken at whichever width is smaller.
-        if self.reduce in ("sum", "mean") and (is_sparse or self.units <= kernel.shape[0]):
-            from_neighbours = self._reduced(adjacency, times_kernel(features, kernel))
+        # But a sum of features could overflow float16 on its way into the kernel.
+        may_overflow = self.reduce == "sum" and self.compute_dtype == "float16"
+        kernel_first = is_sparse or may_overflow or self.units <= kernel.shape[0]
+        if self.reduce in ("sum", "mean") and kernel_first:
+            from_neighbours = self._reduced(graph, times_kernel(features, kernel))
         else:
             dense = features.to_dense() if is_sparse else features
-            from_neighbours = times_kernel(self._reduced(adjacency, dense), kernel)
+            from_neighbours = times_kernel(self._reduced(graph, dense), kernel)
         if is_sparse:
-            from_self = blocks.of_receivers(times_kernel(features, self_kernel), adjacency)
+            from_self = blocks.of_receivers(times_kernel(features, self_kernel), graph)
         else:
-            from_self = times_kernel(blocks.of_receivers(features, adjacency), self_kernel)
-        output = self._finish(from_neighbours + from_self, self.bias)
-        return self._without_padding(output, inputs, mask)
+            from_self = times_kernel(blocks.of_receivers(features, graph), self_kernel)
+        return from_neighbours + from_self
 
-    def _reduced(self, adjacency: CSRMatrix, x: tf.Tensor) -> tf.Tensor:
-        reduced = matmul(adjacency, tf.cast(x, adjacency.dtype), reduce=self.reduce)
+    def _reduced(self, graph: CSRMatrix, x: tf.Tensor) -> tf.Tensor:
+        reduced = matmul(graph, tf.cast(x, graph.dtype), reduce=self.reduce)
         return tf.cast(reduced, self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What the graph layers share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -42,19 +43,30 @@ def _check_graph_shapes(features: Shape, adjacency: Shape) -> None:
 def checked_graph(features: Any, adjacency: Any) -> Any:
     """A context whose ops run only after checking that the features and the adjacency fit."""
     _check_graph_shapes(tuple(features.shape), tuple(adjacency.shape))
+    return after_size_check(features, adjacency, tf.equal, _NOT_A_GRAPH)
+
+
+def after_size_check(
+    features: Any, adjacency: Any, compare_rows: Callable[..., tf.Tensor], message: str
+) -> Any:
+    """A context whose ops run only after checking sizes that were unknown while tracing.
+
+    The adjacency needs a column for each node, and `compare_rows(its rows, the nodes)` must hold.
+    """
     if None not in (features.shape[-2], *adjacency.shape[-2:]):
         return tf.control_dependencies([])
     nodes, sizes = tf.shape(features)[-2], tf.shape(adjacency)[-2:]
-    problem = [_NOT_A_GRAPH, "Rows of the features, and the adjacency's shape:", nodes, sizes]
+    problem = [message, "Rows of the features, and the adjacency's shape:", nodes, sizes]
     with tf.device("CPU"):  # TensorFlow keeps shapes on the host.
-        check = tf.raw_ops.Assert(condition=tf.reduce_all(tf.equal(sizes, nodes)), data=problem)
+        fits = compare_rows(sizes[0], nodes) & tf.equal(sizes[1], nodes)
+        check = tf.raw_ops.Assert(condition=fits, data=problem)
     return tf.control_dependencies([check])
 
 
 def with_a_row_for_each_node(x: tf.Tensor, adjacency: Any) -> tf.Tensor:
     """Returns `x`, but fails unless it has as many rows as the adjacency.
 
-    XLA drops the assertion of `checked_graph`, and a single row would then broadcast.
+    XLA drops the assertion of `after_size_check`, and a single row would then broadcast.
     """
     if None not in (x.shape[-2], adjacency.shape[-2]):
         return x

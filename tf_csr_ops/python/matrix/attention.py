@@ -8,8 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python.functional.attention import attend
+from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.matrix import arguments
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.operands import as_operands, as_sparse, is_sparse
+from tf_csr_ops.python.runtime.arrays import widened
 
 
 def attention(
@@ -35,7 +38,8 @@ def attention(
         key: dense, [..., columns, heads, depth].
         value: dense, [..., columns, heads, width].
         mask: sparse, [..., rows, columns]. Its values are ignored, and all heads share it.
-        bias: [nnz] or [nnz, heads], in the order of the mask's entries. It gets a gradient.
+        bias: [nnz] or [nnz, heads], in the order of `mask.indices`. It gets a gradient, and
+            needs a `CSRMatrix` as the mask.
         scale: a number, or a scalar tensor, which gets a gradient. The default is depth^-½.
         dropout: the probability that an entry is left out of a head's sum, after the softmax. The
             others are scaled up to make up for it.
@@ -61,7 +65,7 @@ def attention(
         [2. 5.]
     """
     dense, bias = _as_dense_operands(query, key, value, bias)
-    query = dense["query"]
+    query, mask = dense["query"], _as_mask(mask, bias)
     if scale is None:
         # A query of too low a rank is refused later.
         depth = query.shape[-1] if query.shape.rank != 0 else 1
@@ -69,12 +73,14 @@ def attention(
             scale = tf.math.rsqrt(tf.cast(tf.maximum(tf.shape(query)[-1], 1), tf.float64))
         else:
             scale = max(depth, 1) ** -0.5
-    if tf.is_tensor(scale):  # The op takes a constant, so a tensor goes into the query.
-        if not scale.shape.is_compatible_with([]):
-            raise ValueError(f"scale must be a scalar, not of shape {scale.shape}")
-        dense["query"], scale = query * arguments.as_values(scale, query.dtype), 1.0
+    if tf.is_tensor(scale):
+        # The op takes a constant, so a tensor goes into the query. In 16 bits that would round.
+        dense = {name: widened(x) for name, x in dense.items()}
+        bias = None if bias is None else widened(bias)
+        dense["query"] *= _as_scalar(scale, dense["query"].dtype)
+        scale = 1.0
     options = _as_constant(scale, "scale"), *_as_dropout(dropout, seed)
-    return attend("dot", dense, as_sparse(mask, "mask"), bias, *options)
+    return tf.cast(attend("dot", dense, mask, bias, *options), query.dtype)
 
 
 def additive_attention(
@@ -95,7 +101,8 @@ def additive_attention(
         key: dense, [..., columns, heads].
         value: dense, [..., columns, heads, width].
         mask: sparse, [..., rows, columns]. Its values are ignored, and all heads share it.
-        bias: [nnz] or [nnz, heads], in the order of the mask's entries. It gets a gradient.
+        bias: [nnz] or [nnz, heads], in the order of `mask.indices`. It gets a gradient, and
+            needs a `CSRMatrix` as the mask.
         negative_slope: the slope of `leaky_relu` below zero.
         dropout: as for `attention`.
         seed: as for `attention`.
@@ -110,16 +117,16 @@ def additive_attention(
             sparse, or an option is not a number.
 
     Example:
-        The second column's score is higher by ln 3, so it gets three quarters of the weight:
+        The second column's score is higher by 1, so it gets e / (1 + e) of the weight:
 
         >>> mask = csr.CSRMatrix.from_dense([[1, 1]])
-        >>> key, value = [[0.0], [np.log(3)]], [[[0.0]], [[4.0]]]
+        >>> key, value = [[0.0], [1.0]], [[[0.0]], [[1.0]]]
         >>> print(csr.additive_attention(tf.zeros([1, 1]), key, value, mask).numpy().round(3))
-        [[[3.]]]
+        [[[0.731]]]
     """
     dense, bias = _as_dense_operands(query, key, value, bias)
     options = _as_constant(negative_slope, "negative_slope"), *_as_dropout(dropout, seed)
-    return attend("additive", dense, as_sparse(mask, "mask"), bias, *options)
+    return attend("additive", dense, _as_mask(mask, bias), bias, *options)
 
 
 def _as_dense_operands(
@@ -135,12 +142,30 @@ def _as_dense_operands(
     return dense, dense.pop("bias", None)
 
 
-def check_dropout(dropout: Any) -> None:
-    if not 0 <= _as_number(dropout, "dropout") < 1:
+def _as_mask(mask: Any, bias: tf.Tensor | None) -> Sparse:
+    converted = as_sparse(mask, "mask")
+    if bias is not None and not isinstance(mask, CSRMatrix):
+        raise TypeError(
+            "with a bias the mask must be a CSRMatrix, since converting it may reorder its "
+            "entries: convert it first, and give the bias in the order of its indices"
+        )
+    return converted
+
+
+def _as_scalar(scale: Any, dtype: tf.DType) -> tf.Tensor:
+    scale = arguments.as_values(scale, dtype)
+    if not scale.shape.is_compatible_with([]):
+        raise ValueError(f"scale must be a scalar, not of shape {scale.shape}")
+    return tf.reshape(scale, [])  # This also checks a shape that is unknown while tracing.
+
+
+def as_dropout_rate(dropout: Any) -> float:
+    if not 0 <= as_number(dropout, "dropout") < 1:
         raise ValueError(f"dropout must be at least 0 and below 1, not {dropout}")
+    return float(dropout)
 
 
-def _as_number(number: Any, name: str) -> float:
+def as_number(number: Any, name: str) -> float:
     if isinstance(number, bool) or not isinstance(number, numbers.Real):
         raise TypeError(f"{name} must be a real number, not {number!r}")
     if not math.isfinite(number):
@@ -149,20 +174,25 @@ def _as_number(number: Any, name: str) -> float:
 
 
 def _as_constant(number: Any, name: str) -> tf.Tensor:
-    return arguments.on_host(_as_number(number, name), tf.float64)
+    return arguments.on_host(as_number(number, name), tf.float64)
 
 
 def _as_dropout(dropout: Any, seed: Any) -> tuple[tf.Tensor, tf.Tensor]:
     """The seed and the rate, as the op takes them."""
-    check_dropout(dropout)
-    rate = _as_constant(dropout, "dropout")
+    rate = _as_constant(as_dropout_rate(dropout), "dropout")
     if seed is None:
         if dropout == 0:
             return tf.zeros([2], tf.int64), rate
         return tf.random.uniform([2], 0, tf.int64.max, tf.int64), rate
-    seed = arguments.as_indices(
-        seed if tf.is_tensor(seed) else np.asarray(seed), "the seed's numbers"
-    )
+    seed = _as_integers(seed)
     if not (seed.shape.is_compatible_with([]) or seed.shape.is_compatible_with([2])):
         raise ValueError(f"seed must be one or two integers, not of shape {seed.shape}")
     return tf.broadcast_to(seed, [2]), rate
+
+
+def _as_integers(seed: Any) -> tf.Tensor:
+    if isinstance(seed, list | tuple):
+        return tf.stack([_as_integers(each) for each in seed])
+    return arguments.as_indices(
+        seed if tf.is_tensor(seed) else np.asarray(seed), "the seed's numbers"
+    )
