@@ -275,3 +275,5 @@ def test_mistakes_that_show_only_when_a_graph_runs():
     ]:
         with pytest.raises(Invalid, match=message):
             function(*sound[:index], tf.ones(bad), *sound[index + 1 :])
+    with pytest.raises(Invalid, match="batch_axes_of_query_key_value_and_mask"):
+        function(tf.ones((2, 3, 2, 6)), tf.ones((5, 4, 2, 6)), *sound[2:])

@@ -224,6 +224,15 @@ def test_shapes_that_do_not_fit(make):
             compiled(tf.ones([nodes, 5]), csr.eye(*shape))
 
 
+@each_layer
+def test_an_adjacency_of_unknown_rank_is_named(make):
+    layer, x = make(), tf.ones([3, 5])
+    layer([x, csr.eye(3)])
+    traced = tf.function(lambda adjacency: layer([x, adjacency]), [tf.TensorSpec(None)])
+    with pytest.raises(ValueError, match=r"for its adjacency, Graph\w+ needs .* rank is known"):
+        traced(tf.eye(3))
+
+
 def test_bad_options():
     for make, message in [
         (lambda: GraphSAGE(3, "median"), "reduce must be one of"),

@@ -42,9 +42,11 @@ def attend(
         dims = {name: tf.shape(x, tf.int32) for name, x in dense.items()} | {
             "mask": pattern.dense_shape
         }
-        common = functools.reduce(
-            tf.broadcast_dynamic_shape, (dims[name][: -len(axes[name])] for name in dims)
-        )
+        # If the shapes do not broadcast, TensorFlow's error shows this name.
+        with tf.name_scope("batch_axes_of_query_key_value_and_mask"):
+            common = functools.reduce(
+                tf.broadcast_dynamic_shape, (dims[name][: -len(axes[name])] for name in dims)
+            )
         dense = {
             name: tf.broadcast_to(x, tf.concat([common, dims[name][-len(axes[name]) :]], 0))
             for name, x in dense.items()

@@ -30,7 +30,10 @@ class GraphLayer(AffineLayer):
     def _operands(self, inputs: Any) -> tuple[Any, Any]:
         features, adjacency = self._unpack(inputs, "features", "adjacency")
         # Sums of edge weights, at a hub or between clusters, could overflow 16 bits.
-        return self._as_operand(features), self._as_operand(adjacency, self._sum_dtype)
+        operands = self._as_operand(features), self._as_operand(adjacency, self._sum_dtype)
+        for name, operand in zip(("features", "adjacency"), operands, strict=True):
+            shapes.known_rank(operand.shape, f"for its {name}, {type(self).__name__}")
+        return operands
 
 
 def _check_graph_shapes(features: Shape, adjacency: Shape) -> None:
