@@ -45,6 +45,28 @@ def test_each_instruction_set(cpu_core, dtype, vector_bytes):
     check_products(cpu_core, dtype, vector_bytes=vector_bytes)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+@pytest.mark.parametrize(
+    ("semiring", "reduce", "combine"),
+    [("max_times", np.max, np.multiply), ("min_plus", np.min, np.add)],
+)
+def test_a_single_nan_is_kept_wherever_it_lies(dtype, vector_bytes, semiring, reduce, combine):
+    """One NaN at a time, since the kernel that notices any of them restores them all."""
+    if vector_bytes > _native.VECTOR_BYTES:
+        pytest.skip(f"this processor has no vectors of {vector_bytes} bytes")
+    rng = np.random.default_rng(0)
+    a = rng.uniform(1, 2, (1, 3)).astype(dtype)
+    m = ((1, 3), np.array([0, 3]), np.arange(3, dtype=np.int32), a.ravel())
+    for width in 1, 2, 5, 19, 128, 150:
+        for position in range(3 * width):
+            b = rng.normal(size=(3, width)).astype(dtype)
+            b.flat[position] = np.nan
+            options = {"semiring": semiring, "vector_bytes": vector_bytes}
+            result = _native.prepare("TfCsrSpmm", a=m, b=b, **options)()
+            np.testing.assert_array_equal(result[0], reduce(combine(a.T, b), axis=0))
+
+
 @pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype is not ml_dtypes.bfloat16])
 def test_on_the_gpu(gpu_core, dtype):
     check_products(gpu_core, dtype)

@@ -36,6 +36,12 @@ struct PlusTimes {
   TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
     sum += term;
   }
+
+  // Reduce, except that it may drop a term that is NaN, if that makes it faster.
+  template <typename S>
+  TF_CSR_HOST_DEVICE static void ReduceNumber(S& sum, S term) {
+    sum += term;
+  }
 };
 
 // The largest product, as in a graph network's max aggregation. The smallest product is the negated
@@ -56,6 +62,11 @@ struct MaxTimes {
     const S larger = term > sum ? term : sum;  // One instruction, which keeps a NaN in `sum`.
     sum = term != term ? term : larger;
   }
+
+  template <typename S>
+  TF_CSR_HOST_DEVICE static void ReduceNumber(S& sum, S term) {
+    sum = term > sum ? term : sum;
+  }
 };
 
 // The smallest sum, as in shortest paths. The largest sum is this one with all signs reversed.
@@ -74,6 +85,11 @@ struct MinPlus {
   TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
     const S smaller = term < sum ? term : sum;
     sum = term != term ? term : smaller;
+  }
+
+  template <typename S>
+  TF_CSR_HOST_DEVICE static void ReduceNumber(S& sum, S term) {
+    sum = term < sum ? term : sum;
   }
 };
 

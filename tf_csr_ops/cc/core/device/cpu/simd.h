@@ -316,21 +316,25 @@ void SetToIdentity(SimdRegister<S, kBytes>& sums) {
   sums = SimdRegister<S, kBytes>::Load(identities);
 }
 
-// Reduces the term Combine(scale, y[i]) into sums[i], for each i.
+// Reduces the term Combine(scale, y[i]) into sums[i], for each i. A semiring other than PlusTimes
+// may drop a NaN term, so it also adds the term to checksums[i], where a NaN stays.
 template <typename Semiring, typename S, int kBytes>
-void ReduceScaled(SimdRegister<S, kBytes>& sums, S scale, const SimdRegister<S, kBytes>& y) {
+void ReduceScaled(SimdRegister<S, kBytes>& sums, S scale, const SimdRegister<S, kBytes>& y,
+                  SimdRegister<S, kBytes>& checksums) {
   if constexpr (kIsPlusTimes<Semiring>) {
     sums.MultiplyAdd(scale, y);  // One fused instruction, where the processor has it.
   } else {
     // A semiring works on scalars. The compiler turns this loop back into vector instructions.
     constexpr int kSize = SimdRegister<S, kBytes>::kSize;
-    S scalar_sums[kSize], scalar_y[kSize];
+    S scalar_sums[kSize], scalar_y[kSize], terms[kSize];
     sums.Store(scalar_sums);
     y.Store(scalar_y);
 #pragma GCC unroll 1
     for (int i = 0; i < kSize; ++i) {
-      Semiring::Reduce(scalar_sums[i], Semiring::Combine(scale, scalar_y[i]));
+      terms[i] = Semiring::Combine(scale, scalar_y[i]);
+      Semiring::ReduceNumber(scalar_sums[i], terms[i]);
     }
+    checksums += SimdRegister<S, kBytes>::Load(terms);
     sums = SimdRegister<S, kBytes>::Load(scalar_sums);
   }
 }

@@ -11,6 +11,8 @@
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cpu/simd.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/checked_links.h"
+#include "tf_csr_ops/cc/core/spmm/cpu/gather_range.h"
+#include "tf_csr_ops/cc/core/spmm/cpu/restore_nans.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/spmv.h"
 
 namespace tf_csr_ops::cpu {
@@ -30,6 +32,10 @@ void GatherPanels(const GatherRange<T> range) {
   const auto offset_of = [&](int i) {
     return i + 1 < kCount ? i * Register::kSize : last_register;
   };
+  // With fewer checksums, their additions would wait for each other. More would not fit into the 16
+  // registers of SSE and AVX2.
+  constexpr int kChecksums = std::min(kCount, 4);
+  Register checksums[kChecksums];
   T* r = range.r;
   for (int32_t row = range.begin; row < range.end; ++row, r += width) {
     const EntryRange entries = links.Row(row);
@@ -47,7 +53,8 @@ void GatherPanels(const GatherRange<T> range) {
         const T* linked = range.c + links.Column(entry) * width + panel;
 #pragma GCC unroll 8
         for (int i = 0; i < kCount; ++i) {
-          ReduceScaled<Semiring>(sums[i], scale, Register::Load(linked + offset_of(i)));
+          ReduceScaled<Semiring>(sums[i], scale, Register::Load(linked + offset_of(i)),
+                                 checksums[i % kChecksums]);
         }
       }
 #pragma GCC unroll 8
@@ -55,6 +62,8 @@ void GatherPanels(const GatherRange<T> range) {
       if (panel == last_panel) break;
     }
   }
+  for (int i = 1; i < kChecksums; ++i) checksums[0] += checksums[i];
+  RestoreNans<Semiring>(range, checksums[0].Total());
 }
 
 template <typename T>

@@ -6,18 +6,10 @@
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/checked_links.h"
+#include "tf_csr_ops/cc/core/spmm/cpu/gather_range.h"
+#include "tf_csr_ops/cc/core/spmm/cpu/restore_nans.h"
 
 namespace tf_csr_ops::cpu {
-
-// What one call of a gathering kernel works on: consecutive rows of one member of S, in one repeat.
-template <typename T>
-struct GatherRange {
-  const CheckedLinks& links;
-  const T* values;     // The values of all of S.
-  int32_t begin, end;  // The tall rows of S.
-  const T* c;          // The member of C that they meet.
-  T* r;                // The row of R that `begin` gives. The others follow it.
-};
 
 // The gathering kernel for a width of one. It is scalar, because neither the processor's gather
 // instructions nor forming many terms at once measured faster. Even and odd entries have a sum
@@ -27,23 +19,28 @@ void GatherElements(const GatherRange<T> range) {
   using S = Sum<T>;
   const CheckedLinks links = range.links;
   TF_CSR_ASSERT(links.width == 1);
-  const auto term = [&](int64_t entry) {
+  const auto reduce_term = [&](int64_t entry, S& sum, S& checksum) {
     const S scale(range.values[entry]);
-    return Semiring::Combine(scale, S(range.c[links.Column(entry)]));
+    const S term = Semiring::Combine(scale, S(range.c[links.Column(entry)]));
+    Semiring::ReduceNumber(sum, term);
+    checksum += term;
   };
+  S even_checksum{}, odd_checksum{};
   T* r = range.r;
   for (int32_t row = range.begin; row < range.end; ++row) {
     auto [entry, end] = links.Row(row);
     const bool is_zero = kZeroesEmptyRows<Semiring> && entry == end;
     S even = is_zero ? S{} : Semiring::template Identity<S>(), odd = even;
     for (; entry + 1 < end; entry += 2) {
-      Semiring::Reduce(even, term(entry));
-      Semiring::Reduce(odd, term(entry + 1));
+      reduce_term(entry, even, even_checksum);
+      reduce_term(entry + 1, odd, odd_checksum);
     }
-    if (entry < end) Semiring::Reduce(even, term(entry));
-    Semiring::Reduce(even, odd);
+    if (entry < end) reduce_term(entry, even, even_checksum);
+    Semiring::ReduceNumber(even, odd);
     *r++ = T(even);
   }
+  even_checksum += odd_checksum;
+  RestoreNans<Semiring>(range, even_checksum);
 }
 
 // Adds all terms to `to`, which is C if `into_c` and otherwise R; `from` is the other one. It
