@@ -39,14 +39,13 @@ void GatherPanels(const GatherRange<T> range) {
   T* r = range.r;
   for (int32_t row = range.begin; row < range.end; ++row, r += width) {
     const EntryRange entries = links.Row(row);
-    if (kZeroesEmptyRows<Semiring> && entries.size() == 0) {
-      std::fill_n(r, width, T{});
-      continue;
-    }
+    const bool is_zero = kZeroesEmptyRows<Semiring> && entries.size() == 0;
     for (int64_t panel = 0;; panel = std::min(panel + kPanel, last_panel)) {
-      Register sums[kCount];
+      Register sums[kCount];  // They start as zeros.
+      if (!is_zero) {
 #pragma GCC unroll 8
-      for (int i = 0; i < kCount; ++i) SetToIdentity<Semiring>(sums[i]);
+        for (int i = 0; i < kCount; ++i) SetToIdentity<Semiring>(sums[i]);
+      }
       for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
         links.PrefetchAhead(range.c, entry, panel, kPanel * sizeof(T));
         const Sum<T> scale(range.values[entry]);
