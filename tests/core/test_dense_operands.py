@@ -10,6 +10,13 @@ from tf_csr_ops import _native
 DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.complex64, np.complex128]
 
 
+@pytest.fixture(params=[16, 32, 64])
+def vector_bytes(request):
+    if request.param > _native.VECTOR_BYTES:
+        pytest.skip(f"this processor has no vectors of {request.param} bytes")
+    return request.param
+
+
 def check_products(core, dtype, **options):
     rng, wide = np.random.default_rng(0), np.result_type(np.dtype(dtype).type(0).item(), float)
     batch = random_batch(rng, (50, 70), rng.integers(30, size=50))
@@ -38,23 +45,17 @@ def check_products(core, dtype, **options):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
 def test_each_instruction_set(cpu_core, dtype, vector_bytes):
-    if vector_bytes > _native.VECTOR_BYTES:
-        pytest.skip(f"this processor has no vectors of {vector_bytes} bytes")
     check_products(cpu_core, dtype, vector_bytes=vector_bytes)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
 @pytest.mark.parametrize(
     ("semiring", "reduce", "combine"),
     [("max_times", np.max, np.multiply), ("min_plus", np.min, np.add)],
 )
 def test_a_single_nan_is_kept_wherever_it_lies(dtype, vector_bytes, semiring, reduce, combine):
     """One NaN at a time, since the kernel that notices any of them restores them all."""
-    if vector_bytes > _native.VECTOR_BYTES:
-        pytest.skip(f"this processor has no vectors of {vector_bytes} bytes")
     rng = np.random.default_rng(0)
     a = rng.uniform(1, 2, (1, 3)).astype(dtype)
     m = ((1, 3), np.array([0, 3]), np.arange(3, dtype=np.int32), a.ravel())

@@ -34,7 +34,7 @@ struct PlusTimes {
   // It must give NaN if either argument is NaN, which is how a GPU reports a bad index.
   template <typename S>
   TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
-    sum += term;
+    ReduceNumber(sum, term);
   }
 
   // Reduce, except that it may drop a term that is NaN, if that makes it faster.
@@ -59,13 +59,14 @@ struct MaxTimes {
 
   template <typename S>
   TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
-    const S larger = term > sum ? term : sum;  // One instruction, which keeps a NaN in `sum`.
+    S larger = sum;
+    ReduceNumber(larger, term);
     sum = term != term ? term : larger;
   }
 
   template <typename S>
   TF_CSR_HOST_DEVICE static void ReduceNumber(S& sum, S term) {
-    sum = term > sum ? term : sum;
+    sum = term > sum ? term : sum;  // One instruction, which keeps a NaN in `sum`.
   }
 };
 
@@ -83,7 +84,8 @@ struct MinPlus {
 
   template <typename S>
   TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
-    const S smaller = term < sum ? term : sum;
+    S smaller = sum;
+    ReduceNumber(smaller, term);
     sum = term != term ? term : smaller;
   }
 
