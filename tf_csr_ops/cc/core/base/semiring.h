@@ -59,6 +59,12 @@ struct MaxTimes {
 
   template <typename S>
   TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (std::is_same_v<S, float>) {
+      asm("max.NaN.f32 %0, %0, %1;" : "+f"(sum) : "f"(term));  // One instruction instead of four.
+      return;
+    }
+#endif
     S larger = sum;
     ReduceNumber(larger, term);
     sum = term != term ? term : larger;
@@ -84,6 +90,12 @@ struct MinPlus {
 
   template <typename S>
   TF_CSR_HOST_DEVICE static void Reduce(S& sum, S term) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (std::is_same_v<S, float>) {
+      asm("min.NaN.f32 %0, %0, %1;" : "+f"(sum) : "f"(term));  // One instruction instead of four.
+      return;
+    }
+#endif
     S smaller = sum;
     ReduceNumber(smaller, term);
     sum = term != term ? term : smaller;

@@ -1,6 +1,9 @@
 // The two functions of winners.h that the GPU does in its own way.
+#include <algorithm>
+
 #include "tf_csr_ops/cc/core/device/cuda/atomic_add.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/entries.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
 #include "tf_csr_ops/cc/core/device/group_sums.h"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
@@ -16,31 +19,65 @@ TF_CSR_INSTANTIATE_WINNERS(cuda::Device);
 namespace cuda {
 namespace {
 
-// A thread takes one column of B for one tile of A's entries, so a long row costs no more than its
-// share. Neighbouring lanes read neighbouring columns. Each layer of the grid takes one repeat.
-template <typename Semiring, typename T>
+// For each of a pack of a row's results, the first of `entries` whose term equals it. `linked` is
+// that pack in the first row of B.
+template <typename Semiring, typename T, int kPackSize>
+__device__ Pack<int32_t, kPackSize> FirstWinners(const SpmmTerms<T>& terms, EntryRange entries,
+                                                 const T* linked, Pack<T, kPackSize> results) {
+  Pack<int32_t, kPackSize> winners;
+#pragma unroll
+  for (int32_t& winner : winners.elements) winner = kNoWinner;
+  // The loop does not end at the first winner, so that several loads can be in flight. It runs
+  // backwards, so that the first winner is the last to be noted.
+#pragma unroll 4
+  for (int32_t entry = entries.end - 1; entry >= int32_t(entries.begin); --entry) {
+    const T value = terms.a.values[entry];
+    const auto factors = Pack<T, kPackSize>::Load(linked + terms.a.cols[entry] * terms.width);
+#pragma unroll
+    for (int i = 0; i < kPackSize; ++i) {
+      const T term = Semiring::Combine(value, factors.elements[i]);
+      if (IsWinner(term, results.elements[i])) winners.elements[i] = entry;
+    }
+  }
+  return winners;
+}
+
+// A thread takes one pack of B's columns for `share` consecutive entries of A, so a long row is
+// spread over many threads. Neighbouring lanes read neighbouring packs. Each layer of the grid
+// takes one repeat.
+template <typename Semiring, typename T, int kPackSize>
 __global__ void __launch_bounds__(kBlockSize)
     OfferEntriesKernel(const __grid_constant__ SpmmTerms<T> terms, RowFinder row_of, int64_t nnz,
-                       int32_t* in_a) {
-  const int64_t repeat = GridLayer(), column = GridThread() % terms.width;
-  int64_t entry = GridThread() / terms.width * kWarpSize;
+                       int share, int32_t* in_a) {
+  const int64_t packs = terms.width / kPackSize;
+  const int64_t repeat = GridLayer(), column = GridThread() % packs * kPackSize;
+  int64_t entry = GridThread() / packs * share;
   if (repeat >= terms.pairing.repeats()) return;
-  for (const int64_t end = min(entry + kWarpSize, nnz); entry < end;) {
-    const int32_t row = row_of(entry);
-    const auto starts = terms.StartsOf(row, repeat);
-    const T result = terms.product[starts.in_product + column];
-    const T* linked = terms.b + starts.in_b + column;
-    const int64_t stop = min(terms.a.Row(row).end, end);
-    int32_t winner = kNoWinner;
-    // The loop does not end at the first winner, so that several loads can be in flight.
-#pragma unroll 4
-    for (; entry < stop; ++entry) {
-      const T term =
-          Semiring::Combine(terms.a.values[entry], linked[terms.a.cols[entry] * terms.width]);
-      if (IsWinner(term, result) && entry < winner) winner = entry;
+  for (const int64_t end = min(entry + share, nnz); entry < end;) {
+    const int32_t tall_row = row_of(entry);
+    const EntryRange row = terms.a.Row(tall_row), run{entry, min(row.end, end)};
+    const auto starts = terms.StartsOf(tall_row, repeat);
+    const int64_t element = starts.in_product + column;
+    const auto winners = FirstWinners<Semiring>(terms, run, terms.b + starts.in_b + column,
+                                                Pack<T, kPackSize>::Load(terms.product + element));
+    if (run.size() == row.size()) {
+      winners.Store(in_a + element);
+    } else {  // Other threads have entries of this row too.
+#pragma unroll
+      for (int i = 0; i < kPackSize; ++i) {
+        if (winners.elements[i] != kNoWinner) AtomicMin(in_a + element + i, winners.elements[i]);
+      }
     }
-    if (winner != kNoWinner) AtomicMin(in_a + starts.in_product + column, winner);
+    entry = run.end;
   }
+}
+
+// A larger share needs fewer atomics, but a thread goes through its rows one after another. So it
+// is no larger than it takes to fill the GPU with threads. `loads` counts the packs that all will
+// load.
+int ShareOfThread(const Device& device, double loads) {
+  constexpr double kLeast = 4, kMost = 32;
+  return std::clamp(loads / (BlocksToFill(device) * kBlockSize), kLeast, kMost);
 }
 
 // The winning entry of A tells which row of B its term has read.
@@ -95,10 +132,14 @@ void SpmmWinners(const Device& device, const CanonicalCsr& a, const DenseInput& 
     if (size == 0 || a.nnz == 0) return;
     const SpmmTerms<T> terms(a, b, product);
     const Array<int32_t> tile_rows = FindTileRows(device, a);
-    const int64_t blocks = CeilDiv<int64_t>(TileCount(a) * width, kBlockSize);
-    Launch(device, OfferEntriesKernel<decltype(semiring), T>,
-           {blocks, kBlockSize, 0, terms.pairing.repeats()}, terms,
-           RowFinder{a.row_pointers.get(), tile_rows.get()}, a.nnz, winners.in_a);
+    VisitPackSize<T>(width, {b.elements, product.elements, winners.in_a}, [&](auto pack_size) {
+      const int64_t packs = width / pack_size;
+      const int share = ShareOfThread(device, double{1} * a.nnz * packs * terms.pairing.repeats());
+      const int64_t blocks = CeilDiv<int64_t>(CeilDiv<int64_t>(a.nnz, share) * packs, kBlockSize);
+      Launch(device, OfferEntriesKernel<decltype(semiring), T, decltype(pack_size)::value>,
+             {blocks, kBlockSize, 0, terms.pairing.repeats()}, terms,
+             RowFinder{a.row_pointers.get(), tile_rows.get()}, a.nnz, share, winners.in_a);
+    });
   });
   FindDenseElements(device, a, b.shape, product.shape, winners);
 }
