@@ -15,9 +15,27 @@ void* const kNowhere = reinterpret_cast<void*>(Arena::kAlignment);
 // Beyond any GPU, and small enough that offsets do not overflow.
 constexpr size_t kUnlimitedBytes = size_t{1} << 56;
 
-__global__ void PoisonKernel(const bool* is_damaged, uint8_t* bytes, int64_t count) {
+// The outputs that one launch poisons. No op that validates has more.
+struct FewOutputs {
+  static constexpr int kCapacity = 4;
+  Block blocks[kCapacity];
+};
+
+__global__ void PoisonKernel(const bool* is_damaged, const __grid_constant__ FewOutputs outputs) {
   if (!*is_damaged) return;
-  for (int64_t i = cuda::GridThread(); i < count; i += cuda::GridSize()) bytes[i] = 0xff;
+  for (const Block& output : outputs.blocks) {
+    auto* bytes = static_cast<uint8_t*>(output.data);
+    for (size_t i = cuda::GridThread(); i < output.bytes; i += cuda::GridSize()) bytes[i] = 0xff;
+  }
+}
+
+void PoisonIf(const cuda::Device& device, const bool* is_damaged,
+              const std::vector<Block>& outputs) {
+  if (outputs.size() > FewOutputs::kCapacity) Fail(ErrorCode::kInternal, "too many outputs");
+  FewOutputs few{};
+  std::copy(outputs.begin(), outputs.end(), few.blocks);
+  // The grid is small because it nearly always has nothing to do.
+  cuda::Launch(device, PoisonKernel, {device.multiprocessors()}, is_damaged, few);
 }
 
 void Run(const Op<cuda::Device>& op, const Inputs& inputs, cuda::Stream stream, Arena& scratch,
@@ -29,11 +47,7 @@ void Run(const Op<cuda::Device>& op, const Inputs& inputs, cuda::Stream stream, 
   FixedOutputs buffers(device, inputs, outputs);
   op.run(device, inputs, buffers);
   for (const Array<const bool>& is_damaged : capture.damage_flags) {
-    for (const Block& output : outputs) {
-      // The grid is small because it nearly always has nothing to do.
-      cuda::Launch(device, PoisonKernel, {device.multiprocessors()}, is_damaged.get(),
-                   static_cast<uint8_t*>(output.data), output.bytes);
-    }
+    PoisonIf(device, is_damaged.get(), outputs);
   }
 }
 

@@ -10,24 +10,28 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
-#include "tf_csr_ops/cc/core/device/tabulate.h"
 #include "tf_csr_ops/cc/core/format/validate.h"
 
 namespace tf_csr_ops::cuda {
 
-// Whether any of `count` matrices is not canonical. One that is merely unsorted counts as damaged
-// too, since only the host could start the sort that would mend it.
-inline Array<const bool> FlagDamage(const Device& device, const Findings* findings, int count) {
-  return Tabulate<bool>(device, 1, [=] TF_CSR_HOST_DEVICE(int64_t) {
+// What validation has found in all the matrices of a call.
+struct AllFindings {
+  // Whether any matrix is not canonical. One that is merely unsorted counts as damaged too, since
+  // only the host could start the sort that would mend it.
+  __device__ bool ShowDamage() const {
     bool is_damaged = false;
-    for (int i = 0; i < count; ++i)
-      is_damaged |= findings[i].faults > 0 || findings[i].disorder != 0;
+    for (int i = 0; i < count; ++i) is_damaged |= each[i].faults > 0 || each[i].disorder != 0;
     return is_damaged;
-  });
-}
+  }
 
-// The stand-in fills the rows from the top, and each from the left.
-inline Csr CopyOrStandIn(const Device& device, const Csr& m, const bool* is_damaged) {
+  const Findings* each;
+  int count;
+};
+
+// The stand-in fills the rows from the top, and each from the left. This also writes `damage_flag`,
+// which spares that a launch of its own.
+inline Csr CopyOrStandIn(const Device& device, const Csr& m, AllFindings findings,
+                         bool* damage_flag) {
   const int64_t rows = m.shape.tall_rows(), width = m.shape.cols(), nnz = m.nnz;
   if (nnz > rows * width) throw CannotCapture();  // No canonical pattern has so many entries.
   const auto row_pointers = Allocate<int64_t>(device.allocator(), rows + 1);
@@ -37,8 +41,10 @@ inline Csr CopyOrStandIn(const Device& device, const Csr& m, const bool* is_dama
   int64_t* to_pointers = row_pointers.get();
   int32_t* to_cols = cols.get();
   ForEach(device, std::max(rows + 1, nnz), [=] __device__(int64_t i) {
-    if (i <= rows) to_pointers[i] = *is_damaged ? min(i * width, nnz) : from_pointers[i];
-    if (i < nnz) to_cols[i] = *is_damaged ? i % width : from_cols[i];
+    const bool is_damaged = findings.ShowDamage();
+    if (i == 0) *damage_flag = is_damaged;
+    if (i <= rows) to_pointers[i] = is_damaged ? min(i * width, nnz) : from_pointers[i];
+    if (i < nnz) to_cols[i] = is_damaged ? i % width : from_cols[i];
   });
   return Csr::AssumeValid(m.shape, m.dtype, nnz, row_pointers, cols, m.values);
 }

@@ -151,11 +151,13 @@ std::vector<ValidatedCsr> Validation::Finish() const {
 }
 
 std::vector<ValidatedCsr> Validation::FinishWithoutWaiting() const {
-  const Array<const bool> is_damaged = FlagDamage(device_, findings_.get(), inputs_.size());
+  const AllFindings findings{findings_.get(), static_cast<int>(inputs_.size())};
+  const auto is_damaged = Allocate<bool>(device_.allocator(), 1);
   device_.capture()->damage_flags.push_back(is_damaged);
   std::vector<ValidatedCsr> validated;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    validated.push_back({inputs_[i].name, CopyOrStandIn(device_, matrices_[i], is_damaged.get()),
+    validated.push_back({inputs_[i].name,
+                         CopyOrStandIn(device_, matrices_[i], findings, is_damaged.get()),
                          /*is_canonical=*/true});
   }
   return validated;
