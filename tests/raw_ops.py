@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+import math
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import tensorflow as tf
 from matrices import hlo_of
 from oracle import Batch, random_batch
@@ -188,7 +190,8 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
         case "Attention":
             return attention()
         case "AttentionGradients":
-            return attention() | {"grad": dense(*cells), "with_by_bias": True}
+            gradient = {"grad": dense(*cells), "with_by_bias": True}
+            return attention() | gradient | _transposed_mask(matrices["mask"])
         case "DropoutFactors":
             return dropout | {"like": dense(*tall)}
         case "KronAdjoint":
@@ -231,6 +234,14 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
         case "SampleToVariant":
             return {"like": variant()}
     return {}
+
+
+def _transposed_mask(mask):
+    tall = mask.tall
+    numbered = Batch.from_csr(mask.shape, tall.indptr, tall.indices, np.arange(float(tall.nnz)))
+    members = [numbered.member(i).T for i in range(math.prod(mask.shape[:-2]))]
+    parts = arrays_of(Batch(mask.shape, sp.vstack(members, "csr")))
+    return {"positions": parts.pop("values")} | {f"transposed_{n}": x for n, x in parts.items()}
 
 
 def as_batch(call, matrix):

@@ -82,9 +82,24 @@ def test_under_xla(rng, score, mode):
     check(Runner(mode), score, mask, xs)
 
 
+def test_layers_on_one_mask_share_its_transpose(rng):
+    mask = random_sparse(rng, (9, 9), max_row=8)
+
+    @tf.function(jit_compile=True)
+    def step(m, *xs):
+        layer = ours("additive", m)
+        return with_gradients(lambda q, k, v: layer(q, k, layer(q, k, v)), list(xs))
+
+    arguments = to_matrix(mask), *operands(rng, "additive", mask)
+    hlo = step.experimental_get_compiler_ir(*arguments)("optimized_hlo")
+    assert hlo.count('custom_call_target="TfCsrAttentionGradients') == 2
+    assert hlo.count('custom_call_target="TfCsrTranspose') == 1
+
+
 @pytest.mark.parametrize("heads", [1, 3, 8])
 @pytest.mark.parametrize(
-    ("depth", "width"), [(1, 1), (5, 5), (32, 32), (200, 200), (2, 132), (133, 4)]
+    ("depth", "width"),
+    [(1, 1), (5, 5), (32, 32), (200, 200), (16, 17), (128, 128), (2, 132), (133, 4)],
 )
 def test_heads_and_widths(rng, score, heads, depth, width):
     mask = random_batch(rng, (12, 90), [0, 1, 2, 3, 4, 5, 31, 33, 40, 70, 200, 0])

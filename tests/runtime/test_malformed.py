@@ -23,7 +23,7 @@ BY_ENTRY = ["mask", "pattern"]
 # A result lines up with the entries of these matrices, so they are refused unless they are sorted.
 MUST_BE_SORTED = {
     "TfCsrAttention": ["mask"],
-    "TfCsrAttentionGradients": ["mask"],
+    "TfCsrAttentionGradients": ["mask", "transposed"],
     "TfCsrLargestEntries": ["m"],
     "TfCsrSoftmax": ["m"],
     "TfCsrSparseWinners": ["a", "b", "product"],
@@ -136,12 +136,15 @@ def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(
             col_indices=tall.indices[entries],
             values=tall.data[entries] / repeats,
         )
-        if "bias" in call.arguments:
+        if "bias" in call.arguments and matrix == "mask":
             disordered = disordered.with_arguments({"bias": call.arguments["bias"][entries]})
         # With more entries than positions, the host knows that it has to wait.
         is_captured = poisons(device, call) and len(entries) <= np.prod(tall.shape)
         if is_captured and repeats > 1 and op == "TfCsrKronAdjoint":
             with pytest.raises(Invalid, match=r"entries, but there are .* weights"):
+                disordered.run()
+        elif repeats > 1 and op == "TfCsrAttentionGradients":
+            with pytest.raises(Invalid, match="entries, but its transpose has"):
                 disordered.run()
         elif is_captured:
             assert is_poison(disordered.run())
@@ -214,6 +217,16 @@ def test_the_mark_of_a_damaged_matrix_reaches_the_gradient(device, summation, rn
         call = sound_call(op, rng, SHAPES[0])
         marks = np.full_like(call.arguments["positions"], 2**32 - 1)
         assert np.isnan(call.with_arguments({"positions": marks}).run()[0]).any()
+
+
+@pytest.mark.parametrize("position", [-1, 1e18, np.inf, np.nan])
+def test_attention_does_not_follow_a_position_outside_the_mask(device, rng, position):
+    call = sound_call("TfCsrAttentionGradients", rng, SHAPES[1])
+    outside = np.full_like(call.arguments["positions"], position)
+    results, expected = (
+        call.with_arguments({"positions": x}).run() for x in (outside, np.zeros_like(outside))
+    )
+    assert_same(results[:3], expected[:3])
 
 
 @with_and_without_xla(OPS)

@@ -33,8 +33,11 @@ def _attention(op: OpCall, grad_output: tf.Tensor) -> Gradients:
     inputs = _inputs_of(op)
     score, has_bias = op.attr("score"), op.attr("has_bias")
     with_by_bias = has_bias and op.needs("bias")
+    # A graph merges ops that have the same inputs, so all layers on one mask share this transpose.
+    positions = tf.range(tf.size(inputs.mask.col_indices, tf.int64))
+    transposed = ops.transpose(inputs.mask.with_values(tf.cast(positions, tf.float64)))
     *by_dense, by_share = ops.attention_gradients(
-        inputs, grad_output, score, has_bias, with_by_bias
+        inputs, grad_output, transposed, score, has_bias, with_by_bias
     )
     gradients = dict(zip(_DIFFERENTIABLE, by_dense, strict=False))
     if with_by_bias:

@@ -268,10 +268,19 @@ def attention(inputs: AttentionInputs, score: str, has_bias: bool) -> tf.Tensor:
 
 
 def attention_gradients(
-    inputs: AttentionInputs, grad: tf.Tensor, score: str, has_bias: bool, with_by_bias: bool
+    inputs: AttentionInputs,
+    grad: tf.Tensor,
+    transposed: Arrays,
+    score: str,
+    has_bias: bool,
+    with_by_bias: bool,
 ) -> list[tf.Tensor]:
-    """The gradients by the query, key, value and bias. The last is [repeats, nnz, heads]."""
-    arguments = (*tf.nest.flatten(inputs), grad, score, has_bias, with_by_bias)
+    """The gradients by the query, key, value and bias. The last is [repeats, nnz, heads].
+
+    `transposed` is the mask's transpose, with each entry's position in the mask as its value.
+    """
+    tensors = (*tf.nest.flatten(inputs), grad, *transposed.pattern, transposed.values)
+    arguments = (*tensors, score, has_bias, with_by_bias)
     return list(unclustered(_ops.tf_csr_attention_gradients(*arguments)))
 
 

@@ -144,6 +144,8 @@ struct AttentionGradientsOp {
     return AttentionSignature("TfCsrAttentionGradients")
         .Flag("with_by_bias")
         .Input("grad")
+        .Pattern("transposed", "the mask's transpose")
+        .Input("positions", ElementType::kFloat64)
         .GivesDense("by_query")
         .GivesDense("by_key")
         .GivesDense("by_value")
@@ -154,12 +156,19 @@ struct AttentionGradientsOp {
   UncheckedCsr mask = in.Matrix("mask");
   AttentionOperands operands = ReadAttentionOperands(in, mask);
   const TensorView& grad = in.Tensor("grad");
+  UncheckedCsr transposed = in.Matrix("transposed");
   bool with_by_bias = in.Flag("with_by_bias");
 
   OutputShapes Check() const {
     if (grad.dims != OutputDims(operands)) {
       Reject("the gradient has shape ", DimsText(grad.dims), ", but the output has ",
              DimsText(OutputDims(operands)));
+    }
+    if (transposed.shape.dims() != mask.shape.Transposed().dims() || transposed.nnz != mask.nnz ||
+        in.Length("positions") != mask.nnz) {
+      Reject("the mask has shape ", mask.shape, " and ", mask.nnz,
+             " entries, but its transpose has ", transposed.shape, ", ", transposed.nnz,
+             " entries and ", in.Length("positions"), " positions");
     }
     if (with_by_bias && !in.Flag("has_bias")) {
       Reject("there is no bias to give the gradient by");
@@ -171,9 +180,11 @@ struct AttentionGradientsOp {
 
   template <typename Device>
   void Run(const Device& device, Outputs& out) const {
-    const CanonicalCsr canonical = RequireCanonical(Validate(device, {mask})[0]);
+    const auto [valid_mask, valid_transposed] = ValidateTogether(device, mask, transposed);
+    const TransposedMask by_column{RequireCanonical(valid_transposed),
+                                   static_cast<const double*>(in.Tensor("positions").data)};
     void* by_bias = out.AllocateIfUsed("by_bias");
-    AttentionGradients(device, canonical, operands, grad.data,
+    AttentionGradients(device, RequireCanonical(valid_mask), by_column, operands, grad.data,
                        {out.Allocate("by_query"), out.Allocate("by_key"), out.Allocate("by_value"),
                         with_by_bias ? by_bias : nullptr});
   }

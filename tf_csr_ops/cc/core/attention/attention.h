@@ -64,11 +64,20 @@ struct AttentionGradientResults {
   void *by_query, *by_key, *by_value, *by_bias;
 };
 
-// `grad` is the gradient by the output. Scratch memory holds the mask's transpose, and four numbers
-// for each row and head.
+// The caller forms the mask's transpose, so that all layers on one graph can share it. If it has
+// the right shape and number of entries but is not the transpose, the gradients are meaningless,
+// and all accesses stay within bounds.
+struct TransposedMask {
+  Csr pattern;
+  // Each entry's position in the mask. They are float64 because they were transposed as its values.
+  const double* positions;
+};
+
+// `grad` is the gradient by the output. Scratch memory holds four numbers for each row and head.
 template <typename Device>
-void AttentionGradients(const Device& device, const Csr& mask, const AttentionOperands& operands,
-                        const void* grad, const AttentionGradientResults& results);
+void AttentionGradients(const Device& device, const Csr& mask, const TransposedMask& transposed,
+                        const AttentionOperands& operands, const void* grad,
+                        const AttentionGradientResults& results);
 
 // Writes what dropout multiplies each of `count` shares by: 0 or 1 / (1 - rate). They are those of
 // Attention, in the order [repeats, nnz, heads].

@@ -110,6 +110,10 @@ struct PassInputs {
     return S(bias[position_in_mask][bias.size > 1 ? head : 0]);
   }
 
+  TF_CSR_HOST_DEVICE int32_t widest_cell() const {
+    return query.size > value.size ? query.size : value.size;
+  }
+
   // An entry's index among [repeats, nnz, heads].
   TF_CSR_HOST_DEVICE int64_t ShareIndex(Walk::Place place, int64_t entry, int32_t head) const {
     return (place.first_share + walk.PositionInMask(entry)) * heads + head;
@@ -143,6 +147,8 @@ struct Forward : PassInputs<T, Score> {
 
   // The operands of the match.
   TF_CSR_HOST_DEVICE CellPair<T> matched() const { return {this->query, this->key}; }
+  // The operands of the dot product in by_share. This pass has only the other one.
+  TF_CSR_HOST_DEVICE CellPair<T> compared() const { return {this->grad, this->value}; }
   TF_CSR_HOST_DEVICE Cells<const T> first() const { return this->value; }
   TF_CSR_HOST_DEVICE Cells<const T> second() const { return {nullptr, 0}; }
 
@@ -165,7 +171,6 @@ struct ByRow : PassInputs<T, Score> {
   static constexpr bool kFirstIsOnes = !Score::kIsDot, kSecondIsOnes = !Score::kIsDot;
 
   TF_CSR_HOST_DEVICE CellPair<T> matched() const { return {this->query, this->key}; }
-  // The operands of the dot product in by_share.
   TF_CSR_HOST_DEVICE CellPair<T> compared() const { return {this->grad, this->value}; }
   TF_CSR_HOST_DEVICE Cells<const T> first() const { return this->key; }
   TF_CSR_HOST_DEVICE Cells<const T> second() const { return this->key; }

@@ -21,25 +21,28 @@ namespace tf_csr_ops {
 
 class Walk {
  public:
-  // `pattern` is the mask, or its transpose. `batch_dims` are those of the dense arrays. If the
-  // pattern has values, they are float64 and give each entry's position in the mask.
-  Walk(const Csr& pattern, const Dims& batch_dims, int min_tile_shift)
-      : view_(pattern),
+  // `pattern` is the mask, or its transpose. `batch_dims` are those of the dense arrays.
+  // `positions` is as in TransposedMask, and null for the mask itself.
+  Walk(const Csr& pattern, const double* positions, const Dims& batch_dims, int min_tile_shift)
+      : row_pointers_(pattern.row_pointers.get()),
+        cols_(pattern.cols.get()),
+        positions_(positions),
         rows_(RowGroups::Rows(pattern)),
         pairing_(pattern.shape, Shape(batch_dims, 1, 1), pattern.shape),
         nnz_(pattern.nnz),
         member_rows_(pattern.shape.rows()),
         member_cols_(pattern.shape.cols()),
-        // About a quarter of the square root of the entries in all repeats. Larger tiles would
+        // About an eighth of the square root of the entries in all repeats. Larger tiles would
         // leave more of a hub's entries to one thread, and smaller ones more of its pieces, and
-        // need more scratch.
-        tile_shift_(std::max((CeilLog2(nnz_) + CeilLog2(repeats())) / 2 - 2, min_tile_shift)) {}
+        // need more scratch. On an H200, tiles of half the size made a hub of a million entries 30%
+        // slower, and tiles of twice the size made power-law graphs 4% slower.
+        tile_shift_(std::max((CeilLog2(nnz_) + CeilLog2(repeats())) / 2 - 3, min_tile_shift)) {}
 
   TF_CSR_HOST_DEVICE int64_t nnz() const { return nnz_; }
   TF_CSR_HOST_DEVICE int64_t tall_rows() const { return rows_.count(); }
   TF_CSR_HOST_DEVICE int64_t tiles() const { return CeilDiv(nnz_, tile_size()); }
   TF_CSR_HOST_DEVICE int32_t repeats() const { return pairing_.repeats(); }
-  const int64_t* row_pointers() const { return view_.row_pointers; }
+  const int64_t* row_pointers() const { return row_pointers_; }
 
   // Consecutive entries of one row.
   struct Run {
@@ -81,10 +84,12 @@ class Walk {
     return {member * member_rows_ + tall_row % member_rows_, member * member_cols_, repeat * nnz_};
   }
 
-  TF_CSR_HOST_DEVICE int32_t Column(int64_t entry) const { return view_.cols[entry]; }
+  TF_CSR_HOST_DEVICE int32_t Column(int64_t entry) const { return cols_[entry]; }
 
   TF_CSR_HOST_DEVICE int64_t PositionInMask(int64_t entry) const {
-    return view_.values ? static_cast<int64_t>(view_.values[entry]) : entry;
+    if (!positions_) return entry;
+    const double position = positions_[entry];
+    return position >= 0 && position < nnz_ ? static_cast<int64_t>(position) : 0;
   }
 
  private:
@@ -93,7 +98,9 @@ class Walk {
     return ((row.begin + tile_size() - 1) >> tile_shift_) + 1;
   }
 
-  CsrView<double> view_;
+  const int64_t* row_pointers_;
+  const int32_t* cols_;
+  const double* positions_;
   RowGroups rows_;
   Pairing pairing_;  // From a member of the pattern and a repeat, to that of the dense arrays.
   int64_t nnz_;

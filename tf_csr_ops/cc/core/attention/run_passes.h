@@ -8,30 +8,20 @@
 #include "tf_csr_ops/cc/core/attention/attention.h"
 #include "tf_csr_ops/cc/core/attention/passes.h"
 #include "tf_csr_ops/cc/core/attention/scores.h"
-#include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops {
 
 template <typename Device>
-Walk WalkOf(const Device& device, const Csr& pattern, const AttentionOperands& operands) {
-  return Walk(pattern, operands.shape.batch_dims(), MinTileShift(device));
-}
-
-// The mask's transpose. Its entries know their positions in the mask only if something needs them.
-template <typename Device>
-Csr TransposeMask(const Device& device, Csr mask, bool with_positions) {
-  mask.dtype = DType::kFloat64;
-  mask.values = Tabulate<double>(device, with_positions ? mask.nnz : 0,
-                                 [] TF_CSR_HOST_DEVICE(int64_t entry) { return double(entry); });
-  return Transpose(device, mask, /*conjugate=*/false);
+Walk WalkOf(const Device& device, const Csr& pattern, const double* positions,
+            const AttentionOperands& operands) {
+  return Walk(pattern, positions, operands.shape.batch_dims(), MinTileShift(device));
 }
 
 template <typename Device>
 void Attention(const Device& device, const Csr& mask, const AttentionOperands& operands,
                void* output) {
   if (operands.shape.tall_rows() == 0 || operands.heads == 0 || operands.width == 0) return;
-  const Walk rows = WalkOf(device, mask.WithValues(nullptr), operands);
+  const Walk rows = WalkOf(device, mask, /*positions=*/nullptr, operands);
   VisitScore(mask.dtype, operands, [&](auto zero, auto score) {
     using T = decltype(zero);
     RunPass(device, Forward<T, decltype(score)>{{rows, operands, score, /*grad=*/nullptr},
@@ -40,12 +30,12 @@ void Attention(const Device& device, const Csr& mask, const AttentionOperands& o
 }
 
 template <typename Device>
-void AttentionGradients(const Device& device, const Csr& mask, const AttentionOperands& operands,
-                        const void* grad, const AttentionGradientResults& results) {
+void AttentionGradients(const Device& device, const Csr& mask, const TransposedMask& transposed,
+                        const AttentionOperands& operands, const void* grad,
+                        const AttentionGradientResults& results) {
   if (operands.shape.members() == 0 || operands.heads == 0) return;
-  const Csr transposed = TransposeMask(device, mask, operands.bias || operands.dropout.rate > 0);
-  const Walk rows = WalkOf(device, mask.WithValues(nullptr), operands);
-  const Walk columns = WalkOf(device, transposed, operands);
+  const Walk rows = WalkOf(device, mask, /*positions=*/nullptr, operands);
+  const Walk columns = WalkOf(device, transposed.pattern, transposed.positions, operands);
   VisitScore(mask.dtype, operands, [&](auto zero, auto score) {
     using T = decltype(zero);
     using Score = decltype(score);

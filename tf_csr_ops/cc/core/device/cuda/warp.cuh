@@ -116,7 +116,7 @@ __device__ T WarpTotal(T value) {
 // Returns the same address in global memory, but hides how it was formed. The compiler would
 // otherwise take it apart, and add up the parts again for each load that uses it.
 template <typename T>
-__device__ const T* Formed(const T* address) {
+__device__ T* Formed(T* address) {
   asm("" : "+l"(address));
   __builtin_assume(__isGlobal(address));
   return address;
