@@ -8,6 +8,7 @@ from typing import Any
 
 from tf_csr_ops.bench.engines import DETERMINISTIC, ONE_THREAD, OURS
 from tf_csr_ops.bench.tasks import (
+    attention_tasks,
     dense_tasks,
     matrix_tasks,
     min_plus_tasks,
@@ -97,6 +98,7 @@ def _sddmm_table(width: int) -> Table:
 
 
 _SPMM128 = _spmm_table("Sparse by 128 dense columns", 128)
+_SPMM128_GRADIENT = Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=False))
 
 PRODUCT = "product"
 TABLES = {
@@ -182,7 +184,7 @@ TABLES = {
         "operand. values: with that by the sparse one. memory: the peak of ours above the inputs.",
         {
             "forward": _SPMM128.columns[OURS],
-            OURS: Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=False)),
+            OURS: _SPMM128_GRADIENT,
             "values": Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=True)),
         },
         needs_product=False,
@@ -205,6 +207,20 @@ TABLES = {
             "plus-times": Column(OURS, matrix_tasks.Product),
             "graphblas": Column("graphblas", min_plus_tasks.GraphBlas),
         },
+    ),
+    "attention": Table(
+        f"Attention with {attention_tasks.HEADS} heads, forward and backward",
+        "In brackets, the time over that of matmul by 128 dense columns with its gradient. The\n"
+        "numbers are the widths of a head with an additive score. dot: a depth and width of 32.",
+        {
+            "matmul": _SPMM128_GRADIENT,
+            **{
+                str(width): Column(OURS, partial(attention_tasks.Ours, width=width))
+                for width in (1, 5, 32, 200)
+            },
+            "dot": Column(OURS, partial(attention_tasks.Ours, width=32, depth=32)),
+        },
+        needs_product=False,
     ),
     "top-k": Table(
         f"The {top_k_tasks.TOP_K} nearest documents",

@@ -40,6 +40,15 @@ def tensorflow_peak(call: Callable[[], object], device: str) -> int | None:
     return int(tf.config.experimental.get_memory_info(device)["peak"] - before)
 
 
+def grow_tensorflow_pool() -> None:
+    """Gives a GPU's pool one free block of 1 GiB, from which it cuts small tensors to their size.
+
+    A pool that grows on demand does so by powers of two. It would hand a new block to a tensor
+    whole, and count all of it, so that a peak of 17 MB and one of 33 MB would look the same.
+    """
+    tf.zeros([2**28], tf.float32)
+
+
 def torch_gpu_peak(call: Callable[[], object]) -> int:
     """Measures by PyTorch's allocator."""
     import torch

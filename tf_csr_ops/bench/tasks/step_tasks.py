@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops import CSRMatrix, additive_attention, matmul
+from tf_csr_ops.bench.tasks import memory
 from tf_csr_ops.bench.tasks.task import StepTask, TensorFlowTask
 from tf_csr_ops.bench.workloads.training import (
     BETAS,
@@ -56,6 +57,8 @@ class _Step(TensorFlowTask, StepTask):
     def __init__(self, case: Training, device: str, jit_compile: bool) -> None:
         super().__init__(case, device)
         self._model = case.model
+        if device == "gpu":
+            memory.grow_tensorflow_pool()
         self._layers = [
             {name: tf.Variable(value) for name, value in weights.items()}
             for weights in case.first_weights()
