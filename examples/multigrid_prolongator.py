@@ -38,9 +38,14 @@ def aggregate(a: sp.csr_array) -> sp.csr_array:
     return sp.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
 
 
-def contraction(a: csr.CSRMatrix, p: csr.CSRMatrix, errors: tf.Tensor, cycles: int) -> tf.Tensor:
-    """The share of `errors` that a two-grid cycle leaves, with a Jacobi step on each side."""
-    coarse = tf.linalg.cholesky(csr.matmul(p, a @ p, transpose_a=True).to_dense())
+def contraction(
+    a: csr.CSRMatrix, p: csr.CSRMatrix, galerkin: csr.CSRMatrix, errors: tf.Tensor, cycles: int
+) -> tf.Tensor:
+    """The share of `errors` that a two-grid cycle leaves, with a Jacobi step on each side.
+
+    `galerkin` is PᵀAP, the operator on the coarse grid.
+    """
+    coarse = tf.linalg.cholesky(galerkin.to_dense())
     damping, before = 2 / 3 / a.diagonal()[:, None], tf.norm(errors)
     for _ in range(cycles):
         errors -= damping * (a @ errors)
@@ -59,6 +64,9 @@ def main(argv: list[str] | None = None) -> list[float]:
     laplacian = load_laplacian(options.data, options.side)
     a, groups = map(csr.CSRMatrix.from_scipy, (laplacian, aggregate(laplacian @ laplacian)))
     start = groups + 0 * (a @ groups)  # Each group may reach one node further.
+    # Only the values of P change, so both products of PᵀAP are planned once.
+    prolong = csr.MatMulPlan(a, start)
+    restrict = csr.MatMulPlan(start, prolong(a, start), transpose_a=True)
     logits, optimizer = tf.Variable(4 * start.values), keras.optimizers.Adam(0.2)
     keras.utils.set_random_seed(0)
 
@@ -68,7 +76,7 @@ def main(argv: list[str] | None = None) -> list[float]:
         with tf.GradientTape() as tape:
             p = start.with_values(tf.exp(logits))
             p /= p.sum(-1, keepdims=True)  # Rows sum to 1, so P preserves constant vectors.
-            factor = contraction(a, p, errors, cycles=5)
+            factor = contraction(a, p, restrict(p, prolong(a, p)), errors, cycles=5)
         optimizer.apply_gradients([(tape.gradient(factor, logits), logits)])
         return factor
 

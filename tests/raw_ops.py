@@ -20,7 +20,7 @@ _SIGNATURES = Path(__file__).parent / "package/op_signatures.txt"
 OPS = [line.partition("(")[0] for line in _SIGNATURES.read_text().splitlines()]
 # XLA compiles every op but those on variants, and those whose size depends on the data.
 _SIZE_FROM_DATA = "Add", "FromDense", "MatMul", "Prune", "Select", "SelectedMatMul"
-_SIZE_FROM_DATA += "Exclude", "SelectedDenseMatMul", "SelectedMatMulExcept"
+_SIZE_FROM_DATA += "Exclude", "SelectedDenseMatMul", "SelectedMatMulExcept", "MakePlan"
 COMPILED_OPS = [
     op for op in OPS if "Variant" not in op and op.removeprefix("TfCsr") not in _SIZE_FROM_DATA
 ]
@@ -192,6 +192,14 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
         case "AttentionGradients":
             gradient = {"grad": dense(*cells), "with_by_bias": True}
             return attention() | gradient | _transposed_mask(matrices["mask"])
+        case "MakePlan":
+            return {"max_bytes": np.int64(2**30)}
+        case "SumPlanned":
+            operands = {"x": dense(matrices["a"].tall.nnz), "y": dense(matrices["b"].tall.nnz)}
+            return operands | _half_a_plan(matrices)
+        case "CheckPattern":
+            parts = arrays_of(matrices["m"])
+            return {f"planned_{name}": parts[name] for name in PARTS if name != "values"}
         case "DropoutFactors":
             return dropout | {"like": dense(*tall)}
         case "KronAdjoint":
@@ -234,6 +242,16 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
         case "SampleToVariant":
             return {"like": variant()}
     return {}
+
+
+def _half_a_plan(matrices):
+    """The op then follows a plan and also reads the patterns. Small matrices get no plan at all."""
+    patterns = [
+        x for m in matrices.values() for name, x in arrays_of(m).items() if name != "values"
+    ]
+    make = functools.partial(loader.load().tf_csr_make_plan, *patterns)
+    half = sum(words.numpy().nbytes for words in make(2**30)) // 2
+    return {name: words.numpy() for name, words in make(half)._asdict().items()}
 
 
 def _transposed_mask(mask):

@@ -20,6 +20,7 @@ from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.grouped import grouped_matmul, segment_matmul
 from tf_csr_ops.python.matrix.matmul import matmul, matvec
 from tf_csr_ops.python.matrix.outer import kron, outer
+from tf_csr_ops.python.matrix.plan import MatMulPlan
 from tf_csr_ops.python.runtime import public_names as _public_names
 from tf_csr_ops.python.runtime import version as _version
 from tf_csr_ops.python.runtime.info import build_info
@@ -27,6 +28,7 @@ from tf_csr_ops.python.runtime.loader import library_paths
 
 __all__ = [
     "CSRMatrix",
+    "MatMulPlan",
     "additive_attention",
     "attention",
     "block_diag",
@@ -48,5 +50,5 @@ __all__ = [
 __version__ = _version.VERSION
 
 _public_names.publish(__name__)
-CSRMatrix.Spec.__module__ = __name__
+CSRMatrix.Spec.__module__ = MatMulPlan.Spec.__module__ = __name__
 _stock_product.install()

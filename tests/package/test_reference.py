@@ -19,6 +19,8 @@ def members_of(cls):
     names = {name for name in vars(cls) if not name.startswith("_")}
     if cls is csr.CSRMatrix:
         return sorted(names) + [f"__{name}__" for name in OPERATORS]
+    if cls is csr.MatMulPlan:
+        return ["__call__", *sorted(names - {"Spec"})]  # TensorFlow makes the Spec.
     return sorted(names - inherited)
 
 

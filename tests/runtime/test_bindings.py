@@ -21,6 +21,7 @@ ON_HOST = {
     "b_dense_shape",
     "parameter",
     "dropout",
+    "max_bytes",
 }
 
 

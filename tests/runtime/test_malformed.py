@@ -16,6 +16,8 @@ SHAPES = [(6, 6), (2, 6, 6)]
 OPS_ON_MATRICES = [
     op for op in OPS if any("row_pointers" in a.name for a in op_def_registry.get(op).input_arg)
 ]
+# It only compares two patterns. The tests of plans give it others.
+OPS_ON_MATRICES.remove("TfCsrCheckPattern")
 # On the GPU these ops do not validate the indices, but must still stay within bounds.
 UNCHECKED_ON_GPU = ["TfCsrSpmm", "TfCsrSpmmToShape", "TfCsrSddmm"]
 # Their results have a value for each entry of the pattern, wherever it is stored.
@@ -25,6 +27,8 @@ MUST_BE_SORTED = {
     "TfCsrAttention": ["mask"],
     "TfCsrAttentionGradients": ["mask", "transposed"],
     "TfCsrLargestEntries": ["m"],
+    "TfCsrMakePlan": ["a", "b", "product"],
+    "TfCsrSumPlanned": ["a", "b", "product"],
     "TfCsrSoftmax": ["m"],
     "TfCsrSparseWinners": ["a", "b", "product"],
     "TfCsrSpmmWinners": ["a"],
@@ -146,6 +150,9 @@ def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(
         elif repeats > 1 and op == "TfCsrAttentionGradients":
             with pytest.raises(Invalid, match="entries, but its transpose has"):
                 disordered.run()
+        elif repeats > 1 and op == "TfCsrSumPlanned" and matrix != "product":
+            with pytest.raises(Invalid, match="values, but indices for"):
+                disordered.run()
         elif is_captured:
             assert is_poison(disordered.run())
         elif matrix in MUST_BE_SORTED.get(op, []):
@@ -183,6 +190,8 @@ def test_bad_variants(rng, op, argument):
 def mutated(rng, array):
     """The array with another length or rank, or with another integer in one place."""
     array = np.asarray(array)
+    if not array.size:
+        return np.ones(rng.integers(1, 9), array.dtype)
     kind = rng.integers(9 if array.dtype.kind in "iu" and array.size else 5)
     if kind == 0 or (kind < 5 and not array.ndim):
         return np.expand_dims(array, rng.integers(array.ndim + 1))

@@ -13,6 +13,7 @@ from tf_csr_ops.bench.tasks import (
     matrix_tasks,
     min_plus_tasks,
     peer_tasks,
+    plan_tasks,
     pyg_tasks,
     segment_tasks,
     step_tasks,
@@ -142,6 +143,17 @@ TABLES = {
             "matmul": Column(OURS, matrix_tasks.Product),
             "mask": Column(OURS, matrix_tasks.PatternReuse),
             "gradients": Column(OURS, matrix_tasks.Gradient),
+        },
+    ),
+    "plan": Table(
+        "The product through a plan, eagerly",
+        "In brackets, the time over that of matmul. plan: calling a MatMulPlan. gradients: that\n"
+        "and both gradients, with the product as the incoming one. make: making the plan.",
+        {
+            "matmul": Column(OURS, matrix_tasks.Product),
+            "plan": Column(OURS, plan_tasks.Product),
+            "gradients": Column(OURS, plan_tasks.Gradient),
+            "make": Column(OURS, plan_tasks.Make),
         },
     ),
     "function": Table(

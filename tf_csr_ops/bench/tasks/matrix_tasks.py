@@ -24,17 +24,15 @@ class _OnMatrices(TensorFlowTask):
             CSRMatrix.from_scipy(m if case.batched else m[0]) for m in (case.a, case.b)
         ]
 
-    @staticmethod
     @abc.abstractmethod
-    def compute(a: CSRMatrix, b: CSRMatrix) -> Any: ...
+    def compute(self, a: CSRMatrix, b: CSRMatrix) -> Any: ...
 
     def start(self) -> Any:
         return self._function(*self._arguments)
 
 
 class Product(_OnMatrices, ProductTask):
-    @staticmethod
-    def compute(a: CSRMatrix, b: CSRMatrix) -> Any:
+    def compute(self, a: CSRMatrix, b: CSRMatrix) -> Any:
         return matmul(a, b)
 
     def to_scipy(self, result: CSRMatrix) -> sp.csr_array:
@@ -59,8 +57,7 @@ class PatternReuse(Product):
 class GradientInFunction(_OnMatrices):
     in_function = True
 
-    @staticmethod
-    def compute(a: CSRMatrix, b: CSRMatrix) -> Any:
+    def compute(self, a: CSRMatrix, b: CSRMatrix) -> Any:
         with tf.GradientTape() as tape:
             tape.watch([a.values, b.values])
             loss = tf.reduce_sum(tf.square((a @ b).values))
@@ -75,11 +72,13 @@ class GradientInFunction(_OnMatrices):
 class Gradient(_OnMatrices):
     """Times the gradients without a loss, whose eager ops would outlast a small product."""
 
-    @staticmethod
-    def compute(a: CSRMatrix, b: CSRMatrix) -> Any:
+    def multiply(self, a: CSRMatrix, b: CSRMatrix) -> Any:
+        return a @ b
+
+    def compute(self, a: CSRMatrix, b: CSRMatrix) -> Any:
         with tf.GradientTape() as tape:
             tape.watch([a.values, b.values])
-            values = (a @ b).values
+            values = self.multiply(a, b).values
         return tape.gradient(values, [a.values, b.values], output_gradients=values)
 
     def find_mistake(self, result: Any, case: Case, product: sp.csr_array) -> str | None:

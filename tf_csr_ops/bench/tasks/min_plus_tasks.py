@@ -17,8 +17,7 @@ class _MinPlus(ProductTask):
 
 
 class Ours(matrix_tasks.Product, _MinPlus):
-    @staticmethod
-    def compute(a: CSRMatrix, b: CSRMatrix) -> Any:
+    def compute(self, a: CSRMatrix, b: CSRMatrix) -> Any:
         return matmul(a, b, reduce="min", combine="add")
 
 

@@ -29,10 +29,12 @@ namespace tf_csr_ops::compiled {
       {"TfCsrKron",
        {"csr.kron of two batches that share a batch axis",
         "It compiles if either factor is a single matrix."}},
+      {"TfCsrMakePlan", {"the making of a csr.MatMulPlan", "Calling a plan does compile."}},
       {"TfCsrMatMul",
        {"csr.matmul of two sparse matrices (a @ b)",
-        "Give the result's pattern as csr.matmul(a, b, mask=pattern), or write (a @ b) @ x as "
-        "a @ (b @ x)."}},
+        "If the patterns stay the same, make a csr.MatMulPlan outside and call that. Or give the "
+        "result's pattern as csr.matmul(a, b, mask=pattern), or write (a @ b) @ x as a @ (b @ "
+        "x)."}},
       {"TfCsrPrune", {"CSRMatrix.prune", "Stored zeros can usually just stay."}},
       {"TfCsrSelect",
        {"csr.matmul with top_k or threshold",

@@ -7,6 +7,7 @@ forward mode follow. `registry` explains how to write one.
 from tf_csr_ops.python.gradients import (  # noqa: F401
     attention,
     dense_products,
+    plans,
     sparse_products,
     structure,
     winners,

@@ -103,6 +103,17 @@ def as_flag(x: Any, name: str) -> bool:
     raise TypeError(f"{name} must be True or False, not {x!r}: pass other options by name")
 
 
+def transposes(name: str, transpose: bool, adjoint: bool) -> bool:
+    """Whether either flag transposes the operand with this name."""
+    if transpose is False and adjoint is False:  # The usual case, kept quick for small products.
+        return False
+    transpose = as_flag(transpose, f"transpose_{name}")
+    adjoint = as_flag(adjoint, f"adjoint_{name}")
+    if transpose and adjoint:
+        raise ValueError(f"only one of transpose_{name} and adjoint_{name} may be true")
+    return transpose or adjoint
+
+
 def as_indices(x: Any, name: str, narrow: tf.DType = tf.int64) -> tf.Tensor:
     """Converts integers to int64, or to `narrow` if their dtype has at most 32 bits.
 

@@ -97,7 +97,10 @@ def matmul(
         >>> print(csr.matmul(a, a, reduce="min", combine="add").values.numpy())
         [2. 3. 6.]
     """
-    transposes = _transposes("a", transpose_a, adjoint_a), _transposes("b", transpose_b, adjoint_b)
+    transposes = (
+        arguments.transposes("a", transpose_a, adjoint_a),
+        arguments.transposes("b", transpose_b, adjoint_b),
+    )
     selects = top_k is not None or threshold is not None
     if algorithm not in _ALGORITHMS:
         raise ValueError(f"algorithm must be one of {_ALGORITHMS}, not {algorithm!r}")
@@ -154,7 +157,7 @@ def matvec(
         [[ 1.  0.]
          [21. 30.]]
     """
-    transpose = _transposes("a", transpose_a, adjoint_a)
+    transpose = arguments.transposes("a", transpose_a, adjoint_a)
     if not isinstance(x, tf.Tensor) and is_sparse(x):
         raise TypeError("x must be dense: matmul multiplies two sparse matrices")
     a, x = as_operands(a, x)
@@ -179,14 +182,3 @@ def _as_reduction(reduce: str, combine: str, a: Operand, b: Operand) -> Reductio
             f"reduce={reduce!r} needs a sparse operand, whose entries say which terms there are"
         )
     return Reduction(reduce, combine)
-
-
-def _transposes(name: str, transpose: bool, adjoint: bool) -> bool:
-    """Whether either flag transposes the operand with this name."""
-    if transpose is False and adjoint is False:  # The usual case, kept quick for small products.
-        return False
-    transpose = arguments.as_flag(transpose, f"transpose_{name}")
-    adjoint = arguments.as_flag(adjoint, f"adjoint_{name}")
-    if transpose and adjoint:
-        raise ValueError(f"only one of transpose_{name} and adjoint_{name} may be true")
-    return transpose or adjoint

@@ -54,6 +54,23 @@ class AttentionInputs(NamedTuple):
     dropout: tf.Tensor
 
 
+class PlannedPatterns(NamedTuple):
+    """What a plan is made for. `product` is the pattern of the whole product, or a mask."""
+
+    a: Pattern
+    b: Pattern
+    product: Pattern
+
+
+class PlanArrays(NamedTuple):
+    """A plan, as vectors of 32-bit words. cc/core/planned/planned.h says what they hold."""
+
+    tile_pointers: tf.Tensor
+    runs: tf.Tensor
+    places: tf.Tensor
+    b_positions: tf.Tensor
+
+
 def _matrix_op(
     name: str,
     run: Callable[..., Any],
@@ -120,6 +137,42 @@ def matmul_gradients(
     """
     by_a, by_b = unclustered(_ops.tf_csr_mat_mul_gradients(*a, *b, *grad, transpose_a, transpose_b))
     return by_a, by_b
+
+
+def make_plan(
+    patterns: PlannedPatterns, max_bytes: tf.Tensor, transpose_a: bool, transpose_b: bool
+) -> PlanArrays:
+    """Lists the product's terms, for as many of its first entries as `max_bytes` allows."""
+    a, b, product = patterns
+    arrays = _ops.tf_csr_make_plan(*a, *b, *product, max_bytes, transpose_a, transpose_b)
+    return PlanArrays(*unclustered(arrays))
+
+
+def sum_planned(
+    target: str,
+    x: tf.Tensor,
+    y: tf.Tensor,
+    patterns: PlannedPatterns,
+    arrays: PlanArrays,
+    transpose_a: bool,
+    transpose_b: bool,
+) -> tf.Tensor:
+    """The values on the pattern that `target` names, from `x` and `y` on the other two, in order.
+
+    For "a" or "b" that is a gradient of the product, without conjugation.
+    """
+    a, b, product = patterns
+    values = _ops.tf_csr_sum_planned(
+        x, y, *a, *b, *product, *arrays, target, transpose_a, transpose_b
+    )
+    if not isinstance(values, tf_private.EagerTensor):
+        values.set_shape(getattr(patterns, target).col_indices.shape)
+    return unclustered(values)
+
+
+def check_pattern(m: Arrays, planned: Pattern) -> tf.Tensor:
+    """Returns the values of `m`, but fails at run time unless its pattern is `planned`."""
+    return unclustered(_ops.tf_csr_check_pattern(*m, *planned))
 
 
 def repeat_mask(

@@ -15,6 +15,7 @@
 #include "tf_csr_ops/cc/core/api/format_ops.h"
 #include "tf_csr_ops/cc/core/api/gemm_ops.h"
 #include "tf_csr_ops/cc/core/api/masked_ops.h"
+#include "tf_csr_ops/cc/core/api/planned_ops.h"
 #include "tf_csr_ops/cc/core/api/select_ops.h"
 #include "tf_csr_ops/cc/core/api/spgemm_ops.h"
 #include "tf_csr_ops/cc/core/api/spmm_ops.h"
@@ -59,6 +60,9 @@ const std::vector<Op<Device>>& Ops() {
       MakeOp<MaskedMatMulOp, Device>(),
       MakeOp<MatMulGradientsOp, Device>(),
       MakeOp<MixedMaskedMatMulOp, Device>(),
+      MakeOp<MakePlanOp, Device>(),
+      MakeOp<SumPlannedOp, Device>(),
+      MakeOp<CheckPatternOp, Device>(),
       MakeOp<SpmmOp, Device>(),
       MakeOp<SpmmToShapeOp, Device>(),
       MakeOp<SddmmOp, Device>(),

@@ -2,9 +2,9 @@
 // piece.
 #pragma once
 
-#include "tf_csr_ops/cc/core/attention/cuda/bursts.cuh"
 #include "tf_csr_ops/cc/core/attention/cuda/quads.cuh"
 #include "tf_csr_ops/cc/core/attention/passes.h"
+#include "tf_csr_ops/cc/core/device/cuda/bursts.cuh"
 
 namespace tf_csr_ops::cuda {
 

@@ -1,9 +1,9 @@
-// How a group of lanes shares a *burst*: four consecutive entries of its row.
+// How a group of lanes shares a *burst*: four consecutive entries, whose loads all start together.
 //
-// Every lane needs a quad of all four other rows. But the scalar work on an entry, such as its
-// score and its exponential, need not be repeated by every lane. So each lane does it only for the
-// entry in its *slot* of the burst, and these functions move numbers between the two arrangements.
-// A group has at least a lane for each slot. The whole warp must call them.
+// Every lane reads a part of the data of all four. But the scalar work on an entry need not be
+// repeated by every lane. So each lane does it only for the entry in its *slot* of the burst, and
+// these functions move numbers between the two arrangements. A group has at least a lane for each
+// slot. The whole warp must call them.
 #pragma once
 
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
@@ -44,7 +44,8 @@ __device__ S SumForOwnSlot(const PerEntry<S>& parts, LaneGroups groups) {
   static_assert(kBurstSize == 4);
   const auto keep_one = [](S lower, S upper, int step) {
     const bool is_upper = Lane() & step;
-    return (is_upper ? upper : lower) + ShuffleXor(is_upper ? lower : upper, step);
+    S kept = is_upper ? upper : lower;
+    return kept += ShuffleXor(is_upper ? lower : upper, step);
   };
   S sum = keep_one(keep_one(parts[0], parts[1], 1), keep_one(parts[2], parts[3], 1), 2);
 #pragma unroll

@@ -1,0 +1,56 @@
+// How a group of lanes goes through runs. Each lane loads and checks one run. The group then takes
+// those runs in bursts, with a lane for each term, and starts the loads of a whole burst together.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/cuda/bursts.cuh"
+#include "tf_csr_ops/cc/core/planned/runs.h"
+
+namespace tf_csr_ops::cuda {
+
+// A group gets a lane for each term of an average run, as far as a power of two allows.
+inline LaneGroups GroupsFor(const RunList& runs, int min_lanes) {
+  return {static_cast<int32_t>(runs.terms / std::max(runs.count, 1u)), min_lanes, kWarpSize};
+}
+
+// The run with this index, if that is below `end`. Otherwise, or if it is damaged, it has no terms.
+__device__ inline SizedRun CheckedRun(const RunList& runs, uint32_t index, uint32_t end) {
+  if (index >= end) return {};
+  const SizedRun run = runs[index];
+  return runs.IsInBounds(run) ? run : SizedRun{};
+}
+
+// The runs of kCount consecutive lanes, as all lanes of their group see them.
+template <int kCount>
+struct RunBurst {
+  __device__ RunBurst(const SizedRun& own, int first_lane) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      first_in_b[i] = ShuffleFrom(own.first_in_b, first_lane + i);
+      first_term[i] = ShuffleFrom(own.first_term, first_lane + i);
+      size[i] = ShuffleFrom(own.size, first_lane + i);
+      longest = max(longest, size[i]);
+    }
+  }
+
+  // The place of term number `term` of each run. A run that is too short has a dropped one.
+  __device__ void LoadPlaces(const RunList& runs, uint32_t term, uint32_t (&places)[kCount]) const {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      places[i] = term < size[i] ? __ldg(runs.places + (first_term[i] + term)) : kDroppedTerm;
+    }
+  }
+
+  template <typename T>
+  __device__ void LoadFactors(const T* b, uint32_t term, T (&factors)[kCount]) const {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) factors[i] = term < size[i] ? b[first_in_b[i] + term] : T{};
+  }
+
+  uint32_t first_in_b[kCount], first_term[kCount], size[kCount];
+  uint32_t longest = 0;
+};
+
+}  // namespace tf_csr_ops::cuda

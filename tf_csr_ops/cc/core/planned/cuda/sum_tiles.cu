@@ -1,0 +1,177 @@
+// The planned product on the GPU. A group of lanes sums a tile in shared memory. The terms of one
+// run have distinct places, and the group adds one run at a time, so it needs no atomics and the
+// order of each sum is fixed.
+//
+// A tile with very many runs is shared out. The list of all runs is cut into stretches of one size.
+// A tile's *opening* is its runs up to the first stretch that starts a whole stretch's length or
+// more into the tile. For most tiles that is all of them. Each further stretch holds a *piece* of
+// the tile. A first launch sums the pieces into scratch, and a second sums each opening and adds
+// the tile's pieces in order.
+#include <algorithm>
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/planned/cuda/run_bursts.cuh"
+
+namespace tf_csr_ops::cuda {
+namespace {
+
+constexpr int kThreads = 64;
+// A group starts the loads of this many runs together. Shared memory leaves room for few warps, so
+// each needs many loads in flight.
+constexpr int kRunsInFlight = 8;
+// The distance between two groups' sums. The padding moves equal places to different banks.
+constexpr int kSumsStride = kPlanTileSize + 8;
+// Shorter stretches share out a heavy tile better, and need more scratch and more merging.
+constexpr int kMinStretchShift = 5, kMaxStretchesPerMultiprocessor = 256;
+
+enum class Step { kPieces, kTiles };
+
+template <typename T>
+struct TileProduct {
+  using Sums = Pack<T, kMaxPackBytes / sizeof(T)>;
+  static constexpr int kPacksInTile = kPlanTileSize * sizeof(T) / kMaxPackBytes;
+
+  // The stretches that hold a tile's pieces. The range has no positive size if there are none.
+  __device__ EntryRange StretchesOf(EntryRange tile_runs) const {
+    const int64_t round_up = (1 << stretch_shift) - 1;
+    return {((tile_runs.begin + round_up) >> stretch_shift) + 1,
+            (tile_runs.end + round_up) >> stretch_shift};
+  }
+
+  __device__ EntryRange OpeningOf(uint32_t tile) const {
+    const EntryRange all = runs.RunsOf(tile);
+    return {all.begin, min(all.end, StretchesOf(all).begin << stretch_shift)};
+  }
+
+  // It is empty if the stretch holds no piece.
+  __device__ EntryRange PieceIn(int64_t stretch) const {
+    const int64_t begin = stretch << stretch_shift;
+    if (begin >= runs.count || runs.runs[begin].tile >= runs.tiles) return {};
+    const EntryRange all = runs.RunsOf(runs.runs[begin].tile);
+    if (stretch < StretchesOf(all).begin || begin >= all.end) return {};
+    return {begin, min(all.end, begin + (1 << stretch_shift))};
+  }
+
+  // Adds the terms of some runs to a tile's sums. The whole warp must call it.
+  __device__ void AddRuns(uint32_t begin, uint32_t end, T* sums) const {
+    const int lanes = groups.lanes(), first_lane = groups.FirstLaneOf(Lane());
+    SizedRun next = CheckedRun(runs, begin + groups.rank(), end);
+#pragma unroll 1
+    for (; __any_sync(kAllLanes, begin < end); begin += lanes) {
+      const SizedRun own = next;
+      const T scale = own.size > 0 ? a[own.in_a] : T{};
+      next = CheckedRun(runs, begin + lanes + groups.rank(), end);
+#pragma unroll 1
+      for (int i = 0; i < lanes && __any_sync(kAllLanes, begin + i < end); i += kRunsInFlight) {
+        AddBurst(own, scale, first_lane + i, sums);
+      }
+    }
+  }
+
+  __device__ void AddBurst(const SizedRun& own, T scale, int first_lane, T* sums) const {
+    const RunBurst<kRunsInFlight> burst(own, first_lane);
+#pragma unroll 1
+    for (uint32_t term = groups.rank(); __any_sync(kAllLanes, term < burst.longest);
+         term += groups.lanes()) {
+      uint32_t places[kRunsInFlight];
+      T factors[kRunsInFlight];
+      burst.LoadPlaces(runs, term, places);
+      burst.LoadFactors(b, term, factors);
+#pragma unroll
+      for (int i = 0; i < kRunsInFlight; ++i) {
+        const T value = ShuffleFrom(scale, first_lane + i) * factors[i];
+        if (places[i] < kPlanTileSize) sums[places[i]] += value;
+        __syncwarp();
+      }
+    }
+  }
+
+  // Calls visit(pack) on the lane's share of a tile's packs.
+  template <typename Visit>
+  __device__ void ForEachPack(Visit visit) const {
+#pragma unroll 4
+    for (int pack = groups.rank(); pack < kPacksInTile; pack += groups.lanes()) visit(pack);
+  }
+
+  RunList runs;
+  LaneGroups groups;
+  int stretch_shift;  // A stretch has 2^stretch_shift runs.
+  const T *a, *b;
+  T* product;
+  bool is_product_aligned;  // Whether it can be written in packs.
+  Sums* pieces;             // [stretches][kPacksInTile]
+};
+
+template <typename T>
+__global__ void __launch_bounds__(kThreads)
+    SumTilesKernel(const __grid_constant__ TileProduct<T> job, Step step) {
+  using Sums = typename TileProduct<T>::Sums;
+  constexpr int64_t kPacksInTile = TileProduct<T>::kPacksInTile;
+  extern __shared__ int4 shared[];
+  T* sums = reinterpret_cast<T*>(shared) + job.groups.CountIn(threadIdx.x) * kSumsStride;
+  Sums* packs = reinterpret_cast<Sums*>(sums);
+
+  const uint32_t index = job.groups.CountIn(GridThread());  // A stretch, or a tile.
+  const bool has_tile = step == Step::kTiles && index < job.runs.tiles;
+  EntryRange range{};
+  if (step == Step::kPieces) range = job.PieceIn(index);
+  if (has_tile) range = job.OpeningOf(index);
+  const bool has_work = has_tile || range.size() > 0;
+  if (!__any_sync(kAllLanes, has_work)) return;
+
+  job.ForEachPack([&](int pack) { packs[pack] = {}; });
+  __syncwarp();
+  job.AddRuns(range.begin, range.end, sums);
+  if (has_tile) {
+    for (auto [stretch, end] = job.StretchesOf(job.runs.RunsOf(index)); stretch < end; ++stretch) {
+      const Sums* piece = job.pieces + stretch * kPacksInTile;
+      job.ForEachPack([&](int pack) { packs[pack] += piece[pack]; });
+    }
+  }
+  __syncwarp();
+  if (!has_work) return;
+
+  T* to = step == Step::kTiles ? job.product + int64_t{index} * kPlanTileSize
+                               : job.pieces[index * kPacksInTile].elements;
+  const uint32_t size = step == Step::kTiles ? job.runs.SizeOfTile(index) : kPlanTileSize;
+  if (size == kPlanTileSize && job.is_product_aligned) {
+    job.ForEachPack([&](int pack) { reinterpret_cast<Sums*>(to)[pack] = packs[pack]; });
+  } else {
+    for (uint32_t i = job.groups.rank(); i < size; i += job.groups.lanes()) to[i] = sums[i];
+  }
+}
+
+template <typename T>
+void SumTilesAs(const Device& device, const RunList& runs, const T* a, const T* b, T* product) {
+  using Job = TileProduct<T>;
+  // With fewer lanes for a tile, a warp's sums would take more than 8 KiB.
+  const LaneGroups groups = GroupsFor(runs, /*min_lanes=*/2 * sizeof(T));
+  const int64_t max_stretches = device.multiprocessors() * kMaxStretchesPerMultiprocessor;
+  const int shift = std::max(CeilLog2(runs.count / max_stretches), kMinStretchShift);
+  const int64_t stretches = CeilDiv<int64_t>(runs.count, 1 << shift);
+  const auto pieces =
+      Allocate<typename Job::Sums>(device.allocator(), stretches * Job::kPacksInTile);
+  const Job job{runs, groups, shift, a, b, product, AreAligned({product}), pieces.get()};
+  const int groups_in_block = kThreads / groups.lanes();
+  const int shared_bytes = groups_in_block * kSumsStride * sizeof(T);
+  const auto launch = [&](Step step, int64_t count) {
+    const int64_t blocks = CeilDiv<int64_t>(count, groups_in_block);
+    Launch(device, SumTilesKernel<T>, {blocks, kThreads, shared_bytes}, job, step);
+  };
+  // The host does not know whether there are pieces, so it launches the first step regardless.
+  launch(Step::kPieces, stretches);
+  launch(Step::kTiles, runs.tiles);
+}
+
+}  // namespace
+
+void SumTiles(const Device& device, const RunList& runs, const PlannedSum& sum) {
+  VisitPlannedDType(sum.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    SumTilesAs(device, runs, static_cast<const T*>(sum.x), static_cast<const T*>(sum.y),
+               static_cast<T*>(sum.result));
+  });
+}
+
+}  // namespace tf_csr_ops::cuda
