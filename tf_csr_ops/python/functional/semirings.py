@@ -86,7 +86,8 @@ def _reduced(
     count_terms: Callable[[], tf.Tensor],
 ) -> Operand:
     """16-bit values go through float32, in which a mean's sum cannot overflow."""
-    x, y = mapped(a, widened), mapped(b, widened)
+    is_narrow = a.dtype.size == 2
+    x, y = (mapped(a, widened), mapped(b, widened)) if is_narrow else (a, b)
     match reduction:
         case ("mean", _):
             counts = tf.cast(tf.maximum(count_terms(), 1), x.dtype)
@@ -101,7 +102,7 @@ def _reduced(
             product = multiply(x, y, semiring=ops.MIN_PLUS)
         case _:
             product = _negated(multiply(_negated(x), _negated(y), semiring=ops.MIN_PLUS))
-    return product if product.dtype == a.dtype else mapped(product, lambda v: tf.cast(v, a.dtype))
+    return mapped(product, lambda v: tf.cast(v, a.dtype)) if is_narrow else product
 
 
 def _negated(x: Operand) -> Operand:

@@ -177,9 +177,19 @@ __device__ void SumPiece(const Gather<Semiring, T, kPackSize>& gather, const Pie
     if (ShuffleFrom(done_before, 0) != piece.count - 1) return;
     __threadfence();
     SetToIdentity<Semiring>(sums);
-#pragma unroll 4
-    for (int index = groups.index(); index < piece.count; index += groups.count()) {
-      ReducePack<Semiring>(sums, sums_of(index));
+    // The loads are grouped by hand, because the compiler does not do it around a maximum.
+    constexpr int kInFlight = Gather<Semiring, T, kPackSize>::kInFlight;
+#pragma unroll 1
+    for (int index = groups.index(); index < piece.count; index += kInFlight * groups.count()) {
+      decltype(sums) loaded[kInFlight];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        loaded[i] = sums_of(min(index + i * groups.count(), piece.count - 1));
+      }
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        if (index + i * groups.count() < piece.count) ReducePack<Semiring>(sums, loaded[i]);
+      }
     }
     sums = gather.ReduceGroups(sums, kWarpSize);
   }
