@@ -25,8 +25,9 @@ def make(
     a: Sparse, b: Sparse, transposes: tuple[bool, bool], mask: Sparse | None, max_bytes: tf.Tensor
 ) -> Plan:
     if mask is None:
-        # Only the pattern is wanted, so the operands' own dtypes and gradients play no part.
-        x, y = (m.with_values(tf.zeros_like(m.col_indices, tf.float32)) for m in (a, b))
+        x, y = a, b
+        if a.dtype != b.dtype:  # Only the pattern is wanted, so any values will do.
+            x, y = (m.with_values(tf.zeros_like(m.col_indices, tf.float32)) for m in (a, b))
         product = sparse_products.whole(x, y, *transposes, algorithm="auto")
     else:
         pattern, shape = fit_mask(mask, a, b, *transposes)

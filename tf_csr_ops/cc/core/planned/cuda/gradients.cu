@@ -10,7 +10,11 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
+// A larger block holds its registers until its longest run is done.
 constexpr int kThreads = 128;
+// Fewer lanes would idle less on short runs, but split their atomics. On an H200, runs of five
+// terms took a tenth longer with four lanes.
+constexpr int kMinLanes = 8;
 
 template <typename T>
 struct GradientJob {
@@ -93,9 +97,8 @@ __global__ void __launch_bounds__(kThreads) ByBKernel(const __grid_constant__ Gr
 void AddRunGradients(const Device& device, const RunList& runs, const PlannedSum& sum) {
   VisitPlannedDType(sum.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const GradientJob<T> job{runs, GroupsFor(runs, /*min_lanes=*/kBurstSize),
-                             static_cast<const T*>(sum.x), static_cast<const T*>(sum.y),
-                             static_cast<T*>(sum.result)};
+    const GradientJob<T> job{runs, GroupsFor(runs, kMinLanes), static_cast<const T*>(sum.x),
+                             static_cast<const T*>(sum.y), static_cast<T*>(sum.result)};
     Launch(device, sum.target == PlannedSum::kA ? ByAKernel<T> : ByBKernel<T>,
            {CeilDiv<int64_t>(runs.count, kThreads), kThreads}, job);
   });

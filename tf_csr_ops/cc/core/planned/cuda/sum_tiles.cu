@@ -16,9 +16,11 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
+// Shared memory limits the resident blocks, and small ones leave less of it unused.
 constexpr int kThreads = 64;
 // A group starts the loads of this many runs together. Shared memory leaves room for few warps, so
-// each needs many loads in flight.
+// each needs many loads in flight. On an H200, four made short runs up to a fifth slower, and a
+// power-law graph an eighth faster.
 constexpr int kRunsInFlight = 8;
 // The distance between two groups' sums. The padding moves equal places to different banks.
 constexpr int kSumsStride = kPlanTileSize + 8;
@@ -26,6 +28,10 @@ constexpr int kSumsStride = kPlanTileSize + 8;
 constexpr int kMinStretchShift = 5, kMaxStretchesPerMultiprocessor = 256;
 
 enum class Step { kPieces, kTiles };
+
+__device__ void PrefetchToL2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
 
 template <typename T>
 struct TileProduct {
@@ -56,12 +62,21 @@ struct TileProduct {
   // Adds the terms of some runs to a tile's sums. The whole warp must call it.
   __device__ void AddRuns(uint32_t begin, uint32_t end, T* sums) const {
     const int lanes = groups.lanes(), first_lane = groups.FirstLaneOf(Lane());
+    // A lane loads its run two turns ahead, and fetches that run's data one turn ahead. On an H200
+    // that saved short runs up to a fifth of their time.
     SizedRun next = CheckedRun(runs, begin + groups.rank(), end);
+    SizedRun after_next = CheckedRun(runs, begin + lanes + groups.rank(), end);
 #pragma unroll 1
     for (; __any_sync(kAllLanes, begin < end); begin += lanes) {
       const SizedRun own = next;
       const T scale = own.size > 0 ? a[own.in_a] : T{};
-      next = CheckedRun(runs, begin + lanes + groups.rank(), end);
+      next = after_next;
+      if (next.size > 0) {
+        PrefetchToL2(runs.places + next.first_term);
+        PrefetchToL2(b + next.first_in_b);
+        PrefetchToL2(a + next.in_a);
+      }
+      after_next = CheckedRun(runs, begin + 2 * lanes + groups.rank(), end);
 #pragma unroll 1
       for (int i = 0; i < lanes && __any_sync(kAllLanes, begin + i < end); i += kRunsInFlight) {
         AddBurst(own, scale, first_lane + i, sums);
@@ -78,6 +93,7 @@ struct TileProduct {
       T factors[kRunsInFlight];
       burst.LoadPlaces(runs, term, places);
       burst.LoadFactors(b, term, factors);
+      __syncwarp();  // Without it, the compiler starts the last loads only after the first sum.
 #pragma unroll
       for (int i = 0; i < kRunsInFlight; ++i) {
         const T value = ShuffleFrom(scale, first_lane + i) * factors[i];
