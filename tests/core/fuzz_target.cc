@@ -12,6 +12,7 @@
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/masked/masked.h"
+#include "tf_csr_ops/cc/core/planned/planned.h"
 #include "tf_csr_ops/cc/core/spgemm/spgemm.h"
 #include "tf_csr_ops/cc/core/spmm/spmm.h"
 #include "tf_csr_ops/cc/core/structure/structure.h"
@@ -59,8 +60,9 @@ class Trial {
         c_(choices, dtype, ProductShape(a, false, b, false)) {}
 
   void Run() {
-    constexpr void (Trial::* kOperations[])() = {&Trial::Multiply, &Trial::Select, &Trial::Mask,
-                                                 &Trial::Combine, &Trial::ByDense};
+    constexpr void (Trial::* kOperations[])() = {&Trial::Multiply, &Trial::Select,
+                                                 &Trial::Mask,     &Trial::ByPlan,
+                                                 &Trial::Combine,  &Trial::ByDense};
     const bool sound = a_.IsSound() && b_.IsSound() && c_.IsSound();
     try {
       (this->*kOperations[choices_.Below(std::size(kOperations))])();
@@ -181,6 +183,31 @@ class Trial {
                      wants_b ? on_b.data() : nullptr);
     if (wants_a) ExpectValues(a, on_a, by_a, flags_.transpose_a);
     if (wants_b) ExpectValues(b, on_b, by_b, flags_.transpose_b);
+  }
+
+  // A plan, of which the limit may leave only a part, must agree with the masked product.
+  void ByPlan() {
+    if constexpr (sizeof(T) > 2) {
+      const CanonicalCsr a = Checked(a_), b = Checked(b_), c = Checked(c_);
+      const PlannedPatterns patterns{a.AsUnchecked("a"), b.AsUnchecked("b"), c.AsUnchecked("c"),
+                                     flags_.transpose_a, flags_.transpose_b};
+      const Plan plan = MakePlan(device_, patterns, choices_.OneOf({0, 5000, 50'000, 1 << 24}));
+      std::vector<T> expected[] = {std::vector<T>(a.nnz), std::vector<T>(b.nnz),
+                                   std::vector<T>(c.nnz)};
+      ProductGradients(device_, a, b, c, flags_, expected[0].data(), expected[1].data());
+      MaskedProduct(device_, a, b, c, flags_, expected[2].data());
+      const auto check = [&](PlannedSum::Target target, const Csr& x, const Csr& y) {
+        std::vector<T> sums(expected[target].size());
+        SumPlanned(device_, plan, patterns,
+                   {target, dtype_, x.values.get(), y.values.get(), sums.data()},
+                   /*deterministic=*/false);
+        EXPECT(std::equal(sums.begin(), sums.end(), expected[target].begin(),
+                          [](T one, T other) { return RealPart(one) == RealPart(other); }));
+      };
+      check(PlannedSum::kA, b, c);
+      check(PlannedSum::kB, a, c);
+      check(PlannedSum::kProduct, a, b);
+    }
   }
 
   void Combine() {

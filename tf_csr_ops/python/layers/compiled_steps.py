@@ -22,7 +22,8 @@ _STEP = "one_step_on_data"
 _REFUSED_BY_XLA = {
     *("TfCsrAdd", "TfCsrFromDense", "TfCsrMatMul", "TfCsrPrune", "TfCsrSelect"),
     *("TfCsrSelectedMatMul", "TfCsrSelectedMatMulExcept", "TfCsrSelectedDenseMatMul"),
-    *("TfCsrExclude", "TfCsrFromVariant", "TfCsrToVariant", "TfCsrSampleToVariant"),
+    *("TfCsrExclude", "TfCsrMakePlan"),
+    *("TfCsrFromVariant", "TfCsrToVariant", "TfCsrSampleToVariant"),
 }
 
 
