@@ -147,6 +147,21 @@ def test_a_mask_that_no_term_reaches(run, rng):
     check(a, b, run, mask=Batch.of(np.ones((40, 40))))
 
 
+def test_a_thin_mask_needs_a_small_plan(rng):
+    size = 3000
+    a, mask = (
+        with_integers(rng, Batch.of(np.ones((size, 3))), tf.float64),
+        random_batch(rng, (size, size), 4),
+    )
+    assert check(a, a, mask=mask, transpose_b=True).nbytes < 20 * 3 * mask.tall.nnz
+
+
+@pytest.mark.parametrize("batch", [(), (2,)], ids=str)
+def test_a_transposed_operand_may_have_very_many_columns(rng, batch):
+    (a,) = integer_operands(rng, (*batch, 100, 2**31 - 1))
+    assert check(a, a, transpose_b=True).nbytes > 0
+
+
 def test_a_term_outside_the_mask_does_not_spread_its_infinity():
     a, b = csr.CSRMatrix.from_dense([[2.0]]), csr.CSRMatrix.from_dense([[3.0, np.inf, 5.0]])
     plan = csr.MatMulPlan(a, b, mask=csr.CSRMatrix.from_dense([[1, 0, 1]]))
@@ -158,7 +173,7 @@ def test_a_term_outside_the_mask_does_not_spread_its_infinity():
 def test_the_limit_bounds_the_plan(rng, transpose_b):
     a, b = integer_operands(rng, (300, 300), (300, 300))
     whole = check(a, b, transpose_b=transpose_b).nbytes
-    limits = [0, 30, whole // 3, whole // 2, whole - 1, whole + 100, 10**30]
+    limits = [0, 30, whole // 3, whole // 2, whole - 1, whole, 10**30]
     sizes = [check(a, b, max_bytes=limit, transpose_b=transpose_b).nbytes for limit in limits]
     assert all(size <= limit for size, limit in zip(sizes, limits, strict=True))
     assert (
@@ -244,6 +259,11 @@ def test_a_plan_is_an_argument_and_a_loop_can_call_it(rng, jit_compile):
         assert_exact(by_a, 3 * tf.gather(b.sum(-1), tf.cast(a.col_indices, tf.int64)))
 
 
+def test_a_plan_is_a_function_to_compile():
+    plan = tf.function(csr.MatMulPlan(csr.eye(2), csr.eye(2)), jit_compile=True)
+    assert_exact(plan(csr.eye(2), tf.constant([2.0, 3.0])).values, [2, 3])
+
+
 def test_a_plan_can_be_made_in_a_graph(run, rng):
     def multiply(a, b):
         plan = csr.MatMulPlan(a, b, transpose_a=True)
@@ -306,6 +326,21 @@ def test_another_pattern_is_an_error(device, mode, other):
             with pytest.raises(Invalid, match="at other positions than the plan was made for"):
                 run(plan, *operands)
     assert_close(run(plan, csr.eye(2), csr.eye(2)).to_dense(), np.eye(2))
+
+
+@pytest.mark.parametrize("mode", ["graph", "compiled"])
+def test_another_pattern_is_noticed_if_only_its_gradient_is_wanted(device, mode):
+    a, other = (csr.CSRMatrix.from_dense(x) for x in ([[1, 2], [0, 7]], [[1, 0], [2, 3]]))
+    plan = csr.MatMulPlan(a, a)
+
+    def by_a(m):
+        return with_gradients(plan, m, a)[1]
+
+    if device == "GPU" and mode == "compiled":
+        assert np.isnan(Runner(mode)(by_a, other)).all()
+    else:
+        with pytest.raises(Invalid, match="at other positions"):
+            Runner(mode)(by_a, other)
 
 
 def test_operands_of_other_sizes():

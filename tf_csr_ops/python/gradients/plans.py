@@ -34,7 +34,9 @@ def _sum_planned(op: OpCall, grad_values: tf.Tensor) -> Gradients:
 
 @of_tensor_op("TfCsrCheckPattern")
 def _check_pattern(op: OpCall, grad_values: tf.Tensor) -> Gradients:
-    return {"m_values": grad_values}
+    # A graph drops the forward check if only this gradient is wanted, so it checks again.
+    grad = op.pattern("m").with_values(grad_values)
+    return {"m_values": ops.check_pattern(grad, op.pattern("planned"))}
 
 
 tf.no_gradient("TfCsrMakePlan")

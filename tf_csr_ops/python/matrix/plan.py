@@ -1,8 +1,8 @@
 """MatMulPlan: a sparse product for operands whose patterns do not change."""
 
-import operator
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python.functional import plans
@@ -36,7 +36,7 @@ class MatMulPlan(tf.experimental.ExtensionType):  # type: ignore[misc]
     gradients. The result has a known size, so XLA can compile the call.
 
     A plan holds plain tensors and no values, so it serves any dtype and either device. It can be
-    passed to a `tf.function`, captured by one, pickled, and stored in a SavedModel.
+    pickled. A `tf.function` can take it, return it or capture it, also in a SavedModel.
 
     Args:
         a: the left operand, which must be sparse. Only its pattern is read.
@@ -106,8 +106,9 @@ class MatMulPlan(tf.experimental.ExtensionType):  # type: ignore[misc]
         It is differentiable in the values of both, to any order.
 
         Args:
-            a: a sparse matrix with the pattern that the plan was made for, or only its values, as
-                a vector in the order of `a.values`. The plan's flags apply to it.
+            a: a sparse matrix with the pattern that the plan was made for, or only its values.
+                Those are a vector in the order of a CSRMatrix's `values`: by row, and then by
+                column. A SciPy matrix's `data` may be in another order.
             b: the same for the right operand.
 
         Returns:
@@ -147,15 +148,26 @@ class MatMulPlan(tf.experimental.ExtensionType):  # type: ignore[misc]
         )
         return _WORD_BYTES * sum(lengths)
 
+    # A plan is used like a function, and `tf.function(plan)` needs to hash it.
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+    def __hash__(self) -> int:
+        return id(self)
+
     def __repr__(self) -> str:
         a, b, product = (fields[-1] for fields in (self._a, self._b, self._product))
         return f"<MatMulPlan a={a} b={b} product={product}>"
 
 
 def _as_limit(max_bytes: Any) -> tf.Tensor:
-    if arguments.is_bool(max_bytes) or not hasattr(max_bytes, "__index__"):
+    if isinstance(max_bytes, bool) or not isinstance(max_bytes, int | np.integer):
         raise TypeError(f"max_bytes must be an integer, not {max_bytes!r}")
-    limit = operator.index(max_bytes)
+    limit = int(max_bytes)
     if limit < 0:
         raise ValueError(f"max_bytes must not be negative, but is {limit}")
     return arguments.on_host(min(limit, tf.int64.max), tf.int64)

@@ -1,14 +1,14 @@
 // MakePlan, written once for both devices. It has four steps:
 //
 //   1. Count the runs and the bytes that each entry of A needs, and so find how many rows fit.
-//   2. Write those rows' runs as a matrix with a row for each entry of A and a column for each
-//   tile.
+//   2. Write those rows' runs as a matrix, of entries of A by tiles.
 //   3. Transpose that, which sorts the runs by tile and keeps them in A's order within one.
 //   4. Have the device find each term's place.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "tf_csr_ops/cc/core/device/tabulate.h"
 #include "tf_csr_ops/cc/core/format/format.h"
@@ -18,16 +18,29 @@
 
 namespace tf_csr_ops {
 
-// An operand as the product reads it: transposed if need be, and with these batch axes. If that
-// moves its entries, their values are their former positions, as float64. Otherwise it has none.
+// A pattern whose values are the positions of its entries, as float64, so that they can be followed
+// through a transpose or a copy. If the entries will stay where they are, it gets no values.
 template <typename Device>
-Csr Arranged(const Device& device, Csr m, bool transpose, const Dims& batch_dims) {
-  const bool moves = transpose || Shape(batch_dims, 0, 0).members() != m.shape.members();
+Csr Numbered(const Device& device, Csr m, bool will_move) {
   m.dtype = DType::kFloat64;
-  m.values = Tabulate<double>(device, moves ? m.nnz : 0,
+  m.values = Tabulate<double>(device, will_move ? m.nnz : 0,
                               [] TF_CSR_HOST_DEVICE(int64_t entry) { return double(entry); });
-  if (transpose) m = Transpose(device, m, /*conjugate=*/false);
-  return RepeatMembers(device, m, batch_dims);
+  return m;
+}
+
+// The Numbered operands as the product reads them: after their transposes, and A with all batch
+// axes.
+template <typename Device>
+std::pair<Csr, Csr> Arrange(const Device& device, const PlannedPatterns& patterns, Csr a, Csr b) {
+  const Shape& product = patterns.product.shape;
+  a = Numbered(device, a, patterns.transpose_a || a.shape.members() != product.members());
+  b = Numbered(device, b, patterns.transpose_b);
+  if (patterns.transpose_a) a = Transpose(device, a, /*conjugate=*/false);
+  if (patterns.transpose_b) {
+    if (IsHypersparse(b)) RelabelTogether(device, a, b);
+    b = Transpose(device, b, /*conjugate=*/false);
+  }
+  return {RepeatMembers(device, a, product.batch_dims()), b};
 }
 
 // Running totals over the entries of A, each from zero up to and including the sum of all.
@@ -62,8 +75,9 @@ int64_t RowsThatFit(const Device& device, const Csr& a, const Csr& product, cons
                     int64_t max_bytes) {
   const int64_t *in_a = a.row_pointers.get(), *in_product = product.row_pointers.get();
   return FindFirst(device, a.shape.tall_rows(), [=] TF_CSR_HOST_DEVICE(int64_t row) {
-    const int64_t pointer_bytes = in_product[row + 1] / kPlanTileSize * sizeof(uint32_t);
-    return bytes[in_a[row + 1]] + pointer_bytes > max_bytes;
+    constexpr int64_t kWord = sizeof(uint32_t);
+    const int64_t tiles = CeilDiv<int64_t>(in_product[row + 1], kPlanTileSize);
+    return RoundUp(bytes[in_a[row + 1]], kWord) + tiles * kWord > max_bytes;
   });
 }
 
@@ -148,11 +162,10 @@ Plan MakePlan(const Device& device, const PlannedPatterns& patterns, int64_t max
 
   Plan plan;
   plan.b_position_count = patterns.transpose_b ? given_b.nnz : 0;
-  // Beside B's positions there are the last run, up to two more tile pointers, and an even count.
-  const int64_t fixed_bytes = (plan.b_position_count + 3) * sizeof(uint32_t) + sizeof(Run);
+  // What any plan has: B's positions, and the last element of the tile pointers and of the runs.
+  const int64_t fixed_bytes = (plan.b_position_count + 1) * sizeof(uint32_t) + sizeof(Run);
   if (product.nnz == 0 || max_bytes < fixed_bytes) return {};
-  const Csr a = Arranged(device, given_a, patterns.transpose_a, product.shape.batch_dims());
-  const Csr b = Arranged(device, given_b, patterns.transpose_b, given_b.shape.batch_dims());
+  const auto [a, b] = Arrange(device, patterns, given_a, given_b);
 
   const RunCutter cutter(a, b, product);
   RunCounts counts = CountRuns(device, a, cutter);

@@ -83,8 +83,8 @@ struct PlannedSum {
   void* result;
 };
 
-// The patterns are validated and read only for what the plan does not cover. A CPU rejects a
-// damaged plan, or gives wrong values within bounds. A GPU does the latter.
+// The patterns are validated and read only for what the plan does not cover. A damaged plan gives
+// wrong values, unless it leads outside an array. The CPU then rejects it, and a GPU skips the run.
 //
 // The CPU's sums have the same bits for any number of threads. A GPU sums the product's planned
 // entries in a fixed order, but the gradients with atomics. So if `deterministic`, it leaves the
@@ -94,7 +94,8 @@ void SumPlanned(const Device& device, const Plan& plan, const PlannedPatterns& p
                 const PlannedSum& sum, bool deterministic);
 
 // Rejects a matrix whose pattern is not the planned one. They must have one shape and one number of
-// entries. A captured op flags that as damage instead. Arrays that are shared are not read.
+// entries. Arrays that they share are not read. An op that a CUDA graph captures cannot reject, so
+// it flags the difference as damage (api/cuda/capture.h).
 TF_CSR_ON_EACH_DEVICE(void CheckSamePattern(const Device& device, const UncheckedCsr& m,
                                             const UncheckedCsr& planned));
 

@@ -26,6 +26,7 @@ class RunCutter {
     if (row.size() == 0) return;
     const int32_t member = is_b_single_ ? 0 : members_(tall_row / rows_).b;
     EntryRange rest = b_.Row(member * inner_ + a_cols_[entry_of_a]);
+    if (rest.size() > kPlacesInRun * row.size()) return ForEachKeptTerm(row, rest, visit);
     const int64_t last_tile = (row.end - 1) / kPlanTileSize;
     for (int64_t tile = row.begin / kPlanTileSize; rest.size() > 0; ++tile) {
       // The search skips tiles that get no term, of which a very long row has many.
@@ -41,6 +42,21 @@ class RunCutter {
   }
 
  private:
+  // A run takes as much memory as the places of this many terms.
+  static constexpr int64_t kPlacesInRun = sizeof(Run) / sizeof(uint16_t);
+
+  // For a mask's row that is much shorter than the row of B. Listing the dropped terms would cost
+  // more than giving each kept one a run of its own.
+  template <typename Visit>
+  TF_CSR_HOST_DEVICE void ForEachKeptTerm(EntryRange row, EntryRange rest, Visit visit) const {
+    for (int64_t entry = row.begin; entry < row.end; ++entry) {
+      rest.begin = LowerBound(b_.cols, rest.begin, rest.end, product_.cols[entry]);
+      if (rest.size() == 0) return;
+      if (b_.cols[rest.begin] != product_.cols[entry]) continue;
+      visit(entry / kPlanTileSize, EntryRange{rest.begin, rest.begin + 1});
+    }
+  }
+
   TF_CSR_HOST_DEVICE int32_t FirstColumnAfter(int64_t tile) const {
     return product_.cols[(tile + 1) * kPlanTileSize];
   }

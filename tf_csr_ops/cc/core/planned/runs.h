@@ -1,4 +1,4 @@
-// How the kernels read a plan, and the three that each device provides.
+// How the kernels read a plan, and the three kernels that each device provides.
 #pragma once
 
 #include <algorithm>
@@ -68,7 +68,8 @@ void VisitPlannedDType(DType dtype, Visit visit) {
   });
 }
 
-// In both of these, the values of B, or the gradient by them, are in the order of `first_in_b`.
+// In the next two functions, the values of B, or the gradient by them, are in the order of
+// `first_in_b`.
 
 // Writes the entries of the product that the tiles cover.
 TF_CSR_ON_EACH_DEVICE(void SumTiles(const Device& device, const RunList& runs,
@@ -101,6 +102,7 @@ struct TermSearch {
   int32_t product_cols;
 };
 
+// Writes the place of each term.
 TF_CSR_ON_EACH_DEVICE(void FindPlaces(const Device& device, const TermSearch& search,
                                       uint16_t* places));
 

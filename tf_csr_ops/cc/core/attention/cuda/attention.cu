@@ -84,10 +84,12 @@ void RunPass(const Device& device, const Pass& pass) {
   const uint32_t panels =
       CeilDiv<int64_t>(quads(std::max(pass.first().size, pass.second().size)), groups.lanes());
   const int64_t layers = int64_t{panels} * walk.repeats();
-  const uint32_t lanes_per_row = pass.heads * groups.lanes();
+  const int64_t lanes_per_row = int64_t{pass.heads} * groups.lanes();
+  if (lanes_per_row > INT32_MAX) Reject("on a GPU, attention cannot have ", pass.heads, " heads");
   const auto pieces =
       Allocate<LaneSums<Pass>>(device.allocator(), layers * walk.tiles() * lanes_per_row);
-  const PassLayout<Pass> layout{groups, lanes_per_row, panels, layers, pieces.get()};
+  const PassLayout<Pass> layout{groups, static_cast<uint32_t>(lanes_per_row), panels, layers,
+                                pieces.get()};
   const auto launch = [&](Step step, int64_t count) {
     const int64_t blocks = CeilDiv<int64_t>(count * lanes_per_row, kAttentionThreads);
     Launch(device, AttentionKernel<Pass>, {blocks, kAttentionThreads, 0, layers}, pass, layout,

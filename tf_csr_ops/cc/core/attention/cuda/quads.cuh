@@ -17,8 +17,8 @@ inline constexpr int kPanelSize = kWarpSize * kQuadSize;
 template <typename T>
 using Quad = Pack<T, kQuadSize>;
 
-// One lane's elements of a dense array: the same quad of one head, in every row. T
-// is const for an array that is only read.
+// One lane's elements of a dense array: the same quad of the same head in every row. T is const for
+// an array that is only read.
 template <typename T>
 class LaneSlice {
  public:
@@ -75,8 +75,8 @@ class LaneSlice {
 
   T* start_;
   uint32_t row_bytes_;
-  int32_t
-      count_;  // The elements from the slice's first to the end of the cell. It may be negative.
+  // The elements from the slice's first to the end of the cell. It may be negative.
+  int32_t count_;
   bool is_aligned_;
 };
 
