@@ -24,8 +24,6 @@ constexpr int kThreads = 64;
 constexpr int kRunsInFlight = 8;
 // The distance between two groups' sums. The padding moves equal places to different banks.
 constexpr int kSumsStride = kPlanTileSize + 8;
-// Shorter stretches share out a heavy tile better, and need more scratch and more merging.
-constexpr int kMinStretchShift = 5, kMaxStretchesPerMultiprocessor = 256;
 
 enum class Step { kPieces, kTiles };
 
@@ -158,13 +156,23 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+// Shorter stretches share out a heavy tile better, but need more scratch, and leave more pieces to
+// add one after another.
+int StretchShift(const Device& device, const RunList& runs) {
+  // Adding a piece takes about as long as this many runs. For an average tile, the two serial parts
+  // are then equal if a stretch is the geometric mean of that and the tile's runs.
+  constexpr int64_t kRunsPerPiece = 32, kMaxStretchesPerMultiprocessor = 256;
+  const int64_t in_tile = std::max<int64_t>(runs.count / runs.tiles, kRunsPerPiece);
+  const int64_t max_stretches = device.multiprocessors() * kMaxStretchesPerMultiprocessor;
+  return std::max(CeilLog2(kRunsPerPiece * in_tile) / 2, CeilLog2(runs.count / max_stretches));
+}
+
 template <typename T>
 void SumTilesAs(const Device& device, const RunList& runs, const T* a, const T* b, T* product) {
   using Job = TileProduct<T>;
   // With fewer lanes for a tile, a warp's sums would take more than 8 KiB.
   const LaneGroups groups = GroupsFor(runs, /*min_lanes=*/2 * sizeof(T));
-  const int64_t max_stretches = device.multiprocessors() * kMaxStretchesPerMultiprocessor;
-  const int shift = std::max(CeilLog2(runs.count / max_stretches), kMinStretchShift);
+  const int shift = StretchShift(device, runs);
   const int64_t stretches = CeilDiv<int64_t>(runs.count, 1 << shift);
   const auto pieces =
       Allocate<typename Job::Sums>(device.allocator(), stretches * Job::kPacksInTile);
