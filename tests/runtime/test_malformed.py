@@ -192,7 +192,7 @@ def mutated(rng, array):
     array = np.asarray(array)
     if not array.size:
         return np.ones(rng.integers(1, 9), array.dtype)
-    kind = rng.integers(9 if array.dtype.kind in "iu" and array.size else 5)
+    kind = rng.integers(9 if array.dtype.kind in "iu" else 5)
     if kind == 0 or (kind < 5 and not array.ndim):
         return np.expand_dims(array, rng.integers(array.ndim + 1))
     axis = rng.integers(max(array.ndim, 1))

@@ -95,11 +95,11 @@ UnsortedRuns WriteRuns(const Device& device, const Csr& a, const RunCutter cutte
                        Array<const int64_t> starts, int64_t entries, int64_t all_tiles) {
   const int64_t count = ReadOnHost(device, starts.get() + entries);
   const auto tiles = Allocate<int32_t>(device.allocator(), count);
-  const auto indices =
-      Tabulate<double>(device, count, [] TF_CSR_HOST_DEVICE(int64_t run) { return double(run); });
-  const UnsortedRuns unsorted{
-      Csr::AssumeValid(Shape({entries, all_tiles}), DType::kFloat64, count, starts, tiles, indices),
-      Allocate<Run>(device.allocator(), count), Allocate<int32_t>(device.allocator(), count)};
+  const Csr pattern =
+      Csr::AssumeValid(Shape({entries, all_tiles}), DType::kFloat64, count, starts, tiles, nullptr);
+  const UnsortedRuns unsorted{Numbered(device, pattern, /*will_move=*/true),
+                              Allocate<Run>(device.allocator(), count),
+                              Allocate<int32_t>(device.allocator(), count)};
 
   const int64_t* first_runs = starts.get();
   const double* positions = a.values_as<double>();

@@ -21,8 +21,8 @@ CanonicalCsr LastEntries(const Device& device, const CanonicalCsr& m, int64_t sk
         return pointers[row] > skipped ? pointers[row] - skipped : 0;
       });
   const Array<const int32_t> cols(m.cols, m.cols.get() + skipped);
-  return CanonicalCsr::WithoutProof(
-      Csr::AssumeValid(m.shape, m.dtype, m.nnz - skipped, row_pointers, cols, nullptr));
+  return AssumeCanonical(
+      device, Csr::AssumeValid(m.shape, m.dtype, m.nnz - skipped, row_pointers, cols, nullptr));
 }
 
 // Sums the terms of the product's entries from `covered` on. A gradient is written whole.
