@@ -142,7 +142,9 @@ TABLES = {
         {
             "matmul": Column(OURS, matrix_tasks.Product),
             "mask": Column(OURS, matrix_tasks.PatternReuse),
+            "mask, deterministic": Column(DETERMINISTIC, matrix_tasks.PatternReuse),
             "gradients": Column(OURS, matrix_tasks.Gradient),
+            "gradients, deterministic": Column(DETERMINISTIC, matrix_tasks.Gradient),
         },
     ),
     "plan": Table(

@@ -18,7 +18,7 @@ namespace tf_csr_ops {
 struct MaskedOptions {
   bool transpose_a = false;
   bool transpose_b = false;
-  // Whether a GPU must sum in a fixed order. The CPU always does.
+  // Whether a GPU must give the same bits in each call. The CPU always does.
   bool deterministic = false;
   SemiringName semiring = SemiringName::kPlusTimes;
 };

@@ -104,7 +104,7 @@ void SumOnTargets(const Device& device, const MaskedOperands& operands,
   const auto& [a, b, mask] = operands;
   TF_CSR_ASSERT(a.dtype == b.dtype && a.dtype == mask.dtype);
   const bool is_empty = a.nnz == 0 || b.nnz == 0 || mask.nnz == 0;
-  const TriangleCosts costs = CostsOfTriangles(device, options.deterministic);
+  const TriangleCosts costs = CostsOfTriangles(device);
   const auto plan_for = [&](MaskedOperand target) {
     return PlanMaskedProduct(operands, target, options, costs);
   };

@@ -121,7 +121,6 @@ MaskedPlan PlanMaskedProduct(const MaskedOperands& operands, MaskedOperand targe
   double least = std::numeric_limits<double>::infinity();
   std::array<MaskedOperand, 3> xyz{kA, kB, kMask};
   do {
-    if (costs.target_must_be_x && xyz[0] != target) continue;
     const MaskedPlan plan = planner.Plan(xyz[0], xyz[1], xyz[2]);
     if (const double cost = planner.Cost(plan, target); cost < least) {
       best = plan;

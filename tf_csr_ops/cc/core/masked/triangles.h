@@ -74,14 +74,13 @@ struct TriangleCosts {
   double per_search;            // To find one column of Z in a long row of Y.
   double per_transpose;         // To start a transpose, whatever its size.
   double per_transposed_entry;  // To transpose one entry.
-  bool target_must_be_x;        // Whether the device can take no other target.
 };
 
-TF_CSR_ON_EACH_DEVICE(TriangleCosts CostsOfTriangles(const Device& device, bool deterministic));
+TF_CSR_ON_EACH_DEVICE(TriangleCosts CostsOfTriangles(const Device& device));
 
 // Writes a Sum<T> for each entry of a target, where T is the type of the values. On the CPU, the
-// order in which terms are reduced depends on the matrices alone. On a GPU it is fixed only if
-// `deterministic`, and the target must then be kX. It does not wait for the stream.
+// order in which terms are reduced depends on the matrices alone. On a GPU the bits repeat only if
+// `deterministic`. It does not wait for the stream.
 TF_CSR_ON_EACH_DEVICE(void SumTriangles(const Device& device, const Triangles& triangles,
                                         bool deterministic, TriangleSums<void> sums));
 

@@ -107,12 +107,6 @@ __device__ inline int GroupScan(int value, int lanes) {
   return value;
 }
 
-// Like WarpSum, for a value of any type.
-template <typename T>
-__device__ T WarpTotal(T value) {
-  return ShuffleFrom(WarpScan(value), kWarpSize - 1);
-}
-
 // Returns the same address in global memory, but hides how it was formed. The compiler would
 // otherwise take it apart, and add up the parts again for each load that uses it.
 template <typename T>

@@ -74,13 +74,12 @@ void SumSharedRows(const Device& device, const Triangles& triangles, const Trian
 
 }  // namespace
 
-TriangleCosts CostsOfTriangles(const Device&, bool) {
+TriangleCosts CostsOfTriangles(const Device&) {
   return {/*per_entry_of_x=*/6,
           /*per_entry_of_z=*/1,
           /*per_search=*/kLookupsPerSearch,
           /*per_transpose=*/2000,
-          /*per_transposed_entry=*/8,
-          /*target_must_be_x=*/false};
+          /*per_transposed_entry=*/8};
 }
 
 void SumTriangles(const Device& device, const Triangles& triangles, bool,

@@ -1,4 +1,4 @@
-// Finds the row of Y and the row of Z that an entry of X intersects, for both of the GPU's walks.
+// Finds the row of Y and the row of Z that an entry of X intersects.
 #pragma once
 
 #include <cstdint>

@@ -12,7 +12,6 @@
 
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/semiring.h"
-#include "tf_csr_ops/cc/core/device/cuda/atomic_add.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
 #include "tf_csr_ops/cc/core/masked/cuda/intersection.cuh"
 #include "tf_csr_ops/cc/core/masked/cuda/row_bitmaps.cuh"
@@ -31,11 +30,18 @@ struct IndexedTriangles : TiledTriangles<T> {
   RowBitmaps::View z_bitmaps;
 };
 
+// Where a walk's terms go. Reducer is one of those in scattered_sums.cuh.
+template <typename Reducer>
+struct ReducedSums : TriangleSums<typename Reducer::Stored> {
+  Reducer reduce;
+};
+
 // All lanes of a warp make one of these, and call Run on it once, together.
-template <typename Semiring, typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget, typename Reducer>
 class ProbeWalk {
  public:
   using S = Sum<T>;
+  using Stored = typename Reducer::Stored;
 
   // A tile's probes are cut into *pieces* of this many, and a warp takes one piece at a time.
   // Larger pieces balance the warps less well. Smaller ones find the tile's intersections more
@@ -48,8 +54,8 @@ class ProbeWalk {
   struct alignas(16) Record {
     const int32_t *walked_cols, *searched_cols;
     // The row's sums if its matrix is a target, and otherwise its values.
-    std::conditional_t<kSumsY<kTarget>, S*, const T*> y;
-    std::conditional_t<kSumsZ<kTarget>, S*, const T*> z;
+    std::conditional_t<kSumsY<kTarget>, Stored*, const T*> y;
+    std::conditional_t<kSumsZ<kTarget>, Stored*, const T*> z;
     uint32_t last_place;  // The size of the searched row, less one.
     int32_t bitmap;       // The number of the searched row's bitmap, or RowBitmaps::kNone.
     int16_t walks_y;      // Whether the walked row is that of Y.
@@ -58,7 +64,7 @@ class ProbeWalk {
   };
 
   // `records` is shared memory for this warp alone, with room for as many as it has lanes.
-  __device__ ProbeWalk(const IndexedTriangles<T>& view, TriangleSums<S> sums, Record* records)
+  __device__ ProbeWalk(const IndexedTriangles<T>& view, ReducedSums<Reducer> sums, Record* records)
       : view_(view), sums_(sums), records_(records) {}
 
   // Walks one piece of the tile in one of its repeats. Returns the number of pieces in the tile.
@@ -128,7 +134,7 @@ class ProbeWalk {
   }
 
   template <bool kIsTarget>
-  __device__ static auto* SumsOrValues(S* sums, const CsrView<T>& m) {
+  __device__ static auto* SumsOrValues(Stored* sums, const CsrView<T>& m) {
     if constexpr (kIsTarget) {
       return sums;
     } else {
@@ -232,10 +238,10 @@ class ProbeWalk {
   __device__ void AddTerms(const Search& s, const Values& values) const {
     if (s.match.found) {
       if constexpr (kSumsY<kTarget>) {
-        AtomicReduce<Semiring>(InY(s), Semiring::Combine(s.record->x, S(values.z)));
+        sums_.reduce(InY(s), Semiring::Combine(s.record->x, S(values.z)));
       }
       if constexpr (kSumsZ<kTarget>) {
-        AtomicReduce<Semiring>(InZ(s), Semiring::Combine(s.record->x, S(values.y)));
+        sums_.reduce(InZ(s), Semiring::Combine(s.record->x, S(values.y)));
       }
     }
     if (kSumsX<kTarget> && __any_sync(kAllLanes, s.match.found)) {
@@ -245,15 +251,15 @@ class ProbeWalk {
                          ? Semiring::Combine(S(values.z), S(values.y))
                          : Semiring::template Identity<S>();
       // The lanes of an intersection reduce their terms together, and the last of them updates
-      // memory.
+      // memory. Which lanes those are follows from the matrices alone, as determinism needs.
       const S sum = ReduceSegment<Semiring>(term, s.heads);
-      if (EndsSegment(s.heads)) AtomicReduce<Semiring>(sums_.x + s.record->x_lane, sum);
+      if (EndsSegment(s.heads)) sums_.reduce(sums_.x + s.record->x_lane, sum);
     }
   }
 
   const IndexedTriangles<T>& view_;
-  TriangleSums<S> sums_;  // Run moves `x` on to the tile's first entry.
-  Record* records_;       // One for each intersection that has probes in the piece, with no holes.
+  ReducedSums<Reducer> sums_;  // Run moves `x` on to the tile's first entry.
+  Record* records_;   // One for each intersection that has probes in the piece, with no holes.
   int own_start_;     // The first probe of the record that this lane wrote, or -1 if it wrote none.
   bool has_bitmaps_;  // Whether any record has a bitmap.
   int probes_;        // The number of probes in the piece.

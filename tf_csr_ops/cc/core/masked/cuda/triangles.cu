@@ -1,11 +1,14 @@
 // SumTriangles on the GPU. In a first launch, each warp takes a tile of X and walks the first piece
 // of its probes (probe_walk.cuh). A tile that has more pieces goes on a list, and a second launch
-// deals those out evenly over the device. The deterministic walk is in triangles_in_order.cuh.
+// deals those out evenly over the device. Under determinism both launches run twice, as
+// scattered_sums.cuh explains.
+#include <algorithm>
+#include <array>
+
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
-#include "tf_csr_ops/cc/core/device/wide_sums.h"
+#include "tf_csr_ops/cc/core/device/cuda/scattered_sums.cuh"
 #include "tf_csr_ops/cc/core/masked/cuda/probe_walk.cuh"
-#include "tf_csr_ops/cc/core/masked/cuda/triangles_in_order.cuh"
 #include "tf_csr_ops/cc/core/masked/triangles.h"
 
 namespace tf_csr_ops::cuda {
@@ -48,19 +51,19 @@ struct Leftovers {
 
 // A task is a tile in one of its repeats, numbered repeat * tiles + tile. Returns the number of
 // pieces that it has.
-template <typename Semiring, typename T, Target kTarget>
-__device__ int64_t RunPiece(const IndexedTriangles<T>& view, TriangleSums<Sum<T>> sums,
+template <typename Semiring, typename T, Target kTarget, typename Reducer>
+__device__ int64_t RunPiece(const IndexedTriangles<T>& view, ReducedSums<Reducer> sums,
                             int64_t task, int64_t piece) {
-  using Walk = ProbeWalk<Semiring, T, kTarget>;
+  using Walk = ProbeWalk<Semiring, T, kTarget, Reducer>;
   __shared__ typename Walk::Record records[kThreads];
   const int32_t repeat = task < view.tiles ? 0 : task / view.tiles;
   return Walk(view, sums, records + (threadIdx.x - Lane()))
       .Run(task - repeat * view.tiles, repeat, piece);
 }
 
-template <typename Semiring, typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget, typename Reducer>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    FirstPiecesKernel(const __grid_constant__ IndexedTriangles<T> view, TriangleSums<Sum<T>> sums,
+    FirstPiecesKernel(const __grid_constant__ IndexedTriangles<T> view, ReducedSums<Reducer> sums,
                       int64_t first_task, int64_t end_task, const Leftovers leftovers) {
   const int64_t task = first_task + GridThread() / kWarpSize;
   if (task >= end_task) return;
@@ -68,10 +71,10 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
   if (pieces > 1 && Lane() == 0) leftovers.Append(task, pieces - 1);
 }
 
-template <typename Semiring, typename T, Target kTarget>
+template <typename Semiring, typename T, Target kTarget, typename Reducer>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     LeftoverPiecesKernel(const __grid_constant__ IndexedTriangles<T> view,
-                         TriangleSums<Sum<T>> sums, const Leftovers leftovers) {
+                         ReducedSums<Reducer> sums, const Leftovers leftovers) {
   const int32_t listed = *leftovers.counts >> Leftovers::kPieceBits;
   const int64_t pieces = Leftovers::PieceCount(*leftovers.counts);
   for (int64_t piece = GridThread() / kWarpSize; piece < pieces; piece += GridSize() / kWarpSize) {
@@ -83,9 +86,9 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
   }
 }
 
-template <typename Semiring, typename T, Target kTarget>
-void SumWithAtomics(const Device& device, const IndexedTriangles<T>& view,
-                    TriangleSums<Sum<T>> sums) {
+template <typename Semiring, typename T, Target kTarget, typename Reducer>
+void WalkAllTiles(const Device& device, const IndexedTriangles<T>& view,
+                  ReducedSums<Reducer> sums) {
   const int64_t tasks = view.tiles * view.pairing.repeats();
   const auto counts = Allocate<unsigned long long>(device.allocator(), 1);
   const auto tiles =
@@ -94,45 +97,65 @@ void SumWithAtomics(const Device& device, const IndexedTriangles<T>& view,
   for (int64_t first = 0; first < tasks; first += Leftovers::kCapacity) {
     const int64_t count = std::min(tasks - first, Leftovers::kCapacity);
     device.Zero(counts.get(), sizeof(counts[0]));
-    Launch(device, FirstPiecesKernel<Semiring, T, kTarget>,
+    Launch(device, FirstPiecesKernel<Semiring, T, kTarget, Reducer>,
            {CeilDiv<int64_t>(count * kWarpSize, kThreads), kThreads}, view, sums, first,
            first + count, leftovers);
-    Launch(device, LeftoverPiecesKernel<Semiring, T, kTarget>,
+    Launch(device, LeftoverPiecesKernel<Semiring, T, kTarget, Reducer>,
            {device.multiprocessors() * kBlocksPerMultiprocessor, kThreads}, view, sums, leftovers);
   }
 }
 
+// A bound on the number of terms in one sum of `target`. Each has an index that the target lacks,
+// which takes `indices` values, and an entry of each of the other two matrices.
+int64_t MaxTerms(const Csr& target, int32_t indices, const Csr& one, const Csr& other) {
+  const auto repeats = [](const Csr& own, const Csr& a, const Csr& b) -> int64_t {
+    return Pairing(own.shape, a.shape, b.shape).repeats();
+  };
+  const auto uses = [&](const Csr& own, const Csr& a, const Csr& b) {
+    return static_cast<double>(own.nnz) * repeats(own, a, b);  // An integer could overflow.
+  };
+  return std::min({static_cast<double>(indices * repeats(target, one, other)),
+                   uses(one, target, other), uses(other, target, one)});
+}
+
+int64_t MaxTerms(const Triangles& triangles) {
+  const auto& [x, y, z, target, semiring] = triangles;
+  if (target == Target::kZ) return MaxTerms(z, x.shape.cols(), x, y);
+  return std::max(target == Target::kY ? 0 : MaxTerms(x, y.shape.cols(), y, z),
+                  target == Target::kX ? 0 : MaxTerms(y, x.shape.rows(), x, z));
+}
+
 }  // namespace
 
-TriangleCosts CostsOfTriangles(const Device&, bool deterministic) {
+TriangleCosts CostsOfTriangles(const Device&) {
   return {/*per_entry_of_x=*/3,
           /*per_entry_of_z=*/0,
           /*per_search=*/1,
           /*per_transpose=*/1e7,
-          /*per_transposed_entry=*/16,
-          /*target_must_be_x=*/deterministic};
+          /*per_transposed_entry=*/16};
 }
 
 void SumTriangles(const Device& device, const Triangles& triangles, bool deterministic,
                   TriangleSums<void> untyped_sums) {
   TF_CSR_ASSERT(triangles.AreFitToWalk());
-  TF_CSR_ASSERT(!deterministic || triangles.target == Target::kX);
   const Array<int32_t> tile_rows = FindTileRows(device, triangles.x);
+  const RowBitmaps z_bitmaps(device, triangles.z);
   VisitDType(triangles.x.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const TiledTriangles<T> view(triangles, tile_rows.get());
+    const IndexedTriangles<T> view{TiledTriangles<T>(triangles, tile_rows.get()), z_bitmaps.view()};
     const auto sums = untyped_sums.As<Sum<T>>();
     VisitSemiringAndTarget<T>(triangles, [&](auto semiring, auto target) {
       using Semiring = decltype(semiring);
       constexpr Target kTarget = decltype(target)::value;
-      if constexpr (kTarget == Target::kX) {
-        if (deterministic) return SumInOrder<Semiring>(device, view, sums.x);
-      }
-      if (kSumsX<kTarget>) FillWithIdentity<Semiring>(device, sums.x, triangles.x.nnz);
-      if (kSumsY<kTarget>) FillWithIdentity<Semiring>(device, sums.y, triangles.y.nnz);
-      if (kSumsZ<kTarget>) FillWithIdentity<Semiring>(device, sums.z, triangles.z.nnz);
-      const RowBitmaps z_bitmaps(device, triangles.z);
-      SumWithAtomics<Semiring, T, kTarget>(device, {view, z_bitmaps.view()}, sums);
+      const std::array<SumArray<Sum<T>>, 3> results{
+          {{sums.x, kSumsX<kTarget> ? triangles.x.nnz : 0},
+           {sums.y, kSumsY<kTarget> ? triangles.y.nnz : 0},
+           {sums.z, kSumsZ<kTarget> ? triangles.z.nnz : 0}}};
+      const auto walk = [&](auto reducer, auto arrays) {
+        const ReducedSums<decltype(reducer)> reduced{{arrays[0], arrays[1], arrays[2]}, reducer};
+        WalkAllTiles<Semiring, T, decltype(target)::value>(device, view, reduced);
+      };
+      ReduceScattered<Semiring>(device, results, deterministic, MaxTerms(triangles), walk);
     });
   });
 }

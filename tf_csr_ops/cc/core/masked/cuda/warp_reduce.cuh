@@ -19,10 +19,4 @@ __device__ S ReduceSegment(S term, unsigned heads) {
   return SegmentedScan(ReducedBy<Semiring, S>{term}, heads).sum;
 }
 
-// Gives each lane the reduction of all lanes' terms.
-template <typename Semiring, typename S>
-__device__ S ReduceWarp(S term) {
-  return WarpTotal(ReducedBy<Semiring, S>{term}).sum;
-}
-
 }  // namespace tf_csr_ops::cuda

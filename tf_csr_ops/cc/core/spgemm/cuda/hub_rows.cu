@@ -1,13 +1,14 @@
 // The kernels for hubs. The symbolic phase runs MarkKernel and MakeRoomKernel, and the numeric
 // phase SumKernel and WriteKernel. Except in MakeRoomKernel, each layer of the grid takes one hub.
+#include <algorithm>
+#include <array>
 #include <cstddef>
 
 #include "tf_csr_ops/cc/core/base/semiring.h"
 #include "tf_csr_ops/cc/core/device/cuda/bitmap_word.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/scattered_sums.cuh"
 #include "tf_csr_ops/cc/core/device/tabulate.h"
-#include "tf_csr_ops/cc/core/device/wide_sums.h"
-#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/reduce_terms.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/hub_rows.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_walk.cuh"
 
@@ -17,10 +18,9 @@ namespace {
 using Bitmaps = HubRows::Bitmaps;
 
 // The blocks share a hub in *pieces*. A piece is a range of its entries of A and a window of its
-// columns. With `one_owner` the range is the whole row, so that only one block touches each column.
-// Calls visit(walk, team) on each of this block's pieces.
+// columns. Calls visit(walk) on each of this block's pieces.
 template <typename View, typename Visit>
-__device__ void ForEachPiece(const View& view, const Hub& hub, bool one_owner, Visit visit) {
+__device__ void ForEachPiece(const View& view, const Hub& hub, Visit visit) {
   // Smaller pieces keep more blocks busy, but each piece must search the rows of B for its window.
   constexpr int kTermsPerPiece = 4096;
   // Keeps the terms of a piece within the 32-bit numbers of RowWalk.
@@ -33,8 +33,7 @@ __device__ void ForEachPiece(const View& view, const Hub& hub, bool one_owner, V
 
   const EntryRange a = hub.factors.a;
   const ColumnRange span = hub.profile.span;
-  const int64_t entries_per_piece = one_owner ? a.size() : kBlockSize,
-                entry_ranges = CeilDiv(a.size(), entries_per_piece);
+  const int64_t entry_ranges = CeilDiv<int64_t>(a.size(), kBlockSize);
   // Since every window costs those searches, there are no more windows than can run at once.
   const int64_t wanted =
       min(hub.profile.terms / kTermsPerPiece / entry_ranges, int64_t{gridDim.x} / 2);
@@ -43,10 +42,10 @@ __device__ void ForEachPiece(const View& view, const Hub& hub, bool one_owner, V
     return span.begin + span.size() * window / windows;
   };
   for (int64_t piece = blockIdx.x; piece < entry_ranges * windows; piece += gridDim.x) {
-    const int64_t first = a.begin + piece / windows * entries_per_piece, window = piece % windows;
-    task.factors.a = {first, min(first + entries_per_piece, a.end)};
+    const int64_t first = a.begin + piece / windows * kBlockSize, window = piece % windows;
+    task.factors.a = {first, min(first + kBlockSize, a.end)};
     RowWalk walk(view, task, {window_start(window), window_start(window + 1)}, false);
-    visit(walk, team);
+    visit(walk);
   }
 }
 
@@ -56,7 +55,7 @@ __global__ void __launch_bounds__(kBlockSize)
                const __grid_constant__ Bitmaps bitmaps) {
   const Hub hub = bitmaps.hubs[GridLayer()];
   unsigned* bits = bitmaps.bits + bitmaps.first_words[GridLayer()];
-  ForEachPiece(pattern, hub, /*one_owner=*/false, [&](auto& walk, const Team&) {
+  ForEachPiece(pattern, hub, [&](auto& walk) {
     walk.ForEachColumn(kNoColumn, [&](int32_t col) {
       if (col == kNoColumn) return;
       const unsigned offset = col - hub.profile.span.begin, bit = 1u << offset % 32;
@@ -67,21 +66,27 @@ __global__ void __launch_bounds__(kBlockSize)
 }
 
 // Reduces each term into its sum. `sums` has the entries of all hubs, one hub after another.
-template <typename T, typename Semiring>
+template <typename T, typename Semiring, typename Reducer>
 __global__ void __launch_bounds__(kBlockSize)
     SumKernel(const __grid_constant__ ProductView<T, Semiring> view,
-              const __grid_constant__ Bitmaps bitmaps, bool deterministic, Sum<T>* sums) {
+              const __grid_constant__ Bitmaps bitmaps, Reducer reduce,
+              typename Reducer::Stored* sums) {
   const Hub hub = bitmaps.hubs[GridLayer()];
   const unsigned* bits = bitmaps.bits + bitmaps.first_words[GridLayer()];
   const int64_t* marks_before = bitmaps.marks_before + bitmaps.first_words[GridLayer()];
-  ForEachPiece(view, hub, deterministic, [&](auto& walk, const Team& team) {
-    ReduceTerms<Semiring>(walk, team, deterministic, [&](const auto& burst, Sum<T>** targets) {
+  ForEachPiece(view, hub, [&](auto& walk) {
+    walk.template ForEachBurst<true>([&](const auto& burst) {
+      int64_t places[kStepsPerBurst];
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) {
-        // The max keeps the reads of a lane without a term in bounds. Its target is not used.
+        // The max keeps the reads of a lane without a term in bounds. Its place is not used.
         const unsigned offset = max(burst.cols[i], hub.profile.span.begin) - hub.profile.span.begin;
         const int marks_through = __popc(BitsThrough(__ldg(bits + offset / 32), offset));
-        targets[i] = sums + __ldg(marks_before + offset / 32) + marks_through - 1;
+        places[i] = __ldg(marks_before + offset / 32) + marks_through - 1;
+      }
+#pragma unroll
+      for (int i = 0; i < kStepsPerBurst; ++i) {
+        if (burst.cols[i] != kNoColumn) reduce(sums + places[i], burst.terms[i]);
       }
     });
   });
@@ -158,15 +163,21 @@ HubRows::HubRows(const Device& device, const Product& product, const Hub* hubs, 
 
 void HubRows::Numeric(const Device& device, const Product& product, const SpgemmOptions& options,
                       const int64_t* row_pointers, ResultEntries entries) const {
+  // Each entry of the hub's row of A gives a sum one term at most.
+  const int64_t max_terms = std::min<int64_t>(product.a.shape.cols(), product.a.nnz);
   VisitDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const auto sums = Allocate<Sum<T>>(device.allocator(), nnz_);
     const Grid grid = GridFor(device, bitmaps_);
     VisitSemiring<T>(options.semiring, [&](auto semiring) {
       using Semiring = decltype(semiring);
-      FillWithIdentity<Semiring>(device, sums.get(), nnz_);
-      Launch(device, SumKernel<T, Semiring>, grid, ProductView<T, Semiring>(product), bitmaps_,
-             options.deterministic, sums.get());
+      const ProductView<T, Semiring> view(product);
+      const auto walk = [&](auto reducer, auto arrays) {
+        Launch(device, SumKernel<T, Semiring, decltype(reducer)>, grid, view, bitmaps_, reducer,
+               arrays[0]);
+      };
+      ReduceScattered<Semiring>(device, std::array{SumArray<Sum<T>>{sums.get(), nnz_}},
+                                options.deterministic, max_terms, walk);
     });
     Launch(device, WriteKernel<T>, grid, bitmaps_, sums.get(),
            ResultView<T>{row_pointers, entries.cols, static_cast<T*>(entries.values)});
