@@ -5,8 +5,8 @@
 // A tile with very many runs is shared out. The list of all runs is cut into stretches of one size.
 // A tile's *opening* is its runs up to the first stretch that starts a whole stretch's length or
 // more into the tile. For most tiles that is all of them. Each further stretch holds a *piece* of
-// the tile. A first launch sums the pieces into scratch, and a second sums each opening and adds
-// the tile's pieces in order.
+// the tile. A first launch sums the openings into the product and the pieces into scratch. A second
+// adds each tile's pieces to the product, in order.
 #include <algorithm>
 #include <cstdint>
 
@@ -24,8 +24,6 @@ constexpr int kThreads = 64;
 constexpr int kRunsInFlight = 8;
 // The distance between two groups' sums. The padding moves equal places to different banks.
 constexpr int kSumsStride = kPlanTileSize + 8;
-
-enum class Step { kPieces, kTiles };
 
 __device__ void PrefetchToL2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
@@ -111,44 +109,37 @@ struct TileProduct {
   RunList runs;
   LaneGroups groups;
   int stretch_shift;  // A stretch has 2^stretch_shift runs.
+  uint32_t stretches;
   const T *a, *b;
   T* product;
   bool is_product_aligned;  // Whether it can be written in packs.
-  Sums* pieces;             // [stretches][kPacksInTile]
+  T* pieces;                // [stretches][kPlanTileSize]
 };
 
+// The first groups take a stretch each, because pieces are the longest work. The others take a
+// tile.
 template <typename T>
 __global__ void __launch_bounds__(kThreads)
-    SumTilesKernel(const __grid_constant__ TileProduct<T> job, Step step) {
+    SumTilesKernel(const __grid_constant__ TileProduct<T> job) {
   using Sums = typename TileProduct<T>::Sums;
-  constexpr int64_t kPacksInTile = TileProduct<T>::kPacksInTile;
   extern __shared__ int4 shared[];
   T* sums = reinterpret_cast<T*>(shared) + job.groups.CountIn(threadIdx.x) * kSumsStride;
   Sums* packs = reinterpret_cast<Sums*>(sums);
 
-  const uint32_t index = job.groups.CountIn(GridThread());  // A stretch, or a tile.
-  const bool has_tile = step == Step::kTiles && index < job.runs.tiles;
-  EntryRange range{};
-  if (step == Step::kPieces) range = job.PieceIn(index);
-  if (has_tile) range = job.OpeningOf(index);
+  const int64_t stretch = job.groups.CountIn(GridThread()), tile = stretch - job.stretches;
+  const bool has_tile = 0 <= tile && tile < job.runs.tiles;
+  const EntryRange range = has_tile ? job.OpeningOf(tile) : job.PieceIn(stretch);
   const bool has_work = has_tile || range.size() > 0;
   if (!__any_sync(kAllLanes, has_work)) return;
 
   job.ForEachPack([&](int pack) { packs[pack] = {}; });
   __syncwarp();
   job.AddRuns(range.begin, range.end, sums);
-  if (has_tile) {
-    for (auto [stretch, end] = job.StretchesOf(job.runs.RunsOf(index)); stretch < end; ++stretch) {
-      const Sums* piece = job.pieces + stretch * kPacksInTile;
-      job.ForEachPack([&](int pack) { packs[pack] += piece[pack]; });
-    }
-  }
   __syncwarp();
   if (!has_work) return;
 
-  T* to = step == Step::kTiles ? job.product + int64_t{index} * kPlanTileSize
-                               : job.pieces[index * kPacksInTile].elements;
-  const uint32_t size = step == Step::kTiles ? job.runs.SizeOfTile(index) : kPlanTileSize;
+  T* to = has_tile ? job.product + tile * kPlanTileSize : job.pieces + stretch * kPlanTileSize;
+  const uint32_t size = has_tile ? job.runs.SizeOfTile(tile) : kPlanTileSize;
   if (size == kPlanTileSize && job.is_product_aligned) {
     job.ForEachPack([&](int pack) { reinterpret_cast<Sums*>(to)[pack] = packs[pack]; });
   } else {
@@ -156,15 +147,35 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// Shorter stretches share out a heavy tile better, but need more scratch, and leave more pieces to
-// add one after another.
+// Each block looks at some stretches, one for each lane, and finishes the tiles whose first piece
+// is among them.
+template <typename T>
+__global__ void __launch_bounds__(kPlanTileSize)
+    AddPiecesKernel(const __grid_constant__ TileProduct<T> job) {
+  const int64_t stretch = blockIdx.x + int64_t{gridDim.x} * Lane();
+  const EntryRange piece = job.PieceIn(stretch);
+  const uint32_t own_tile = piece.size() > 0 ? job.runs.runs[piece.begin].tile : 0;
+  const EntryRange own_pieces = job.StretchesOf(job.runs.RunsOf(own_tile));
+  const bool is_first = piece.size() > 0 && stretch == own_pieces.begin;
+  for (unsigned firsts = __ballot_sync(kAllLanes, is_first); firsts; firsts &= firsts - 1) {
+    const int64_t tile = ShuffleFrom(own_tile, __ffs(firsts) - 1);
+    const EntryRange pieces = ShuffleFrom(own_pieces, __ffs(firsts) - 1);
+    if (threadIdx.x >= job.runs.SizeOfTile(tile)) continue;
+    T sum = job.product[tile * kPlanTileSize + threadIdx.x];
+#pragma unroll 16
+    for (int64_t i = pieces.begin; i < pieces.end; ++i) {
+      sum += job.pieces[i * kPlanTileSize + threadIdx.x];
+    }
+    job.product[tile * kPlanTileSize + threadIdx.x] = sum;
+  }
+}
+
+// Shorter stretches share out a heavy tile better, but need more scratch, and each piece must be
+// cleared, written and read.
 int StretchShift(const Device& device, const RunList& runs) {
-  // Adding a piece takes about as long as this many runs. For an average tile, the two serial parts
-  // are then equal if a stretch is the geometric mean of that and the tile's runs.
-  constexpr int64_t kRunsPerPiece = 32, kMaxStretchesPerMultiprocessor = 256;
-  const int64_t in_tile = std::max<int64_t>(runs.count / runs.tiles, kRunsPerPiece);
+  constexpr int kMinShift = 6, kMaxStretchesPerMultiprocessor = 256;
   const int64_t max_stretches = device.multiprocessors() * kMaxStretchesPerMultiprocessor;
-  return std::max(CeilLog2(kRunsPerPiece * in_tile) / 2, CeilLog2(runs.count / max_stretches));
+  return std::max(kMinShift, CeilLog2(runs.count / max_stretches));
 }
 
 template <typename T>
@@ -173,19 +184,18 @@ void SumTilesAs(const Device& device, const RunList& runs, const T* a, const T* 
   // With fewer lanes for a tile, a warp's sums would take more than 8 KiB.
   const LaneGroups groups = GroupsFor(runs, /*min_lanes=*/2 * sizeof(T));
   const int shift = StretchShift(device, runs);
-  const int64_t stretches = CeilDiv<int64_t>(runs.count, 1 << shift);
-  const auto pieces =
-      Allocate<typename Job::Sums>(device.allocator(), stretches * Job::kPacksInTile);
-  const Job job{runs, groups, shift, a, b, product, AreAligned({product}), pieces.get()};
+  const uint32_t stretches = CeilDiv<int64_t>(runs.count, 1 << shift);
+  const auto pieces = Allocate<T>(device.allocator(), int64_t{stretches} * kPlanTileSize);
+  const Job job{runs, groups, shift, stretches, a, b, product, AreAligned({product}), pieces.get()};
   const int groups_in_block = kThreads / groups.lanes();
   const int shared_bytes = groups_in_block * kSumsStride * sizeof(T);
-  const auto launch = [&](Step step, int64_t count) {
-    const int64_t blocks = CeilDiv<int64_t>(count, groups_in_block);
-    Launch(device, SumTilesKernel<T>, {blocks, kThreads, shared_bytes}, job, step);
-  };
-  // The host does not know whether there are pieces, so it launches the first step regardless.
-  launch(Step::kPieces, stretches);
-  launch(Step::kTiles, runs.tiles);
+  const int64_t blocks = CeilDiv<int64_t>(int64_t{stretches} + runs.tiles, groups_in_block);
+  Launch(device, SumTilesKernel<T>, {blocks, kThreads, shared_bytes}, job);
+  // The host does not know whether there are pieces, so it launches this regardless.
+  const int64_t finishers =
+      std::max<int64_t>(CeilDiv<int64_t>(stretches, kWarpSize),
+                        std::min<int64_t>(stretches, 4 * device.multiprocessors()));
+  Launch(device, AddPiecesKernel<T>, {finishers, kPlanTileSize}, job);
 }
 
 }  // namespace
