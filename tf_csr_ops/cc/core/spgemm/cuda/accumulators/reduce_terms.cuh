@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "tf_csr_ops/cc/core/base/scalar.h"
 #include "tf_csr_ops/cc/core/device/cuda/atomic_add.cuh"
@@ -39,9 +40,46 @@ __device__ void ReduceInFixedOrder(const Team& sharers, const TermBurst<S>& burs
   }
 }
 
+// The quick way. Shared memory has no atomic addition of floating-point numbers, and a loop of
+// compare-and-swap would wait for each term in turn. So a lane takes the sum out, leaving the
+// identity, and swaps it back in with its term added. If another thread has put something there in
+// the meantime, the lane gets that back, and adds it in the next round.
+template <typename Reduction, typename S>
+__device__ void ReduceByExchange(TermBurst<S> burst, S* const (&sums)[kStepsPerBurst]) {
+  using Bits = std::conditional_t<sizeof(S) == 8, unsigned long long, unsigned>;
+  const Bits identity = BitCast<Bits>(Reduction::template Identity<S>());
+  // A lane that has no term works on this, which is cheaper than a branch around each atomic.
+  __shared__ Bits spare[kWarpSize];
+  Bits* targets[kStepsPerBurst];
+#pragma unroll
+  for (int i = 0; i < kStepsPerBurst; ++i) {
+    targets[i] = burst.cols[i] != kNoColumn ? reinterpret_cast<Bits*>(sums[i]) : spare + Lane();
+  }
+  const auto put_back = [&](int i, Bits taken, S term) {
+    Reduction::Reduce(term, BitCast<S>(taken));
+    return atomicExch(targets[i], BitCast<Bits>(term));
+  };
+  Bits held[kStepsPerBurst];
+#pragma unroll
+  for (int i = 0; i < kStepsPerBurst; ++i) held[i] = atomicExch(targets[i], identity);
+#pragma unroll
+  for (int i = 0; i < kStepsPerBurst; ++i) held[i] = put_back(i, held[i], burst.terms[i]);
+  const auto is_left = [&](int i) { return held[i] != identity && burst.cols[i] != kNoColumn; };
+  bool any_is_left = false;
+#pragma unroll
+  for (int i = 0; i < kStepsPerBurst; ++i) any_is_left |= is_left(i);
+  if (!__any_sync(kAllLanes, any_is_left)) return;
+#pragma unroll
+  for (int i = 0; i < kStepsPerBurst; ++i) {
+    while (__any_sync(kAllLanes, is_left(i))) {
+      if (is_left(i)) held[i] = put_back(i, atomicExch(targets[i], identity), BitCast<S>(held[i]));
+    }
+  }
+}
+
 // Walks the terms, and calls locate(burst, sums) on each burst to learn the address of each term's
 // sum. `sharers` are the warps that update the same sums: the whole team, or this warp alone.
-// Reduction is the semiring, or another type with its Reduce.
+// Reduction is the semiring, or another type with its Identity and Reduce.
 template <typename Reduction, typename View, typename Locate>
 __device__ void ReduceTerms(RowWalk<View>& walk, const Team& sharers, bool deterministic,
                             Locate locate) {
@@ -58,10 +96,12 @@ __device__ void ReduceTerms(RowWalk<View>& walk, const Team& sharers, bool deter
       }
     } else if (deterministic) {
       ReduceInFixedOrder<Reduction>(sharers, burst, sums);
+    } else if constexpr (sizeof(S) <= 8) {
+      ReduceByExchange<Reduction>(burst, sums);
     } else {
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) {
-        if (burst.cols[i] != kNoColumn) AtomicReduce<Reduction>(sums[i], burst.terms[i]);
+        if (burst.cols[i] != kNoColumn) AtomicAdd(sums[i], burst.terms[i]);
       }
     }
   };

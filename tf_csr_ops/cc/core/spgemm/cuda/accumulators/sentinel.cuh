@@ -32,6 +32,11 @@ class Sentinel {
 
   // The semiring's reduction, extended so that the sentinel is its identity.
   struct Reduction {
+    template <typename>
+    __device__ static S Identity() {
+      return Value();
+    }
+
     __device__ static void Reduce(S& sum, S term) {
       if (!IsTouched(sum)) {
         sum = term;
@@ -77,7 +82,12 @@ class Sentinel<PlusTimes, S> {
     return {Disambiguated(term.real), term.imag};
   }
 
-  using Reduction = PlusTimes;
+  struct Reduction : PlusTimes {
+    template <typename>
+    __device__ static S Identity() {
+      return Value();
+    }
+  };
 };
 
 }  // namespace tf_csr_ops::cuda
