@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from meshes import MESHES
 from oracle import FLAG_PAIRS, Batch, assert_is_product, random_batch, random_operands
 from row_kinds import MAX_WIDTH, ROW_KINDS
 from variants import Op, to_variant
@@ -40,6 +41,12 @@ def test_random_products(device, algorithm, dtype, seed):
 @pytest.mark.parametrize("kind", ROW_KINDS)
 def test_row_kinds(device, dtype, kind):
     a, b = ROW_KINDS[kind](np.random.default_rng(1), dtype)
+    assert_is_product(Op(device)(a, b), a, b)
+
+
+@pytest.mark.parametrize("kind", ["five_points", "batch"])
+def test_large_products_of_short_rows(device, kind):
+    a, b = MESHES[kind][1](np.random.default_rng(1), np.float32)
     assert_is_product(Op(device)(a, b), a, b)
 
 

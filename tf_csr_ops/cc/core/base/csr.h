@@ -104,6 +104,10 @@ inline bool IsHypersparse(const Csr& m) {
   return columns > 16 * (m.nnz + m.shape.tall_rows()) + (1 << 16);
 }
 
+inline double MeanRowSize(const Csr& m) {
+  return m.nnz == 0 ? 0 : static_cast<double>(m.nnz) / m.shape.tall_rows();
+}
+
 // Positions in a matrix's `cols` and `values`.
 struct EntryRange {
   int64_t begin, end;

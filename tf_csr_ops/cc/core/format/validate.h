@@ -18,6 +18,7 @@ struct Findings {
   // The loop over entries counts each one whose column is not above that of the entry before it.
   // The loop over rows subtracts those that start a row. This way no entry has to find its row.
   int64_t disorder;
+  int64_t longest_row;  // The most entries in one row. Only a GPU finds it.
 };
 
 // Checks the sizes and the batch pointers, which are on the host for either device. The parallel

@@ -62,9 +62,11 @@ class ProductPattern {
         broadcast_(product.a.shape, product.b.shape),
         rows_(product.a.shape.rows()),
         inner_(product.b.shape.rows()),
-        tall_rows_(product.shape().tall_rows()) {}
+        tall_rows_(product.shape().tall_rows()),
+        cols_(product.b.shape.cols()) {}
 
   TF_CSR_HOST_DEVICE int32_t tall_rows() const { return tall_rows_; }
+  TF_CSR_HOST_DEVICE int32_t cols() const { return cols_; }
 
   TF_CSR_HOST_DEVICE RowFactors Factors(int32_t tall_row) const {
     // The first member needs no division, so a product of single matrices never pays for one.
@@ -122,9 +124,9 @@ class ProductPattern {
 
   const int64_t* a_row_pointers_;
   Broadcast broadcast_;
-  int32_t rows_;       // Of one member of A, and of the result.
-  int32_t inner_;      // The rows of one member of B.
-  int32_t tall_rows_;  // Of the result.
+  int32_t rows_;              // Of one member of A, and of the result.
+  int32_t inner_;             // The rows of one member of B.
+  int32_t tall_rows_, cols_;  // Of the result.
 };
 
 // A ProductPattern with the operands' values, and the arithmetic in which they are multiplied.

@@ -30,7 +30,7 @@ struct SpgemmOptions {
   Transform transform_a = Transform::kNone;
   Transform transform_b = Transform::kNone;
   Algorithm algorithm = Algorithm::kAuto;
-  // Whether a GPU must sum in a fixed order. The CPU always does, for any number of threads.
+  // Whether a GPU must give the same bits in each call. The CPU does, for any number of threads.
   bool deterministic = false;
   SemiringName semiring = SemiringName::kPlusTimes;
 };
@@ -62,8 +62,8 @@ struct SpgemmResult {
 Shape SpgemmShape(const UncheckedCsr& a, const UncheckedCsr& b, const SpgemmOptions& options);
 
 // Validates the operands itself, so that a GPU can start on the product before it knows the
-// outcome. On a GPU it returns once the last kernel is enqueued. With canonical operands and no
-// transposes it waits for the stream once, to learn the result's size.
+// outcome. With canonical operands and no transposes, a GPU waits for the stream once to learn the
+// result's size, and for a large product of short rows also for an estimate of it.
 TF_CSR_ON_EACH_DEVICE(void Spgemm(const Device& device, const UncheckedCsr& a,
                                   const UncheckedCsr& b, const SpgemmOptions& options,
                                   const SpgemmResult& result));

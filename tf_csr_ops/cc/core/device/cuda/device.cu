@@ -5,6 +5,7 @@
 
 #include "tf_csr_ops/cc/core/device/cuda/device.h"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/mailbox.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/uploads.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -47,6 +48,10 @@ void UploadInArguments(const Device& device, void* to, const void* from, size_t 
   }
 }
 
+__global__ void PostKernel(const uint32_t* words, Mailbox::Address address) {
+  address.PostWord(threadIdx.x, words[threadIdx.x]);
+}
+
 }  // namespace
 
 Device::Device(MemoryPool pool, Stream stream, Capture* capture)
@@ -74,6 +79,13 @@ void Device::CopyFromHost(void* to, const void* from, size_t bytes) const {
 
 void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
   if (capture_) throw CannotCapture();
+  const bool is_in_words = (reinterpret_cast<uintptr_t>(from) | bytes) % sizeof(uint32_t) == 0;
+  if (is_in_words && bytes > 0 && bytes <= Mailbox::kMaxWords * sizeof(uint32_t)) {
+    const int words = bytes / sizeof(uint32_t);
+    Mailbox mailbox(*this);
+    Launch(*this, PostKernel, {1, words}, static_cast<const uint32_t*>(from), mailbox.address());
+    return mailbox.Receive(to, words);
+  }
   Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
   Check(cudaStreamSynchronize(stream_));
 }

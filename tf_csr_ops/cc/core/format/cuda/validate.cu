@@ -40,6 +40,14 @@ __device__ void AddOverBlock(int64_t* total, int64_t value) {
   if (threadIdx.x == 0) atomicAdd(reinterpret_cast<unsigned long long*>(total), value);
 }
 
+// `value` must not be negative.
+__device__ void MaxOverBlock(int64_t* most, int64_t value) {
+  using Reduce = cub::BlockReduce<int64_t, kBlockSize>;
+  __shared__ Reduce::TempStorage storage;
+  value = Reduce(storage).Reduce(value, [](int64_t a, int64_t b) { return max(a, b); });
+  if (threadIdx.x == 0) atomicMax(reinterpret_cast<unsigned long long*>(most), value);
+}
+
 __device__ void ValidateEntries(const Validator& validator, int64_t begin, int64_t end,
                                 Findings& findings) {
   if (begin >= end) return;
@@ -89,6 +97,7 @@ __global__ void __launch_bounds__(kBlockSize)
   }
   AddOverBlock(&totals[GridLayer()].faults, findings.faults);
   AddOverBlock(&totals[GridLayer()].disorder, findings.disorder);
+  MaxOverBlock(&totals[GridLayer()].longest_row, findings.longest_row);
 }
 
 // Copies a malformed matrix's indices to the host, to name the fault there.

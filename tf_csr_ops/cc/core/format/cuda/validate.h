@@ -37,4 +37,11 @@ class Validation {
   Array<Findings> findings_;
 };
 
+// Whether the findings of two operands, if any are given, forbid a kernel to use them
+// provisionally.
+TF_CSR_HOST_DEVICE inline bool AreUnfit(const Findings* findings) {
+  return findings && (findings[0].faults | findings[0].disorder | findings[1].faults |
+                      findings[1].disorder) != 0;
+}
+
 }  // namespace tf_csr_ops::cuda

@@ -52,6 +52,7 @@ class Validator {
     const bool starts_well = row == 0 ? range.begin == bounds.begin : range.begin >= bounds.begin;
     const bool ends_well =
         row == member_rows_ - 1 ? range.end == bounds.end : range.end <= bounds.end;
+    findings.longest_row = max(findings.longest_row, range.size());
     if (!starts_well || !ends_well || range.begin > range.end) {
       ++findings.faults;
     } else if (range.begin > 0 && range.size() > 0) {

@@ -54,8 +54,10 @@ class GridScan {
   __device__ int64_t begin() const { return begin_; }
   __device__ int64_t end() const { return end_; }
 
-  // Replaces the run's values by their prefix sums. The last block also writes the sum of all.
-  __device__ void Finish(int64_t* total) const {
+  // Replaces the run's values by their prefix sums. Before that, one thread of the grid calls
+  // take_total with the sum of all.
+  template <typename TakeTotal>
+  __device__ void Finish(TakeTotal take_total) const {
     using Scan = cub::BlockScan<int64_t, kBlockSize, cub::BLOCK_SCAN_WARP_SCANS>;
     constexpr int kPerThread = 4;
     __shared__ Scan::TempStorage storage;
@@ -66,6 +68,7 @@ class GridScan {
       earlier += published - 1;
     }
     Scan(storage).InclusiveSum(earlier, earlier, carry);
+    if (threadIdx.x == 0 && run_ == gridDim.x - 1) take_total(carry + state_->published[run_] - 1);
     for (int64_t first = begin_; first < end_; first += kBlockSize * kPerThread) {
       const int64_t own = first + threadIdx.x * kPerThread;
       int64_t sums[kPerThread], added;
@@ -79,7 +82,6 @@ class GridScan {
       }
       carry += added;
     }
-    if (threadIdx.x == 0 && run_ == gridDim.x - 1) *total = carry;
   }
 
  private:

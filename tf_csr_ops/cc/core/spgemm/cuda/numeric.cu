@@ -47,12 +47,11 @@ struct NumericPass {
   }
 
   __device__ void RunShort(const ShortRows& rows, int32_t row) const {
-    rows.Numeric(view, result, width, {result.row_pointers[row], result.row_pointers[row + 1]});
+    rows.Numeric(view, result, {result.row_pointers[row], result.row_pointers[row + 1]});
   }
 
   ProductView<T, Semiring> view;
   ResultView<T> result;
-  int32_t width;  // The result's number of columns.
   bool deterministic;
 };
 
@@ -63,14 +62,15 @@ void RunNumericPhase(const Device& device, const Product& product, const Symboli
                      ResultEntries entries) {
   TF_CSR_ASSERT(symbolic.outcome == SymbolicOutcome::kDone);
   if (symbolic.nnz == 0) return;
+  const BlockLayout layout(device, SizeOfSum(product.a.dtype));
   VisitDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
     const ResultView<T> result{row_pointers, entries.cols, static_cast<T*>(entries.values)};
     VisitSemiring<T>(options.semiring, [&](auto semiring) {
       using Semiring = decltype(semiring);
       const NumericPass<T, Semiring> pass{ProductView<T, Semiring>(product), result,
-                                          product.b.shape.cols(), options.deterministic};
-      RunPass(device, pass, symbolic.bins);
+                                          options.deterministic};
+      RunPass(device, pass, symbolic.bins, symbolic.has_long_rows ? layout : layout.ForShortRows());
     });
   });
   if (symbolic.hubs) symbolic.hubs->Numeric(device, product, options, row_pointers, entries);

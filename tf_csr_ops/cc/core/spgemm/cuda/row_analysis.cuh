@@ -17,8 +17,7 @@ namespace tf_csr_ops::cuda {
 // are done, and then read by a whole warp.
 class RowAnalysis {
  public:
-  RowAnalysis(const Device& device, const Product& product)
-      : pattern_(product), width_(product.b.shape.cols()), mean_b_row_(MeanRowSize(product.b)) {
+  RowAnalysis(const Device& device, const Product& product) : pattern_(product) {
     // A lane's share of an average row of A. With more, each lane waits for more loads in turn.
     // With fewer, more of the time goes into merging the lanes' results.
     constexpr int kEntriesPerLane = 6;
@@ -30,7 +29,7 @@ class RowAnalysis {
     const double lanes =
         std::min<double>(std::max(a_row / kEntriesPerLane, lanes_to_fill_gpu), kWarpSize);
     log_lanes_ = CeilLog2(lanes);
-    expects_short_rows_ = a_row * mean_b_row_ < short_rows::kTermsPerWarp / 2;
+    expects_short_rows_ = a_row * MeanRowSize(product.b) < short_rows::kTermsPerWarp / 2;
   }
 
   Grid grid() const { return {CeilDiv<int64_t>(pattern_.tall_rows(), kBlockSize >> log_lanes_)}; }
@@ -77,12 +76,10 @@ class RowAnalysis {
   // A row with more is deferred. A higher limit lets one row hold up the other groups of its warp,
   // and a lower one gives whole warps to rows that cannot keep them busy.
   static constexpr int kMaxEntriesPerLane = 12;
-  // A row of A is not read at all if it has more than kMaxEntriesRead entries, and more than one
-  // for every kColumnsPerEntry columns of the result. Reading longer rows would make the launch
+  // Only a sample of a row of A is read if it has more than kMaxEntriesRead entries, and more than
+  // one for every kColumnsPerEntry columns of the result. Reading longer rows would make the launch
   // wait for one warp. Skipping shorter or sparser ones would plan more rows on a guess.
-  static constexpr int kMaxEntriesRead = 2048, kColumnsPerEntry = 128;
-
-  static double MeanRowSize(const Csr& m) { return 1.0 * m.nnz / std::max(m.shape.tall_rows(), 1); }
+  static constexpr int kMaxEntriesRead = 512, kColumnsPerEntry = 128;
 
   __device__ int32_t first_row() const { return blockIdx.x * (kBlockSize >> log_lanes_); }
   __device__ int lanes() const { return 1 << log_lanes_; }
@@ -127,18 +124,29 @@ class RowAnalysis {
     return SummarizeStrided<true>(row, lane(), lanes());
   }
 
+  // From evenly spaced entries, which a warp can load all at once.
+  __device__ int64_t EstimateTerms(const RowFactors& row) const {
+    constexpr int kPerLane = 8, kSamples = kPerLane * kWarpSize;
+    RowSummary sample;
+#pragma unroll
+    for (int i = 0; i < kPerLane; ++i) {
+      const int64_t entry = row.a.begin + row.a.size() * (i * kWarpSize + Lane()) / kSamples;
+      sample.terms += pattern_.BRow(row, entry).size();
+    }
+    return GroupReduce(sample, kWarpSize, Merged).terms / float{kSamples} * row.a.size();
+  }
+
   // A row that is not read has enough work to pay for a bitmap of the whole width, so that is taken
   // as its span. Its terms are an estimate, but at least the width, so they still bound its size.
   __device__ RowSummary SummarizeByWarp(const RowFactors& row) const {
-    if (row.a.size() > kMaxEntriesRead && row.a.size() > width_ / kColumnsPerEntry) {
-      return {max(static_cast<int64_t>(row.a.size() * mean_b_row_), int64_t{width_}), {0, width_}};
+    const int32_t width = pattern_.cols();
+    if (row.a.size() > kMaxEntriesRead && row.a.size() > width / kColumnsPerEntry) {
+      return {max(EstimateTerms(row), int64_t{width}), {0, width}};
     }
     return SummarizeStrided<true, 8>(row, Lane(), kWarpSize);
   }
 
   ProductPattern pattern_;
-  int32_t width_;            // The result's number of columns.
-  float mean_b_row_;         // The mean number of entries in a row of B.
   int log_lanes_;            // Each row has 2^log_lanes_ lanes.
   bool expects_short_rows_;  // Whether the average row is well within the limit of a short one.
 };

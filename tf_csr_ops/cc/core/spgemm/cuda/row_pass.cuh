@@ -113,8 +113,8 @@ __global__ void __launch_bounds__(kMaxWarpsPerBlock* kWarpSize, 1)
 }
 
 template <typename Pass>
-void RunPass(const Device& device, const Pass& pass, const RowBins& bins) {
-  const BlockLayout layout(device, Pass::kSumBytes);
+void RunPass(const Device& device, const Pass& pass, const RowBins& bins,
+             const BlockLayout& layout) {
   Launch(device, RowsKernel<Pass>,
          {std::min<int64_t>(bins.rows, device.multiprocessors()), layout.warps * kWarpSize,
           layout.warps * layout.bytes_per_warp},

@@ -14,6 +14,8 @@
 //   SymbolicPass::RunShort (symbolic.cu) calls ShortRows::Symbolic for the size of each row.
 //   NumericPass::RunShort (numeric.cu) calls ShortRows::Numeric for its columns and values.
 //
+// one_pass/sorted_rows.cuh takes the same steps, for a product that has only such rows.
+//
 // How it works. The algorithm is known as expand, sort, compress. Each step has a file in
 // short_rows/. This example has 2 lanes, and 4 terms for each in place of 8. It writes an entry or
 // a term as column:value.
@@ -42,8 +44,7 @@
 //    with neighbouring lanes writing neighbouring entries.
 //
 // The symbolic phase needs only the number of distinct columns, so it reads no values. It expands
-// the columns. A small group then sorts them and counts the runs, and a large one inserts them into
-// a hash table and counts those that were new.
+// the columns, inserts them into a hash table, and counts those that were new.
 //
 // Why this way. Sorting both merges the terms and puts the row in order, at a cost that does not
 // depend on the span. Terms of one column stay in the order of their numbers, and are added in a
@@ -94,29 +95,19 @@ class ShortRows {
 
   // Returns the number of entries in the group's row.
   __device__ int Symbolic(const ProductPattern& pattern) const {
-    // The sort's cost for each column grows with the group. A hash table's does not, but it pays
-    // for clearing and for atomics even in the smallest group.
-    constexpr int kMaxSortingLanes = 4;
     PerLane<int32_t> cols;
     Expansion(group_, factors_, shared_).Columns(pattern, cols);
-    int count;
-    if (group_.lanes() <= kMaxSortingLanes) {
-      BitonicSort<int32_t, kTermsPerLane>::InGroups(cols, group_.lanes());
-      count = __popc(FindRunEnds(group_, cols));
-    } else {
-      count = InsertIntoTable(cols);
-    }
-    return group_.Total(count);
+    return group_.Total(InsertIntoTable(cols));
   }
 
-  // Writes the group's row to `entries` of the result, which has `width` columns.
+  // Writes the group's row to `entries` of the result.
   template <typename T, typename Semiring>
   __device__ void Numeric(const ProductView<T, Semiring>& view, const ResultView<T>& result,
-                          int32_t width, EntryRange entries) const {
+                          EntryRange entries) const {
     PerLane<int32_t> cols;
     PerLane<Sum<T>> values;
     Expansion(group_, factors_, shared_).Terms(view, cols, values);
-    SortByColumn(group_, width, shared_, cols, values);
+    SortByColumn(group_, view.cols(), shared_, cols, values);
     const unsigned run_ends = FindRunEnds(group_, cols);
     TF_CSR_ASSERT(group_.Total(__popc(run_ends)) == entries.size());
     ReduceRuns<Semiring>(group_, run_ends, values);

@@ -4,7 +4,8 @@
 // entry of a scaled row is one term. The rows of all members of a batch are formed together, and
 // scratch memory grows with the rows, never with the terms.
 //
-// The steps, in order:
+// A large product whose operands have only short rows takes a path of its own, in one_pass.cuh. For
+// any other, these are the steps:
 //
 //   1. Validate the operands; sort or transpose them if needed.      ../prepare.h
 //   2. Symbolic phase: find the size of each row.                    symbolic.cu
@@ -39,6 +40,7 @@
 #include "tf_csr_ops/cc/core/select/cuda/select.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/cusparse_backend.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/numeric.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/one_pass.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/row_tally.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/symbolic.cuh"
 #include "tf_csr_ops/cc/core/spgemm/prepare.h"
@@ -90,17 +92,22 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
   }
   const Validation validation(device, {a, b});
 
-  // Operands are nearly always valid and canonical, so the symbolic phase starts before the host
+  // Operands are nearly always valid and canonical, so the work starts before the host
   // knows that. If they prove not to be, or are to be transposed, it runs on prepared operands.
   Product product{validation.provisional(0), validation.provisional(1)};
   SymbolicResult symbolic{SymbolicOutcome::kOperandsUnfit};
+  const auto form_in_one_pass = [&](const Findings* pending) {
+    return !uses_cusparse && FormInOnePass(device, product, pending, options.semiring, result);
+  };
   if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
+    if (form_in_one_pass(validation.findings())) return;
     symbolic = RunSymbolicPhase(device, product, {validation.findings(), kMaxTermsOnTrust},
                                 result.row_pointers);
   }
   if (symbolic.outcome == SymbolicOutcome::kOperandsUnfit) {
     const auto operands = validation.Finish();
     product = PrepareProduct(device, operands[0], operands[1], options);
+    if (form_in_one_pass(nullptr)) return;
     symbolic = RunSymbolicPhase(device, product, {nullptr, kMaxTermsOnTrust}, result.row_pointers);
   }
   if (symbolic.outcome == SymbolicOutcome::kTooManyTerms) {

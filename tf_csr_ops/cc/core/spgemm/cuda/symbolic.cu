@@ -3,6 +3,8 @@
 #include <climits>
 #include <cstddef>
 
+#include "tf_csr_ops/cc/core/device/cuda/mailbox.cuh"
+#include "tf_csr_ops/cc/core/format/cuda/validate.h"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/bitmap_accumulator.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/hash_accumulator.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/grid_scan.cuh"
@@ -13,18 +15,18 @@
 namespace tf_csr_ops::cuda {
 namespace {
 
-// All that the host needs to know, together so that one copy fetches it.
+// All that the host needs to know, together so that one message brings it.
 struct Report {
   int64_t nnz;
   int32_t hubs;
   SymbolicOutcome outcome;
+  bool has_long_rows;  // If not, no row needs to be planned again.
 };
 
 // What the three kernels share, in global memory. It starts as zeros.
 struct alignas(16) Progress {
   Report report;
   BinCounters symbolic_bins, numeric_bins;
-  bool has_long_rows;  // If not, no row needs to be planned again.
   HubSearch hub_search;
   GridScan::State scan;
 };
@@ -35,8 +37,7 @@ __global__ void __launch_bounds__(kBlockSize)
     RowAnalysisKernel(const __grid_constant__ RowAnalysis analysis, const Findings* pending,
                       const BlockLayout layout, const RowBins bins, int64_t* row_pointers,
                       Progress* progress) {
-  const bool unfit = pending && (pending[0].faults || pending[0].disorder || pending[1].faults ||
-                                 pending[1].disorder);
+  const bool unfit = AreUnfit(pending);
   if (GridThread() == 0) {
     if (unfit) progress->report.outcome = SymbolicOutcome::kOperandsUnfit;
     row_pointers[0] = 0;
@@ -51,7 +52,7 @@ __global__ void __launch_bounds__(kBlockSize)
     bin = bins.bins_for_work[row] = BinForWork(summary.terms, factors.a.size());
     if (bin == kNoBin) row_pointers[row + 1] = 0;
     if (IsLong(bin)) {
-      progress->has_long_rows = true;
+      progress->report.has_long_rows = true;
       RowProfile profile{summary.span, static_cast<int32_t>(min(summary.terms, int64_t{INT_MAX})),
                          AccumulatorKind::kCopy};
       if (factors.a.size() == 1) {
@@ -115,21 +116,29 @@ __device__ int NumericBin(const BlockLayout& layout, const RowBins& bins, int64_
 // Turns the sizes of the rows into row pointers, and lists the long rows for the numeric phase.
 __global__ void __launch_bounds__(kBlockSize)
     ScanAndBinKernel(const BlockLayout layout, const RowBins bins, int64_t* counts,
-                     Progress* progress) {
-  if (progress->report.outcome != SymbolicOutcome::kDone) return;
+                     Progress* progress, Mailbox::Address host) {
+  if (progress->report.outcome != SymbolicOutcome::kDone) {
+    if (GridThread() == 0) host.Post(progress->report);
+    return;
+  }
   if (const int64_t bin = GridThread(); bin < kFirstTeamBin) {
     // Both phases use the same arrays, so the short rows stay as they were listed.
     bins.counters->listed[bin] = progress->symbolic_bins.listed[bin];
   }
   GridScan scan(&progress->scan, counts, bins.rows);
-  if (progress->has_long_rows) {
+  if (progress->report.has_long_rows) {
     for (int64_t first = scan.begin(); first < scan.end(); first += kBlockSize) {
       const int64_t row = first + threadIdx.x;
       const int bin = NumericBin(layout, bins, row, row < scan.end() ? counts[row] : 0);
       bins.Append(IsLong(bin) ? bin : kNoBin, row);
     }
   }
-  scan.Finish(&progress->report.nnz);
+  // The host can allocate the result while the row pointers are being written.
+  scan.Finish([&](int64_t nnz) {
+    Report report = progress->report;
+    report.nnz = nnz;
+    host.Post(report);
+  });
 }
 
 // Lists the rows [begin, end), short and long, for the numeric phase.
@@ -167,15 +176,19 @@ SymbolicResult RunSymbolicPhase(const Device& device, const Product& product,
 
   device.Zero(progress, sizeof(Progress));
   const RowAnalysis analysis(device, product);
-  Launch(device, RowAnalysisKernel, analysis.grid(), analysis, options.pending,
-         BlockLayout(device, SymbolicPass::kSumBytes), symbolic_bins, row_pointers, progress);
-  RunPass(device, SymbolicPass{pattern, counts, progress, options}, symbolic_bins);
+  const BlockLayout layout(device, SymbolicPass::kSumBytes);
+  Launch(device, RowAnalysisKernel, analysis.grid(), analysis, options.pending, layout,
+         symbolic_bins, row_pointers, progress);
+  RunPass(device, SymbolicPass{pattern, counts, progress, options}, symbolic_bins, layout);
+  Mailbox mailbox(device);
   Launch(device, ScanAndBinKernel, GridScan::GridFor(rows),
-         BlockLayout(device, SizeOfSum(product.a.dtype)), numeric_bins, counts, progress);
+         BlockLayout(device, SizeOfSum(product.a.dtype)), numeric_bins, counts, progress,
+         mailbox.address());
 
-  const Report report = ReadOnHost(device, &progress->report);
+  const auto report = mailbox.Receive<Report>();
   if (report.outcome != SymbolicOutcome::kDone) return {report.outcome};
-  SymbolicResult symbolic{report.outcome, report.nnz, numeric_bins, std::nullopt, storage};
+  SymbolicResult symbolic{report.outcome,       report.nnz,   numeric_bins,
+                          report.has_long_rows, std::nullopt, storage};
   if (report.hubs > 0) {
     symbolic.hubs.emplace(device, product, progress->hub_search.hubs, report.hubs, row_pointers);
     symbolic.nnz += symbolic.hubs->nnz();

@@ -24,6 +24,7 @@ struct SymbolicResult {
   SymbolicOutcome outcome;  // The other members are set only if this is kDone.
   int64_t nnz;
   RowBins bins;                 // The rows, as planned for the numeric phase.
+  bool has_long_rows;           // If not, the numeric phase needs less shared memory.
   std::optional<HubRows> hubs;  // Set if there are any. They are in no bin.
   Array<std::byte> storage;     // Owns the memory that `bins` and `hubs` point to.
 };

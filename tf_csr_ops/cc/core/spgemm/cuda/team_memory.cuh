@@ -74,7 +74,7 @@ struct BlockLayout {
     // Set aside for the kernel's __shared__ variables.
     constexpr int kStaticBytes = 1 << 10;
     // More would let smaller teams hold a row, but would be taken from the L1 cache, which serves
-    // the rows of B.
+    // the rows of B. On an H100, 7 KiB saved large power-law graphs 4%, and cost others up to 20%.
     constexpr int kMaxBytesPerWarp = 6 << 10;
     // Less would allow more warps on a small GPU, but leave each too little beside its directory.
     constexpr int kMinBytesPerWarp = 3 << 10;
@@ -83,6 +83,13 @@ struct BlockLayout {
     while (warps * needed > available) warps /= 2;
     bytes_per_warp = std::min(available / warps, kMaxBytesPerWarp) / 16 * 16;
     TF_CSR_ASSERT(bytes_per_warp >= needed);
+  }
+
+  // For a product without long rows. What the short ones do not need is left to the L1 cache.
+  BlockLayout ForShortRows() const {
+    BlockLayout layout = *this;
+    layout.bytes_per_warp = RoundUp(ShortRows::SharedBytesPerWarp(sum_bytes), 16);
+    return layout;
   }
 
   __device__ TeamMemory MemoryOf(int team_warps) const {

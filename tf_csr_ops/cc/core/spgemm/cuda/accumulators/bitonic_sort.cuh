@@ -2,6 +2,9 @@
 // and through shared memory only between warps.
 #pragma once
 
+#include <climits>
+#include <cstdint>
+
 #include "tf_csr_ops/cc/core/device/cuda/team.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -20,6 +23,11 @@ class BitonicSort {
   // Sorts each group of `lanes` lanes on its own.
   __device__ static void InGroups(Keys& keys, int lanes) { Sort(keys, lanes, Shuffle); }
 
+  // Sorts across a warp without loops, which is faster but takes more code.
+  __device__ static void InWarp(Keys& keys) {
+    Sort</*kUnroll=*/kWarpSize>(keys, kWarpSize, Shuffle);
+  }
+
   // Sorts across a whole team. `shared` must have room for all of its keys.
   __device__ static void InTeam(Keys& keys, const Team& team, Key* shared) {
     Sort(keys, team.size(), [&](const Keys& mine, int flip, Keys& theirs) {
@@ -37,17 +45,17 @@ class BitonicSort {
   // Merges sorted runs into runs of twice the length, first within each thread and then across
   // threads. A merge starts by comparing mirrored positions, so that no run has to be descending.
   // exchange(mine, flip, theirs) fetches the keys of the thread whose number is this one's ^ flip.
-  template <typename Exchange>
+  template <int kUnroll = 1, typename Exchange>
   __device__ static void Sort(Keys& keys, int threads, Exchange exchange) {
 #pragma unroll
     for (int run = 2; run <= kKeys; run *= 2) {
       OrderInThread(keys, run - 1);
       FinishInThread(keys, run / 4);
     }
-#pragma unroll 1
+#pragma unroll kUnroll
     for (int half = 1; half < threads; half *= 2) {
       OrderAcrossThreads<true>(keys, half, exchange);
-#pragma unroll 1
+#pragma unroll kUnroll
       for (int distance = half / 2; distance > 0; distance /= 2) {
         OrderAcrossThreads<false>(keys, distance, exchange);
       }
@@ -92,5 +100,25 @@ class BitonicSort {
     }
   }
 };
+
+// Sorts `count` columns in shared memory, where there must be room for kKeys for each thread.
+template <int kKeys, bool kOnOneWarp = false>
+__device__ void SortColumns(const Team& team, int32_t* cols, int count) {
+  struct alignas(16) Run {
+    int32_t keys[kKeys];
+  } run = reinterpret_cast<Run*>(cols)[team.rank()];
+#pragma unroll
+  for (int i = 0; i < kKeys; ++i) {
+    if (team.rank() * kKeys + i >= count) run.keys[i] = INT_MAX;
+  }
+  team.Sync();
+  if constexpr (kOnOneWarp) {
+    BitonicSort<int32_t, kKeys>::InWarp(run.keys);
+  } else {
+    BitonicSort<int32_t, kKeys>::InTeam(run.keys, team, cols);
+  }
+  reinterpret_cast<Run*>(cols)[team.rank()] = run;
+  team.Sync();
+}
 
 }  // namespace tf_csr_ops::cuda

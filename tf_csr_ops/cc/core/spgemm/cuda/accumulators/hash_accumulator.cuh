@@ -5,7 +5,6 @@
 // sum as it writes the row.
 #pragma once
 
-#include <climits>
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/base/invariant.h"
@@ -54,9 +53,9 @@ class HashAccumulator {
       const int count = table.List(team, cols);
       TF_CSR_ASSERT(count <= entries && entries <= kMaxSortKeysPerThread * team.size());
       if (count <= kMaxSortKeysPerThread / 2 * team.size()) {
-        Sort<kMaxSortKeysPerThread / 2>(team, cols, count);
+        SortColumns<kMaxSortKeysPerThread / 2>(team, cols, count);
       } else {
-        Sort<kMaxSortKeysPerThread>(team, cols, count);
+        SortColumns<kMaxSortKeysPerThread>(team, cols, count);
       }
 #pragma unroll 1
       for (unsigned i = team.rank(); i < count; i += team.size()) {
@@ -79,22 +78,6 @@ class HashAccumulator {
     TF_CSR_ASSERT(entries < table.slots());  // A search in a full table would never end.
     task.team.Fill(keys, table.slots(), kNoColumn);
     return table;
-  }
-
-  // Sorts `count` columns in shared memory, with kKeys for each thread.
-  template <int kKeys>
-  __device__ static void Sort(const Team& team, int32_t* cols, int count) {
-    struct alignas(16) Run {
-      int32_t keys[kKeys];
-    } run = reinterpret_cast<Run*>(cols)[team.rank()];
-#pragma unroll
-    for (int i = 0; i < kKeys; ++i) {
-      if (team.rank() * kKeys + i >= count) run.keys[i] = INT_MAX;
-    }
-    team.Sync();
-    BitonicSort<int32_t, kKeys>::InTeam(run.keys, team, cols);
-    reinterpret_cast<Run*>(cols)[team.rank()] = run;
-    team.Sync();
   }
 
   // Calls visit(window, max_entries) on windows that cover the span and each fit the table. If the

@@ -21,6 +21,7 @@
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/base/scalar.h"
 #include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
+#include "tf_csr_ops/cc/core/spgemm/cuda/accumulators/column_table.cuh"
 #include "tf_csr_ops/cc/core/spgemm/cuda/short_rows/group.cuh"
 #include "tf_csr_ops/cc/core/spgemm/product.h"
 
@@ -36,15 +37,19 @@ class Expansion {
   __device__ Expansion(Group group, RowFactors factors, std::byte* shared)
       : group_(group), factors_(factors), shared_(shared) {}
 
-  // Loads only the columns of this lane's terms.
+  // Loads only the columns of this lane's terms. The registers that are left over get kNoColumn.
   __device__ void Columns(const ProductPattern& pattern, PerLane<int32_t>& cols) const {
-    Expand(pattern, cols, [](int, int64_t) {}, [](int, int, int64_t, bool) {});
+    const auto drop_padding = [&](int i, int, int64_t, bool is_padding) {
+      if (is_padding) cols[i] = kNoColumn;
+    };
+    Expand</*kMayBeEmpty=*/false>(pattern, cols, [](int, int64_t) {}, drop_padding);
   }
 
-  // Loads their columns and their values.
-  template <typename T, typename Semiring>
-  __device__ void Terms(const ProductView<T, Semiring>& view, PerLane<int32_t>& cols,
-                        PerLane<Sum<T>>& values) const {
+  // Loads their columns and their values, and returns the number of the group's terms. That may be
+  // 0 only with kMayBeEmpty. The registers then hold nothing but padding, and B must have entries.
+  template <bool kMayBeEmpty = false, typename T, typename Semiring>
+  __device__ int Terms(const ProductView<T, Semiring>& view, PerLane<int32_t>& cols,
+                       PerLane<Sum<T>>& values) const {
     using S = Sum<T>;
     S* scales = reinterpret_cast<S*>(offsets() + kMaxScaledRows);
     const auto store_scale = [&](int scaled_row, int64_t a_entry) {
@@ -56,7 +61,7 @@ class Expansion {
       const S term = Semiring::Combine(scale, b_value);
       values[i] = is_padding ? Semiring::template Identity<S>() : term;
     };
-    Expand(view, cols, store_scale, load_value);
+    return Expand<kMayBeEmpty>(view, cols, store_scale, load_value);
   }
 
  private:
@@ -122,19 +127,21 @@ class Expansion {
 
   // Sets `cols`, and calls load_value(i, scaled_row, b_entry, is_padding) for each register i. A
   // register past the last term reads that term again, so that no load needs a branch.
-  template <typename StoreScale, typename LoadValue>
-  __device__ void Expand(const ProductPattern& pattern, PerLane<int32_t>& cols,
-                         StoreScale store_scale, LoadValue load_value) const {
+  template <bool kMayBeEmpty, typename StoreScale, typename LoadValue>
+  __device__ int Expand(const ProductPattern& pattern, PerLane<int32_t>& cols,
+                        StoreScale store_scale, LoadValue load_value) const {
     // The directory takes fewer instructions if no lane has a second entry of A.
     const bool one_each = __all_sync(kAllLanes, factors_.a.size() <= group_.lanes());
     const int terms = one_each ? WriteDirectory<1>(pattern, store_scale)
                                : WriteDirectory<kAEntriesPerLane>(pattern, store_scale);
-    TF_CSR_ASSERT(0 < terms && terms <= kTermsPerLane * group_.lanes());
+    TF_CSR_ASSERT((kMayBeEmpty || 0 < terms) && terms <= kTermsPerLane * group_.lanes());
     const int last_term = terms - 1;
+    const bool is_empty = kMayBeEmpty && terms == 0;
 
     const unsigned own_lanes = group_.lane_bits();
     const FirstTerms firsts = *first_terms();
-    int last_started = IndexOf(-1);  // The last scaled row that starts in an earlier register.
+    // The last scaled row that starts in an earlier register.
+    int last_started = IndexOf(is_empty ? 0 : -1);
 #pragma unroll
     for (int i = 0; i < kTermsPerLane; ++i) {
       const unsigned starting = firsts.lanes[i] & own_lanes;
@@ -142,11 +149,13 @@ class Expansion {
           last_started + __popc(starting & LanesThrough()) * group_.groups_in_warp();
       last_started += __popc(starting) * group_.groups_in_warp();
       const int term = i * group_.lanes() + group_.rank();
-      const int64_t b_entry = offsets()[scaled_row] + static_cast<unsigned>(min(term, last_term));
+      const int64_t b_entry =
+          is_empty ? 0 : offsets()[scaled_row] + static_cast<unsigned>(min(term, last_term));
       cols[i] = __ldg(pattern.b_cols + b_entry);
       load_value(i, scaled_row, b_entry, term > last_term);
     }
     __syncwarp();
+    return terms;
   }
 
   Group group_;

@@ -24,25 +24,45 @@ constexpr int SharedBytesToWrite(int sum_bytes) {
   return Skewed(kTermsPerWarp) * (sizeof(int32_t) + sum_bytes);
 }
 
+// The entries of a warp's rows in shared memory, one row after another.
+template <typename S>
+class PackedEntries {
+ public:
+  __device__ explicit PackedEntries(std::byte* shared)
+      : sums_(reinterpret_cast<S*>(shared)),
+        cols_(reinterpret_cast<int32_t*>(sums_ + Skewed(kTermsPerWarp))) {}
+
+  // Each lane stores the columns and sums that `run_ends` marks, from `place` on.
+  __device__ void Store(int place, unsigned run_ends, const PerLane<int32_t>& cols,
+                        const PerLane<S>& sums) const {
+#pragma unroll
+    for (int i = 0; i < kTermsPerLane; ++i) {
+      if (run_ends >> i & 1) {
+        cols_[Skewed(place)] = cols[i];
+        sums_[Skewed(place)] = sums[i];
+        ++place;
+      }
+    }
+    __syncwarp();
+  }
+
+  __device__ int32_t col(int place) const { return cols_[Skewed(place)]; }
+  __device__ S sum(int place) const { return sums_[Skewed(place)]; }
+
+ private:
+  S* sums_;
+  int32_t* cols_;
+};
+
 // Writes the columns and sums that `run_ends` marks. The group's row starts at `first_entry` of the
 // result. No row may be empty, because rows are told apart by the places where they start.
 template <typename T>
 __device__ void WriteRunEnds(Group group, std::byte* shared, unsigned run_ends,
                              const PerLane<int32_t>& cols, const PerLane<Sum<T>>& sums,
                              const ResultView<T>& result, int64_t first_entry) {
-  auto* packed_sums = reinterpret_cast<Sum<T>*>(shared);
-  auto* packed_cols = reinterpret_cast<int32_t*>(packed_sums + Skewed(kTermsPerWarp));
   const int through = WarpScan(__popc(run_ends)), before = through - __popc(run_ends);
-  int place = before;
-#pragma unroll
-  for (int i = 0; i < kTermsPerLane; ++i) {
-    if (run_ends >> i & 1) {
-      packed_cols[Skewed(place)] = cols[i];
-      packed_sums[Skewed(place)] = sums[i];
-      ++place;
-    }
-  }
-  __syncwarp();
+  const PackedEntries<Sum<T>> packed(shared);
+  packed.Store(before, run_ends, cols, sums);
 
   // The rows need not be neighbours in the result. Each lane copies one packed entry at a time. It
   // counts the rows that start at or before that entry to find the entry's group, and gets the
@@ -56,11 +76,11 @@ __device__ void WriteRunEnds(Group group, std::byte* shared, unsigned run_ends,
     const unsigned starting = WarpOr(LaneBit(row_start - done));
     const int row = last_row + __popc(starting & LanesThrough());
     last_row += __popc(starting);
-    place = done + Lane();
+    const int place = done + Lane();
     const int64_t entry = ShuffleFrom(place_to_entry, row << group.log_lanes()) + place;
     if (place < total) {
-      result.cols[entry] = packed_cols[Skewed(place)];
-      result.values[entry] = T(packed_sums[Skewed(place)]);
+      result.cols[entry] = packed.col(place);
+      result.values[entry] = T(packed.sum(place));
     }
   }
   __syncwarp();
