@@ -7,6 +7,7 @@ CORE_SRCS = [
     "tf_csr_ops/cc/core/api/signature.cc",
     "tf_csr_ops/cc/core/attention/cpu/attention.cc",
     "tf_csr_ops/cc/core/base/shape.cc",
+    "tf_csr_ops/cc/core/device/cpu/crew.cc",
     "tf_csr_ops/cc/core/device/cpu/device.cc",
     "tf_csr_ops/cc/core/device/cpu/memory_limit.cc",
     "tf_csr_ops/cc/core/format/cpu/format.cc",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <climits>
 #include <cstdlib>
 #include <functional>
@@ -31,6 +32,46 @@ void TasksFinishWhileThePoolIsBusy() {
   EXPECT(sum == 4950 && postponed.size() == 3);
   for (const auto& closure : postponed) closure();
   EXPECT(sum == 4950);
+}
+
+// No thread is asked for twice while it is on its way, and a late one may outlive the op.
+void HelpersAreCalledOnceAndMayComeLate() {
+  std::vector<std::function<void()>> postponed;
+  {
+    const cpu::Device device(nullptr, 3, [&](auto closure) { postponed.push_back(closure); });
+    device.ExpectWork(1);
+    EXPECT(postponed.empty());
+    for (int step = 0; step < 5; ++step) device.RunTasks(10, [](int64_t, int) {});
+  }
+  EXPECT(postponed.size() == 2);
+  for (const auto& closure : postponed) closure();
+}
+
+// Steps of all sizes follow each other, some after the helpers have left, and some fail.
+void EachTaskOfEachStepRunsOnceOnAWorkerOfItsOwn() {
+  constexpr int kThreads = 7;
+  const cpu::Device device(nullptr, kThreads, OnNewThread);
+  for (int step = 0; step < 2000; ++step) {
+    if (step % 100 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const int count = step % 23;
+    const bool fails = step % 7 == 0 && count > 0;
+    std::vector<int> runs(count);
+    std::vector<std::atomic<bool>> is_busy(std::min(count, kThreads));
+    try {
+      device.RunTasks(count, [&](int64_t task, int worker) {
+        EXPECT(!is_busy.at(worker).exchange(true));
+        if (step % 5 == 0) std::this_thread::yield();
+        device.RunTasks(2, [&](int64_t inner, int) {
+          if (inner == 1) ++runs[task];
+        });
+        is_busy[worker] = false;
+        if (fails && task == count / 2) Reject("a task failed");
+      });
+      EXPECT(!fails && runs == std::vector<int>(count, 1));
+    } catch (const Error&) {
+      EXPECT(fails);
+    }
+  }
 }
 
 void PrefixSumMatchesTheSerialOne() {
@@ -236,6 +277,8 @@ void EvenlySpacedColumnsDoNotCrowdAHashTable() {
 
 int main() {
   tf_csr_ops::TasksFinishWhileThePoolIsBusy();
+  tf_csr_ops::HelpersAreCalledOnceAndMayComeLate();
+  tf_csr_ops::EachTaskOfEachStepRunsOnceOnAWorkerOfItsOwn();
   tf_csr_ops::PrefixSumMatchesTheSerialOne();
   tf_csr_ops::AResultLargerThanItsEstimateIsFormedAgain();
   tf_csr_ops::AProductFinishesWhileThePoolIsBusy();

@@ -3,16 +3,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <atomic>
-#include <condition_variable>
 #include <cstring>
-#include <exception>
 #include <memory>
-#include <mutex>
 #include <numeric>
 #include <vector>
-
-#include "tf_csr_ops/cc/core/device/cpu/spin.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
@@ -20,54 +14,15 @@ namespace {
 // More tasks even out wrong estimates of work and threads that start late. Fewer tasks take less
 // bookkeeping.
 constexpr int64_t kTasksPerThread = 16;
+// A thread that an earlier step has woken is worth a task of this much work. Smaller ones would
+// take no longer than handing them over. On sixteen Xeon cores, tasks of this size instead of
+// kMinTaskWork saved up to 15% of a sparse product of a few milliseconds.
+constexpr int64_t kMinWorkWhenAwake = kMinTaskWork / 4;
 // A cancellation is noticed between tasks, so none should take more than about a tenth of a second.
 constexpr int64_t kMaxTaskWork = 1 << 26;
 // Callers keep a few words for each task, so their number needs a bound. With this one, tasks
 // exceed kMaxTaskWork only in an op that takes hours.
 constexpr int64_t kMaxTasks = 1 << 16;
-
-// The tasks of one RunTasks. The pool's threads share its ownership, because one of them may start
-// only after the caller has returned.
-class TaskQueue {
- public:
-  TaskQueue(const Device& device, int64_t count, const std::function<void(int64_t, int)>& run)
-      : device_(device), count_(count), run_(run), unfinished_(count) {}
-
-  void Work(int worker) {
-    int64_t finished = 0;
-    for (int64_t task; (task = next_++) < count_; ++finished) {
-      try {
-        if (failed_) continue;
-        device_.ThrowIfCancelled();
-        run_(task, worker);
-      } catch (...) {
-        if (!failed_.exchange(true)) error_ = std::current_exception();
-      }
-    }
-    if (finished == 0 || (unfinished_ -= finished) > 0) return;
-    const std::lock_guard lock(mutex_);
-    all_finished_.notify_one();
-  }
-
-  void Wait() {
-    if (const auto is_finished = [&] { return unfinished_ == 0; }; !SpinUntil(is_finished)) {
-      std::unique_lock lock(mutex_);
-      all_finished_.wait(lock, is_finished);
-    }
-    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
-  }
-
- private:
-  const Device& device_;  // Like `run_`, it is used only while the caller waits.
-  const int64_t count_;
-  const std::function<void(int64_t, int)>& run_;
-  std::atomic<int64_t> next_{0};
-  std::atomic<bool> failed_{false};
-  std::exception_ptr error_;
-  std::mutex mutex_;
-  std::condition_variable all_finished_;
-  std::atomic<int64_t> unfinished_;
-};
 
 }  // namespace
 
@@ -81,28 +36,27 @@ int WidestVectorBytes() {
   return 16;
 }
 
+Device::Device(Allocator allocator, int threads, Scheduler scheduler, int vector_bytes,
+               CancellationCheck is_cancelled)
+    : allocator_(std::move(allocator)),
+      threads_(threads),
+      crew_(std::make_shared<Crew>(threads, std::move(scheduler))),
+      vector_bytes_(vector_bytes),
+      is_cancelled_(std::move(is_cancelled)) {}
+
 void Device::RunTasks(int64_t count, const std::function<void(int64_t, int)>& run) const {
-  if (count == 1) {
+  const auto run_unless_cancelled = [&](int64_t task, int worker) {
     ThrowIfCancelled();
-    return run(0, 0);
-  }
-  const auto queue = std::make_shared<TaskQueue>(*this, count, run);
-  try {
-    for (int worker = 1; worker < std::min<int64_t>(threads_, count); ++worker) {
-      scheduler_([queue, worker] { queue->Work(worker); });
-    }
-  } catch (const std::exception&) {
-    // The pool could not take another closure. Workers that have started still use `run`, so we
-    // must wait for them, and the tasks can finish without more.
-  }
-  queue->Work(0);
-  queue->Wait();
+    run(task, worker);
+  };
+  count == 1 ? run_unless_cancelled(0, 0) : crew_->Run(count, run_unless_cancelled);
 }
 
 int64_t Device::TaskCount(int64_t work) const {
   const int64_t for_balance =
       threads_ == 1 ? 1 : std::clamp<int64_t>(work / kMinTaskWork, 1, threads_ * kTasksPerThread);
-  return std::max(for_balance, std::min(work / kMaxTaskWork, kMaxTasks));
+  const int64_t for_crew = std::min<int64_t>(work / kMinWorkWhenAwake, crew_->workers());
+  return std::max({for_balance, for_crew, std::min(work / kMaxTaskWork, kMaxTasks)});
 }
 
 void Device::Copy(void* to, const void* from, size_t bytes) const {
@@ -123,8 +77,8 @@ void Device::Zero(void* block, size_t bytes) const {
 }
 
 void ForEachRange(const Device& device, int64_t count,
-                  const std::function<void(int64_t, int64_t)>& visit) {
-  const int64_t parts = device.TaskCount(count);
+                  const std::function<void(int64_t, int64_t)>& visit, int64_t work_each) {
+  const int64_t parts = device.TaskCount(count * work_each);
   device.RunTasks(parts, [&](int64_t part, int) {
     visit(PartStart(count, part, parts), PartStart(count, part + 1, parts));
   });

@@ -5,37 +5,36 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/base/memory.h"
+#include "tf_csr_ops/cc/core/device/cpu/crew.h"
 #include "tf_csr_ops/cc/core/device/device.h"
 
 namespace tf_csr_ops::cpu {
 
-// The least work for a task, in the units of TaskCount. Smaller tasks would take no longer than
-// waking a thread does, and larger ones would leave threads idle on small inputs.
+// The least work to wake a thread for, in the units of TaskCount. Smaller tasks would take no
+// longer than waking a thread does, and larger ones would leave threads idle on small inputs.
 inline constexpr int64_t kMinTaskWork = 1 << 15;
 
 // The size of this processor's vector registers: 16, 32 or 64 bytes.
 int WidestVectorBytes();
 
+// It is meant to last for one op, since it keeps the op's threads at hand (crew.h).
 class Device {
  public:
-  // Runs a closure on another thread, at any later time.
-  using Scheduler = std::function<void(std::function<void()>)>;
+  using Scheduler = Crew::Scheduler;
   // Whether the caller has given up on the result. Any thread may ask, and often.
   using CancellationCheck = std::function<bool()>;
 
   // `threads` includes the calling thread.
   Device(Allocator allocator, int threads, Scheduler scheduler,
-         int vector_bytes = WidestVectorBytes(), CancellationCheck is_cancelled = nullptr)
-      : allocator_(std::move(allocator)),
-        threads_(threads),
-        scheduler_(std::move(scheduler)),
-        vector_bytes_(vector_bytes),
-        is_cancelled_(std::move(is_cancelled)) {}
+         int vector_bytes = WidestVectorBytes(), CancellationCheck is_cancelled = nullptr);
+  Device(const Device&) = delete;
+  ~Device() { crew_->Dismiss(); }
 
   const Allocator& allocator() const { return allocator_; }
   int threads() const { return threads_; }
@@ -51,8 +50,13 @@ class Device {
   // that the caller belongs to, cannot deadlock it.
   void RunTasks(int64_t count, const std::function<void(int64_t task, int worker)>& run) const;
 
-  // How many tasks to cut `work` into, in units of about a nanosecond or two.
+  // How many tasks to cut `work` into, in units of about a nanosecond or two. The answer may
+  // grow during an op, as more of its threads are awake.
   int64_t TaskCount(int64_t work) const;
+
+  // Starts to wake the threads that this much work is worth. An op whose first steps are small can
+  // call it before them, so that the threads are there for its main step.
+  void ExpectWork(int64_t work) const { crew_->Call(TaskCount(work)); }
 
   void Zero(void* block, size_t bytes) const;
   void Copy(void* to, const void* from, size_t bytes) const;
@@ -60,7 +64,7 @@ class Device {
  private:
   Allocator allocator_;
   int threads_;
-  Scheduler scheduler_;
+  std::shared_ptr<Crew> crew_;
   int vector_bytes_;
   CancellationCheck is_cancelled_;
 };
@@ -80,9 +84,11 @@ inline int64_t PartStart(int64_t count, int64_t part, int64_t parts) {
   return count / parts * part + count % parts * part / parts;
 }
 
-// Calls visit(begin, end) on ranges that cover [0, count), for loops of a few operations a step.
+// Calls visit(begin, end) on ranges that cover [0, count), where each step is `work_each` for
+// TaskCount. The default is for loops of a few operations a step.
 void ForEachRange(const Device& device, int64_t count,
-                  const std::function<void(int64_t begin, int64_t end)>& visit);
+                  const std::function<void(int64_t begin, int64_t end)>& visit,
+                  int64_t work_each = 1);
 
 template <typename Visit>
 void ForEach(const Device& device, int64_t count, Visit visit) {

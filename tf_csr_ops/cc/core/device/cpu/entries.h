@@ -27,16 +27,17 @@ inline std::vector<int32_t> CutRows(const int64_t* row_pointers, int32_t rows, i
 
 // Calls visit(tall_row, entry) on each entry. Threads get equal shares, however long the rows are.
 template <typename Visit>
-void ForEachEntry(const Device& device, const Csr& m, Visit visit) {
+void ForEachEntry(const Device& device, const Csr& m, Visit visit, int64_t work_each = 1) {
   const RowGroups rows = RowGroups::Rows(m);
-  ForEachRange(device, m.nnz, [&](int64_t entry, int64_t end) {
+  const auto visit_range = [&](int64_t entry, int64_t end) {
     const Visit local = visit;  // As in ForEach.
     for (int64_t row = rows.GroupOf(entry); entry < end; ++row) {
       for (const int64_t stop = std::min(rows[row].end, end); entry < stop; ++entry) {
         local(static_cast<int32_t>(row), entry);
       }
     }
-  });
+  };
+  ForEachRange(device, m.nnz, visit_range, work_each);
 }
 
 static_assert(OffersDeviceInterface<Device>());
