@@ -97,6 +97,8 @@ def _crowded_rows(rng, dtype):
 
 
 ROW_KINDS = {
+    "one_column": _ladder(1, 1, 20_000),
+    "three_columns": _ladder(3, 1, 5000),
     "very_narrow": _ladder(12, 3, 20_000),
     "narrow": _ladder(700, 3, 20_000),
     "medium": _ladder(9000, 10, 6000),

@@ -11,7 +11,7 @@ from matrices import (
     storage_dtype,
     to_matrix,
 )
-from oracle import FLAG_PAIRS, assert_is_product, random_operands
+from oracle import FLAG_PAIRS, assert_is_product, random_batch, random_operands
 
 import tf_csr_ops as csr
 
@@ -58,6 +58,16 @@ def test_operands_of_other_sparse_types(rng):
         assert_is_product(from_matrix(product), batch, batch)
     assert csr.matmul(wide, batch.tall).dtype == tf.float64
     assert csr.matmul(m, [wide, wide]).shape == (2, 4, 4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_result_that_is_too_large_for_the_cache(rng, dtype):
+    """The CPU writes it in whole cache lines, within which its rows start anywhere."""
+    a = random_batch(rng, (700, 50), rng.integers(3, size=700), dtype)
+    b = random_batch(rng, (50, 100_000), 7000, dtype)
+    product = to_matrix(a) @ to_matrix(b)
+    assert product.nnz > 2**22
+    assert_is_product(from_matrix(product), a, b)
 
 
 def test_cancelled_and_stored_zeros_stay():

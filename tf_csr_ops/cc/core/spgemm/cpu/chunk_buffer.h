@@ -27,6 +27,7 @@ class ChunkBuffer {
   explicit ChunkBuffer(const Allocator& allocator) : allocator_(&allocator) {}
 
   int64_t size() const { return size_; }
+  int64_t capacity() const { return capacity_; }
   const int32_t* cols() const { return cols_.get(); }
   const S* sums() const { return sums_.get(); }
 

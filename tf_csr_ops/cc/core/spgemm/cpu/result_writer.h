@@ -16,6 +16,8 @@ class ResultWriter {
   ResultWriter() = default;
   ResultWriter(const Device& device, DType dtype, ResultEntries entries, int64_t capacity);
 
+  int64_t capacity() const { return capacity_; }
+
   // Writes `count` entries at `offset`, or none if they do not all fit. The sums have type Sum<T>,
   // and are rounded to the result's type T.
   void Write(int64_t offset, const int32_t* cols, const void* sums, int64_t count) const;

@@ -1,5 +1,5 @@
 // Chunks are made in two steps, because their best size depends on the total work. The threads
-// first cut the rows into small chunks, which gives that total. Then neighbouring chunks are
+// first cut the rows into small pieces, which gives that total. Then neighbouring pieces are
 // joined.
 #include "tf_csr_ops/cc/core/spgemm/cpu/row_chunks.h"
 
@@ -20,7 +20,11 @@ constexpr int64_t kWorkPerAEntry = 2;
 // More and smaller chunks make a better sample and a more even load, but each costs a turn at a
 // lock. Larger ones no longer stay in the cache until they are copied out.
 constexpr int64_t kWantedChunks = 512;
-constexpr int64_t kMinChunkWork = 1 << 13, kMaxChunkWork = 1 << 15;
+constexpr int64_t kMinChunkWork = 3 << 12, kMaxChunkWork = 5 << 13;
+// A small product has smaller chunks still, so that this many threads can share it. They are no
+// smaller than the *pieces* from which chunks are joined. On sixteen Xeon cores, pieces of twice
+// the size made a product of 64,000 terms 14% slower, and pieces of half the size 13%.
+constexpr int64_t kLeastChunks = 16, kPieceWork = 1 << 12;
 
 // Each window searches every scaled row of its hub, at about the cost of this many terms. A larger
 // value makes fewer windows, and leaves threads idle. A smaller one spends more time searching.
@@ -36,23 +40,25 @@ void Extend(Chunk& chunk, const Chunk& next) {
   chunk.work += next.work;
 }
 
-// Cuts runs of rows into chunks of about kMinChunkWork. A loop over each short row would mostly
+// Cuts runs of rows into pieces of about kPieceWork. A loop over each short row would mostly
 // mispredict its end, so it walks A's entries, and looks for the border of a row only at a cut.
 class Cutter {
  public:
-  Cutter(const int32_t* a_cols, int32_t first_row)
-      : a_cols_(a_cols), open_{first_row, first_row, 0, 0, {}} {}
+  Cutter(const Product& product, int32_t first_row)
+      : a_cols_(product.a.cols.get()),
+        narrow_width_(IsNarrow(product) ? product.b.shape.cols() : 0),
+        open_{first_row, first_row, 0, 0, {}} {}
 
   void Add(const RowRun& run) {
     const int64_t* pointers = run.a_row_pointers;
     for (int32_t row = 0; row < run.rows;) {
       // Walk on until the open chunk is full or the run ends. `seen` is the terms on the way.
-      int64_t entry = pointers[row], room = kMinChunkWork - open_.work;
+      int64_t entry = pointers[row], room = kPieceWork - open_.work;
       for (; entry < pointers[run.rows] && room > 0; ++entry) {
         room -= Terms(run, entry) + kWorkPerAEntry;
       }
       const int64_t seen =
-          kMinChunkWork - open_.work - room - kWorkPerAEntry * (entry - pointers[row]);
+          kPieceWork - open_.work - room - kWorkPerAEntry * (entry - pointers[row]);
       if (room > 0) return Take(run, row, run.rows, seen);
 
       // The chunk filled up in row `last`, of whose terms the walk has seen `head`. If that row
@@ -62,7 +68,7 @@ class Cutter {
       const int64_t head = Terms(run, {pointers[last], entry});
       const int64_t terms = head + Terms(run, {entry, pointers[last + 1]});
       Take(run, row, last, seen - head);
-      if (terms > kMinChunkWork) Close();
+      if (terms > kPieceWork) Close();
       Take(run, last, last + 1, terms);
       row = last + 1;
     }
@@ -76,6 +82,7 @@ class Cutter {
  private:
   // The number of terms that an entry of A gives, which is the size of its row of B.
   int64_t Terms(const RowRun& run, int64_t entry) const {
+    if (narrow_width_ > 0) return narrow_width_;
     const int64_t* b_row = run.b_row_pointers + a_cols_[entry];
     return b_row[1] - b_row[0];
   }
@@ -92,7 +99,7 @@ class Cutter {
     open_.terms += terms;
     open_.work +=
         terms + kWorkPerAEntry * run.Entries(begin, end).size() + kWorkPerRow * (end - begin);
-    if (open_.work >= kMinChunkWork) Close();
+    if (open_.work >= kPieceWork) Close();
   }
 
   void Close() {
@@ -101,7 +108,8 @@ class Cutter {
   }
 
   const int32_t* a_cols_;
-  Chunk open_;  // The chunk that is being filled.
+  int32_t narrow_width_;  // It is 0 unless the product is narrow.
+  Chunk open_;            // The chunk that is being filled.
   std::vector<Chunk> chunks_;
 };
 
@@ -124,7 +132,7 @@ std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product) {
   const std::vector<int32_t> starts = AnalysisParts(device, product, pattern.tall_rows());
   std::vector<std::vector<Chunk>> parts(starts.size() - 1);
   device.RunTasks(parts.size(), [&](int64_t part, int) {
-    Cutter cutter(pattern.a_cols, starts[part]);
+    Cutter cutter(product, starts[part]);
     pattern.ForEachRun(starts[part], starts[part + 1], [&](const RowRun& run) { cutter.Add(run); });
     parts[part] = cutter.Finish();
   });
@@ -132,7 +140,8 @@ std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product) {
   int64_t work = 0;
   for (const auto& part : parts) work += Total(part).work;
   const int64_t limit =
-      kMinChunkWork + std::clamp(work / kWantedChunks, kMinChunkWork / 2, kMaxChunkWork);
+      std::min(work / kLeastChunks,
+               std::clamp(2 * kPieceWork + work / kWantedChunks, kMinChunkWork, kMaxChunkWork));
   std::vector<Chunk> chunks;
   for (const auto& part : parts) {
     for (const Chunk& next : part) {
@@ -147,8 +156,9 @@ std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product) {
   return chunks;
 }
 
-void SplitHubs(const Device& device, const Product& product, std::vector<Chunk>& chunks) {
-  if (device.threads() == 1) return;
+std::vector<Chunk> SplitHubs(const Device& device, const Product& product,
+                             const std::vector<Chunk>& chunks) {
+  if (device.threads() == 1) return chunks;
   const ProductPattern pattern(product);
   const int64_t window_work =
       std::max(Total(chunks).work / (kWindowsPerThread * device.threads()), kMinTaskWork);
@@ -172,7 +182,20 @@ void SplitHubs(const Device& device, const Product& product, std::vector<Chunk>&
                        ColumnRange{border(i), border(i + 1)}});
     }
   }
-  chunks = std::move(split);
+  return split;
+}
+
+int64_t TaskWork(int64_t chunk_work) {
+  // With more, a small product gets more threads. On sixteen Xeon cores, one of 64,000 terms took
+  // 0.22 ms with 1, 0.17 with 4, and 0.19 with 8 and smaller pieces.
+  constexpr int64_t kUnitsPerTerm = 4;
+  return kUnitsPerTerm * std::min(chunk_work, INT64_MAX / kUnitsPerTerm);
+}
+
+int64_t GuessWork(const UncheckedCsr& a, const UncheckedCsr& b) {
+  const int64_t b_row_size = b.nnz / std::max(b.shape.tall_rows(), 1);
+  return std::min<int64_t>(a.nnz, kMaxDimension) *
+         (kWorkPerAEntry + std::min<int64_t>(b_row_size, kMaxDimension));
 }
 
 Chunk Total(const std::vector<Chunk>& chunks) {

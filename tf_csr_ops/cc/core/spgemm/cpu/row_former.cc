@@ -3,7 +3,16 @@
 
 namespace tf_csr_ops::cpu {
 
+void RowCounts::operator+=(const RowCounts& other) {
+  for (const auto way : {&RowCounts::narrow, &RowCounts::copied, &RowCounts::dense,
+                         &RowCounts::dense_by_blocks, &RowCounts::rank, &RowCounts::sorted,
+                         &RowCounts::hash, &RowCounts::short_sorted, &RowCounts::windows}) {
+    this->*way += other.*way;
+  }
+}
+
 void RowCounts::AddTo(RowTally& tally, bool can_use_blocks) const {
+  tally["narrow"] += narrow;
   tally["copy"] += copied;
   tally["sorted with its neighbours"] += short_sorted;
   tally["dense"] += dense;

@@ -9,6 +9,7 @@
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/block_masks.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/dense_accumulator.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/hash_accumulator.h"
+#include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/narrow_accumulator.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/rank_accumulator.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/accumulators/sorting_accumulator.h"
 #include "tf_csr_ops/cc/core/spgemm/cpu/chunk_buffer.h"
@@ -21,10 +22,12 @@ namespace tf_csr_ops::cpu {
 
 // How many rows were formed in each way.
 struct RowCounts {
+  void operator+=(const RowCounts& other);
+
   // A way that the dtype rules out gets no key in the tally.
   void AddTo(RowTally& tally, bool can_use_blocks) const;
 
-  int64_t copied, dense, dense_by_blocks, rank, sorted, hash;
+  int64_t narrow, copied, dense, dense_by_blocks, rank, sorted, hash;
   int64_t short_sorted;  // Sorted together with their neighbours.
   int64_t windows;       // Of hubs. Each is also counted under the way in which it was formed.
 };
@@ -46,8 +49,7 @@ class RowFormer {
     FormRow(b_rows, b_masks_.get(), buffer);
   }
 
-  // Adds the rows that it has formed so far.
-  void AddTo(RowTally& tally) const { counts_.AddTo(tally, !kIsComplex<S>); }
+  const RowCounts& counts() const { return counts_; }
 
  private:
   void FormRun(const RowRun& run, ChunkBuffer<S>& buffer, int64_t* row_ends);
@@ -66,9 +68,11 @@ class RowFormer {
   }
 
   ProductPattern pattern_;
+  bool is_narrow_;
   RowPolicy policy_;
   Array<const uint8_t> b_masks_;  // B's BlockMasks, or null if they would not pay.
   ScaledRowLoader<S> loader_;
+  NarrowAccumulator<S, Semiring> narrow_;
   SortingAccumulator<S, Semiring> sorting_;
   DenseAccumulator<S, Semiring> dense_;
   RankAccumulator<S, Semiring> rank_;
@@ -79,9 +83,11 @@ class RowFormer {
 template <typename S, typename Semiring>
 RowFormer<S, Semiring>::RowFormer(const Device& device, const Product& product, const Chunk& whole)
     : pattern_(product),
+      is_narrow_(IsNarrow(product)),
       policy_(device, product.b, whole, sizeof(S)),
       b_masks_(!kIsComplex<S> && policy_.MasksPay() ? BlockMasks(device, product.b) : nullptr),
       loader_(device.allocator(), product),
+      narrow_(product),
       sorting_(device.allocator(), product.b.shape.cols()),
       dense_(device.allocator(), HasAvx2(device)),
       rank_(device.allocator()),
@@ -105,6 +111,10 @@ void RowFormer<S, Semiring>::Form(const Chunk& chunk, ChunkBuffer<S>& buffer, in
 // Cuts the run into bundles, and forms each. Here `row_ends` is indexed by the run's rows.
 template <typename S, typename Semiring>
 void RowFormer<S, Semiring>::FormRun(const RowRun& run, ChunkBuffer<S>& buffer, int64_t* row_ends) {
+  if (is_narrow_) {
+    counts_.narrow += run.rows;
+    return narrow_.Form(run, buffer, row_ends);
+  }
   constexpr int kBundleSize = ScaledRowLoader<S>::kBundleSize;
   for (int32_t row = 0, end; row < run.rows; row = end) {
     // Halve the rows [row, end) until their entries of A fit in a bundle.

@@ -19,8 +19,10 @@
 //
 //  a. scaled_row_loader.h  Look up the rows of B that the row is made from (scaled_rows.h).
 //  b. row_policy.h         Choose an accumulator by the row's terms and span.
-//  c. accumulators/        Merge the terms into entries, in order of column. The four ways are the
+//  c. accumulators/        Merge the terms into entries, in order of column. The five ways are the
 //                          files named *_accumulator.h, and the other files there are their parts.
+//
+// A product of very few columns skips a and b, since its accumulator reads the operands itself.
 //
 // A selected product takes steps 1 to 3, and then keeps the best of each row (row_selector.h).
 #include "tf_csr_ops/cc/core/spgemm/spgemm.h"
@@ -68,20 +70,22 @@ Product Widen(const Device& device, Product product) {
 template <typename S, typename Semiring>
 std::optional<int64_t> TryOnePass(const Device& device, ChunkedProduct<S, Semiring>& chunks,
                                   DType dtype, const SpgemmResult& result) {
-  const int64_t capacity = chunks.FormSample();
-  if (capacity > kMaxEstimatedEntries) return chunks.CountEntries();
   Array<int32_t> cols;
   Array<std::byte> values;
-  try {
-    CheckRoomFor(device, capacity, SizeOf(dtype));
-    cols = Allocate<int32_t>(device.allocator(), capacity);
-    values = Allocate<std::byte>(device.allocator(), capacity * SizeOf(dtype));
-  } catch (const Error&) {  // The exact size may still fit.
-    cols = nullptr;
-    return chunks.CountEntries();
-  }
-  const int64_t nnz = chunks.Write({device, dtype, {cols.get(), values.get()}, capacity});
-  if (nnz > capacity) return nnz;
+  std::optional<ResultWriter> writer;
+  const int64_t nnz = chunks.EstimateAndWrite([&](int64_t capacity) -> const ResultWriter& {
+    if (capacity > kMaxEstimatedEntries) return writer.emplace();
+    try {
+      CheckRoomFor(device, capacity, SizeOf(dtype));
+      cols = Allocate<int32_t>(device.allocator(), capacity);
+      values = Allocate<std::byte>(device.allocator(), capacity * SizeOf(dtype));
+    } catch (const Error&) {  // The exact size may still fit.
+      cols = nullptr;
+      return writer.emplace();
+    }
+    return writer.emplace(device, dtype, ResultEntries{cols.get(), values.get()}, capacity);
+  });
+  if (nnz > writer->capacity()) return nnz;
   result.adopt_entries(nnz, cols, values);
   return std::nullopt;
 }
@@ -137,6 +141,7 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
             const SpgemmOptions& options, const SpgemmResult& result) {
   const Shape shape = SpgemmShape(a, b, options);
   if (options.algorithm == VendorOf(device)) CheckVendorOperands(options.algorithm, a, b, shape);
+  device.ExpectWork(TaskWork(GuessWork(a, b)));
   const auto operands = Validate(device, {a, b});
   const Product product = PrepareProduct(device, operands[0], operands[1], options);
   VisitDType(a.dtype, [&](auto zero) {
