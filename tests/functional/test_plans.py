@@ -101,7 +101,23 @@ def power_law(rng):
     return Batch.of(m + m.T), Batch.of(m + m.T)
 
 
+def dense_blocks(rng):
+    """Neighbouring rows of B have the same columns, so that runs repeat their places."""
+    blocks = random_batch(rng, (150, 150), rng.integers(1, 30, size=150)).tall
+    return [Batch.of(sp.kron(blocks, np.ones((3, 3)), "csr"))] * 2
+
+
+def band_and_far_entries(rng):
+    """A sample of the runs mostly misses the few that reach a far row of B."""
+    size = 20_000
+    band = sum(sp.eye_array(size, k=k) for k in range(-4, 5))
+    far = sp.csr_array((np.ones(20), rng.integers(size, size=(2, 20))), (size, size))
+    return Batch.of(band + far), Batch.of(band)
+
+
 KINDS = {
+    "dense blocks": dense_blocks,
+    "a band and far entries": band_and_far_entries,
     "a row of many tiles": hub_and_others,
     "a power law": power_law,
     "tiles of many runs": lambda rng: (
@@ -160,6 +176,34 @@ def test_a_thin_mask_needs_a_small_plan(rng):
 def test_a_transposed_operand_may_have_very_many_columns(rng, batch):
     (a,) = integer_operands(rng, (*batch, 100, 2**31 - 1))
     assert check(a, a, transpose_b=True).nbytes > 0
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float64], ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("kind", ["dense blocks", "a band and far entries", "a power law"])
+def test_infinities_reach_only_their_own_sums(rng, kind, dtype):
+    """On the CPU, vectors reach past the ends of runs, and over the terms that a mask drops."""
+    a, b = (with_integers(rng, m, dtype).tall for m in KINDS[kind](rng))
+    for m in a, b:
+        m.data = abs(m.data) + 1
+        m.data[rng.integers(m.nnz, size=5)] = np.inf
+    whole = (a @ b).sorted_indices()
+    mask = whole.copy()
+    mask.data = rng.integers(2, size=mask.nnz).astype(mask.dtype)
+    mask.eliminate_zeros()
+    x, y = (to_matrix(Batch.of(m), dtype) for m in (a, b))
+    plan = csr.MatMulPlan(x, y, mask=to_matrix(Batch.of(mask)))
+    with tf.GradientTape() as tape:
+        tape.watch([x.values, y.values])
+        values = plan(x, y).values
+    results = values, *tape.gradient(values, [x.values, y.values])
+    expected = (whole, mask), (mask @ b.T, a), (a.T @ mask, b)
+    for result, (full, pattern) in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(result, full.tocsr()[pattern.nonzero()])
+
+
+def test_a_mask_may_drop_most_terms_of_a_very_long_run(rng):
+    a, b = (with_integers(rng, Batch.of(np.ones(s)), tf.float64) for s in [(3, 4), (4, 6000)])
+    check(a, b, mask=random_batch(rng, (3, 6000), 1000))
 
 
 def test_a_term_outside_the_mask_does_not_spread_its_infinity():

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include "tf_csr_ops/cc/core/device/tabulate.h"
@@ -43,6 +44,19 @@ std::pair<Csr, Csr> Arrange(const Device& device, const PlannedPatterns& pattern
   return {RepeatMembers(device, a, product.batch_dims()), b};
 }
 
+// ForEachEntry, for a visitor that cuts the entry's runs. That takes searches, so on the CPU even a
+// few thousand entries are worth several threads.
+template <typename Device, typename Visit>
+void ForEachEntryToCut(const Device& device, const Csr& a, Visit visit) {
+  if constexpr (std::is_same_v<Device, cpu::Device>) {
+    constexpr int64_t kWorkPerEntry =
+        32;  // From 5 to 150 ns on Zen 5 cores, as tiles cut more runs.
+    ForEachEntry(device, a, visit, kWorkPerEntry);
+  } else {
+    ForEachEntry(device, a, visit);
+  }
+}
+
 // Running totals over the entries of A, each from zero up to and including the sum of all.
 struct RunCounts {
   Array<int64_t> runs, bytes;
@@ -55,7 +69,7 @@ RunCounts CountRuns(const Device& device, const Csr& a, const RunCutter cutter) 
   int64_t *runs = counts.runs.get(), *bytes = counts.bytes.get();
   device.Zero(runs, sizeof(int64_t));
   device.Zero(bytes, sizeof(int64_t));
-  ForEachEntry(device, a, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntryToCut(device, a, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
     int64_t own_runs = 0, terms = 0;
     cutter.ForEachRun(tall_row, entry, [&](int64_t, EntryRange in_b) {
       ++own_runs;
@@ -105,7 +119,7 @@ UnsortedRuns WriteRuns(const Device& device, const Csr& a, const RunCutter cutte
   const double* positions = a.values_as<double>();
   int32_t *to_tiles = tiles.get(), *to_rows = unsorted.rows.get();
   Run* to_runs = unsorted.runs.get();
-  ForEachEntry(device, a, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntryToCut(device, a, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
     if (entry >= entries) return;
     const uint32_t in_a = positions ? positions[entry] : entry;
     int64_t run = first_runs[entry];

@@ -1,7 +1,7 @@
 // Finds the place of each term on the CPU, by a table from columns to places.
 //
-// The table is never cleared, and columns may share a slot if there are very many. So a place that
-// it gives is only a guess, which is checked against the product's columns.
+// Columns may share a slot if there are very many. A place that the table gives is then only a
+// guess, which is checked against the product's columns.
 #include <algorithm>
 #include <cstdint>
 #include <vector>
@@ -15,30 +15,33 @@ namespace {
 // A larger table has fewer collisions, but takes longer to set up and leaves the cache.
 constexpr int64_t kMaxSlots = 1 << 18;
 
-void FindPlacesInTile(const TermSearch& search, uint32_t tile, uint16_t* table, uint32_t slots,
-                      uint16_t* places) {
+// A slot holds its place XOR kDroppedTerm, so that a table of zeros drops every term.
+[[gnu::noinline]] void FindPlacesInTile(const TermSearch search, uint32_t tile, uint16_t* table,
+                                        uint32_t slots, uint16_t* places) {
   const bool has_collisions = static_cast<uint32_t>(search.product_cols) > slots;
   const int64_t first_entry = int64_t{tile} * kPlanTileSize;
   const int32_t* tile_cols = search.product.cols + first_entry;
-  int32_t row = -1;
-  EntryRange candidates{};
-  for (auto [index, end] = search.runs.RunsOf(tile); index < end; ++index) {
-    if (search.rows[index] != row) {
-      row = search.rows[index];
-      candidates = search.CandidatesOf(index);
-      for (int64_t entry = candidates.begin; entry < candidates.end; ++entry) {
-        table[search.product.cols[entry] & (slots - 1)] = entry - first_entry;
+  const auto slot_of = [=](int32_t col) -> uint16_t& { return table[col & (slots - 1)]; };
+  for (auto [index, end] = search.runs.RunsOf(tile); index < end;) {
+    const EntryRange candidates = search.CandidatesOf(index);
+    for (int64_t entry = candidates.begin; entry < candidates.end; ++entry) {
+      slot_of(search.product.cols[entry]) = (entry - first_entry) ^ kDroppedTerm;
+    }
+    for (const int32_t row = search.rows[index]; index < end && search.rows[index] == row;
+         ++index) {
+      Prefetch(search.b_cols, InBAhead(search.runs, index));
+      const SizedRun run = search.runs[index];
+      const int32_t* cols = search.b_cols + run.first_in_b;
+      uint16_t* own = places + run.first_term;
+      for (size_t i = 0; i < run.size; ++i) own[i] = slot_of(cols[i]) ^ kDroppedTerm;
+      if (!has_collisions) continue;
+      for (size_t i = 0; i < run.size; ++i) {
+        const bool is_right = own[i] == kDroppedTerm || tile_cols[own[i]] == cols[i];
+        if (!is_right) own[i] = search.PlaceOf(candidates, cols[i]);
       }
     }
-    const SizedRun run = search.runs[index];
-    const uint32_t least = candidates.begin - first_entry, count = candidates.size();
-    for (size_t i = 0; i < run.size; ++i) {
-      const int32_t col = search.b_cols[run.first_in_b + i];
-      uint16_t place = table[col & (slots - 1)];
-      if (place - least >= count || tile_cols[place] != col) {
-        place = has_collisions ? search.PlaceOf(candidates, col) : kDroppedTerm;
-      }
-      places[run.first_term + i] = place;
+    for (int64_t entry = candidates.begin; entry < candidates.end; ++entry) {
+      slot_of(search.product.cols[entry]) = 0;
     }
   }
 }

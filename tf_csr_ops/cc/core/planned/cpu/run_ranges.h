@@ -1,4 +1,4 @@
-// Dividing a plan's runs between threads, and reading them safely.
+// Dividing a plan's runs between threads, and reading ahead in them.
 #pragma once
 
 #include <algorithm>
@@ -39,19 +39,19 @@ inline std::vector<uint32_t> CutTiles(const RunList& runs, int64_t parts) {
   Reject("the plan is damaged: one of its positions lies outside its array");
 }
 
-// Calls visit(run) on each run of a tile. The rows of B that they read may lie anywhere, so it
-// fetches them ahead, if `b` is not null.
-template <typename T, typename Visit>
-[[gnu::always_inline]] inline void ForEachRunOf(const RunList& runs, uint32_t tile, const T* b,
-                                                Visit visit) {
-  constexpr int64_t kRunsAhead = 8;
-  for (auto [index, end] = runs.RunsOf(tile); index < end; ++index) {
-    const uint32_t ahead = runs.runs[std::min<int64_t>(index + kRunsAhead, runs.count)].first_in_b;
-    if (b) __builtin_prefetch(b + std::min(ahead, runs.b_size));
-    const SizedRun run = runs[index];
-    if (!runs.IsInBounds(run)) RejectDamagedPlan();
-    visit(run);
-  }
+// The position in B at which a run a little after this one starts. It may be anywhere, so it is
+// worth a prefetch.
+inline uint32_t InBAhead(const RunList& runs, int64_t run) {
+  // From nearer a row of B arrives late. On Zen 5 cores, 8 and 16 were alike.
+  constexpr int64_t kRunsAhead = 12;
+  return runs.runs[std::min<int64_t>(run + kRunsAhead, runs.count)].first_in_b;
+}
+
+// The element may lie outside the array, which does a prefetch no harm.
+template <typename T>
+void Prefetch(const T* array, int64_t element) {
+  __builtin_prefetch(
+      reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(array) + element * sizeof(T)));
 }
 
 }  // namespace tf_csr_ops::cpu
