@@ -1,5 +1,5 @@
 // Chunks are made in two steps, because their best size depends on the total work. The threads
-// first cut the rows into small pieces, which gives that total. Then neighbouring pieces are
+// first cut the rows into small chunks, which gives that total. Then neighbouring chunks are
 // joined.
 #include "tf_csr_ops/cc/core/spgemm/cpu/row_chunks.h"
 
@@ -21,10 +21,10 @@ constexpr int64_t kWorkPerAEntry = 2;
 // lock. Larger ones no longer stay in the cache until they are copied out.
 constexpr int64_t kWantedChunks = 512;
 constexpr int64_t kMinChunkWork = 3 << 12, kMaxChunkWork = 5 << 13;
-// A small product has smaller chunks still, so that this many threads can share it. They are no
-// smaller than the *pieces* from which chunks are joined. On sixteen Xeon cores, pieces of twice
-// the size made a product of 64,000 terms 14% slower, and pieces of half the size 13%.
-constexpr int64_t kLeastChunks = 16, kPieceWork = 1 << 12;
+// A small product has smaller chunks still, so that this many threads can share it, but none that
+// are smaller than those of the first cut. On sixteen Xeon cores, a first cut of twice the size
+// made a product of 64,000 terms 14% slower, and one of half the size 13%.
+constexpr int64_t kLeastChunks = 16, kFirstCutWork = 1 << 12;
 
 // Each window searches every scaled row of its hub, at about the cost of this many terms. A larger
 // value makes fewer windows, and leaves threads idle. A smaller one spends more time searching.
@@ -40,7 +40,7 @@ void Extend(Chunk& chunk, const Chunk& next) {
   chunk.work += next.work;
 }
 
-// Cuts runs of rows into pieces of about kPieceWork. A loop over each short row would mostly
+// Cuts runs of rows into chunks of about kFirstCutWork. A loop over each short row would mostly
 // mispredict its end, so it walks A's entries, and looks for the border of a row only at a cut.
 class Cutter {
  public:
@@ -53,12 +53,12 @@ class Cutter {
     const int64_t* pointers = run.a_row_pointers;
     for (int32_t row = 0; row < run.rows;) {
       // Walk on until the open chunk is full or the run ends. `seen` is the terms on the way.
-      int64_t entry = pointers[row], room = kPieceWork - open_.work;
+      int64_t entry = pointers[row], room = kFirstCutWork - open_.work;
       for (; entry < pointers[run.rows] && room > 0; ++entry) {
         room -= Terms(run, entry) + kWorkPerAEntry;
       }
       const int64_t seen =
-          kPieceWork - open_.work - room - kWorkPerAEntry * (entry - pointers[row]);
+          kFirstCutWork - open_.work - room - kWorkPerAEntry * (entry - pointers[row]);
       if (room > 0) return Take(run, row, run.rows, seen);
 
       // The chunk filled up in row `last`, of whose terms the walk has seen `head`. If that row
@@ -68,7 +68,7 @@ class Cutter {
       const int64_t head = Terms(run, {pointers[last], entry});
       const int64_t terms = head + Terms(run, {entry, pointers[last + 1]});
       Take(run, row, last, seen - head);
-      if (terms > kPieceWork) Close();
+      if (terms > kFirstCutWork) Close();
       Take(run, last, last + 1, terms);
       row = last + 1;
     }
@@ -99,7 +99,7 @@ class Cutter {
     open_.terms += terms;
     open_.work +=
         terms + kWorkPerAEntry * run.Entries(begin, end).size() + kWorkPerRow * (end - begin);
-    if (open_.work >= kPieceWork) Close();
+    if (open_.work >= kFirstCutWork) Close();
   }
 
   void Close() {
@@ -141,7 +141,7 @@ std::vector<Chunk> CutIntoChunks(const Device& device, const Product& product) {
   for (const auto& part : parts) work += Total(part).work;
   const int64_t limit =
       std::min(work / kLeastChunks,
-               std::clamp(2 * kPieceWork + work / kWantedChunks, kMinChunkWork, kMaxChunkWork));
+               std::clamp(2 * kFirstCutWork + work / kWantedChunks, kMinChunkWork, kMaxChunkWork));
   std::vector<Chunk> chunks;
   for (const auto& part : parts) {
     for (const Chunk& next : part) {
@@ -187,7 +187,7 @@ std::vector<Chunk> SplitHubs(const Device& device, const Product& product,
 
 int64_t TaskWork(int64_t chunk_work) {
   // With more, a small product gets more threads. On sixteen Xeon cores, one of 64,000 terms took
-  // 0.22 ms with 1, 0.17 with 4, and 0.19 with 8 and smaller pieces.
+  // 0.22 ms with 1, 0.17 with 4, and 0.19 with 8 and smaller chunks.
   constexpr int64_t kUnitsPerTerm = 4;
   return kUnitsPerTerm * std::min(chunk_work, INT64_MAX / kUnitsPerTerm);
 }
