@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from meshes import MESHES
 from oracle import Batch, assert_is_product, random_batch
 
+from tf_csr_ops import _native
+
 
 def check(core, a, b, dtype=None, **flags):
     """Returns the ways in which rows were formed."""
@@ -70,7 +72,24 @@ def test_a_row_that_overflows_the_table(gpu_core, rng):
 
 def test_an_estimate_that_falls_short(gpu_core, rng):
     """Fifty rows have 256 entries and the others one. They add 3%, which most samples miss."""
+    # A selects only 16 of these rows. The rest raise the mean, by which the product looks large.
     rows, others = 400_000, random_batch(rng, (300, 10**6), 16).tall
     one_column = sp.csr_array((np.ones(16, np.float32), (range(16), [0] * 16)), (16, 10**6))
     trials = (with_rare_rows(rows, rng.choice(rows, 50), one_column, others) for _ in range(8))
     assert any("one pass in vain" in check(gpu_core, a, b) for a, b in trials)
+
+
+def test_without_room_for_the_margin(gpu_core, rng, monkeypatch):
+    a, b = MESHES["five_points"][1](rng, np.float64)
+    exact_bytes = gpu_core.multiply(a, b).tall.data.nbytes
+    operands, allocate = [gpu_core.parts(m) for m in (a, b)], gpu_core.xp.cuda.alloc
+
+    def allocate_at_most_the_values(size):
+        if size > exact_bytes:
+            raise MemoryError
+        return allocate(size)
+
+    monkeypatch.setattr(gpu_core.xp.cuda, "alloc", allocate_at_most_the_values)
+    assert not any(way.startswith("one pass") for way in check(gpu_core, a, b))
+    with pytest.raises(MemoryError, match="cannot allocate"):
+        _native.spgemm(*operands, deterministic=True)

@@ -17,6 +17,6 @@ SCRIPT = """
 """
 
 
-@pytest.mark.parametrize(("dtype", "warps"), [("float32", 16), ("complex128", 8)])
+@pytest.mark.parametrize(("dtype", "warps"), [("float32", 16), ("float64", 16), ("complex128", 8)])
 def test_a_gpu_with_64_kb_runs_smaller_blocks(gpu_core, run_python, dtype, warps):
     assert int(run_python(SCRIPT, dtype, TF_CSR_OPS_TEST_SHARED_KB="64").stdout) == warps

@@ -83,11 +83,13 @@ def test_sums_of_extreme_terms(real, masked):
     np.testing.assert_array_equal(column_sums(terms, masked), [total for _, total in cases])
 
 
+@pytest.mark.parametrize("masked", [False, True], ids=["hub", "masked"])
 @pytest.mark.parametrize("count", [2**15 - 1, 2**15])
-@pytest.mark.parametrize("sign", [1, -1])
-def test_as_many_of_the_largest_terms_as_a_sum_can_have(count, sign):
-    term = sign * np.nextafter(2, 0)
-    np.testing.assert_allclose(column_sums(np.full((count, 8), term), True), count * term, 1e-12)
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_as_many_of_the_largest_terms_as_a_sum_can_have(real, count, masked):
+    row = np.tile([1, -1], 4).astype(real) * np.nextafter(real(2), real(0))
+    sums = column_sums(np.tile(row, (count, 1)), masked)
+    np.testing.assert_allclose(sums, count * row.astype(float), count * np.finfo(real).eps)
 
 
 def test_a_gradient_has_room_for_the_terms_of_a_whole_batch(rng):

@@ -26,7 +26,10 @@ def test_the_product_is_right_and_repeats_in_a_graph(rng, kind):
 @each_method
 @pytest.mark.parametrize(("reduce", "combine"), [("max", "multiply"), ("min", "add")])
 def test_max_and_min_agree_with_the_masked_product(rng, kind, reduce, combine):
-    m, n = map(to_matrix, MESHES[kind][1](rng, np.float32))
+    operands = MESHES[kind][1](rng, np.float32)
+    for x in operands:
+        x.tall.data[rng.choice(x.tall.nnz, 400)] = np.tile([np.nan, np.inf, -np.inf, 0], 100)
+    m, n = map(to_matrix, operands)
     product = csr.matmul(m, n, reduce=reduce, combine=combine)
     masked = csr.matmul(m, n, reduce=reduce, combine=combine, mask=m @ n)
     for part in "row_pointers", "col_indices", "values":

@@ -48,7 +48,8 @@ using RowTally = std::map<std::string, int64_t>;
 struct SpgemmResult {
   // Room for the running offsets of the tall rows of SpgemmShape, and one more.
   int64_t* row_pointers;
-  // One of these two is called, once, when `row_pointers` is final. They may throw.
+  // One of these two is called, once, when `row_pointers` is final, on a GPU in the stream's order.
+  // They may throw.
   std::function<ResultEntries(int64_t nnz)> allocate_entries;
   // For entries that were formed before their number was known, in arrays from the device's
   // allocator that have some room to spare.

@@ -53,7 +53,9 @@ void AllowSharedBytes(const Device& device, Kernel kernel, int dynamic_bytes) {
          " bytes of shared memory, but the GPU has ", device.max_shared_bytes());
   }
   if (dynamic_bytes > attributes.maxDynamicSharedSizeBytes) {
-    Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes));
+    // It asks for all there is, so that no thread can lower the limit that another has just raised.
+    Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               device.max_shared_bytes() - attributes.sharedSizeBytes));
   }
 }
 

@@ -23,12 +23,14 @@ struct AtomicReducer {
 
   __device__ void operator()(S* sum, S term) const {
     if constexpr (!kIsPlusTimes<Semiring>) {
-      // The order of the terms of a max or min could decide only between two zeros or two NaNs.
-      // With one zero and one NaN it decides nothing.
-      term = term != term ? S(NAN) : term == 0 ? S{} : term;
+      // The order of the terms can change a max or min only from one zero to the other, or from one
+      // NaN to another. So all zeros become +0, and all NaNs the same NaN.
+      if (deterministic) term = term != term ? S(NAN) : term == 0 ? S{} : term;
     }
     AtomicReduce<Semiring>(sum, term);
   }
+
+  bool deterministic;
 };
 
 // Makes one of the two passes of a FixedPointSum.
@@ -96,7 +98,7 @@ void ReduceScattered(const Device& device, const std::array<SumArray<S>, kArrays
     sums[i] = results[i].sums;
     FillWithIdentity<Semiring>(device, sums[i], results[i].count);
   }
-  walk(AtomicReducer<Semiring, S>{}, sums);
+  walk(AtomicReducer<Semiring, S>{deterministic}, sums);
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -10,6 +10,7 @@
 //
 // The whole block calls Form. Lanes that have no row pass one without entries.
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -90,7 +91,7 @@ bool IsPromising(const Device& device, const Product& product) {
   constexpr int kMinTermsPerMultiprocessor = 1 << 15;
   const double a_row = MeanRowSize(product.a), b_row = MeanRowSize(product.b);
   // The methods count the entries of B in 32 bits.
-  return product.b.nnz <= UINT32_MAX && StepsFit(a_row, b_row) &&
+  return product.b.nnz <= UINT32_MAX && StepsFit(std::llround(a_row), std::llround(b_row)) &&
          a_row * b_row * product.shape().tall_rows() >=
              kMinTermsPerMultiprocessor * device.multiprocessors();
 }
@@ -116,7 +117,7 @@ std::optional<AnyMethod> ChooseMethod(const Product& product, const RowSample& s
 }  // namespace
 
 bool FormInOnePass(const Device& device, const Product& product, const Findings* pending,
-                   SemiringName semiring_name, const SpgemmResult& result) {
+                   const SpgemmOptions& options, const SpgemmResult& result) {
   if (!IsPromising(device, product)) return false;
   // Prepared operands are valid, but it is the validation that finds their longest rows.
   std::optional<Validation> validation;
@@ -130,18 +131,23 @@ bool FormInOnePass(const Device& device, const Product& product, const Findings*
   const std::optional<int64_t> capacity = sample.CapacityFor(product.shape().tall_rows());
   if (!any_method || !capacity || *capacity > result.max_entries) return false;
 
-  // Without room for the margin, there may still be room for the exact result.
-  const Allocator& allocator = device.pool().allocator_without_waiting;
-  const std::shared_ptr<void> cols = allocator(*capacity * sizeof(int32_t));
-  const std::shared_ptr<void> values =
-      cols ? allocator(*capacity * SizeOf(product.a.dtype)) : nullptr;
+  // Without room for the margin, the general path may still find room for the exact result. But it
+  // adds in another order, and under determinism the free memory must not decide that.
+  const size_t value_bytes = SizeOf(product.a.dtype);
+  if (options.deterministic) CheckRoomFor(device, *capacity, value_bytes);
+  const auto allocate = [&](size_t bytes) -> std::shared_ptr<void> {
+    if (options.deterministic) return Allocate<std::byte>(device.allocator(), bytes);
+    return device.pool().allocator_without_waiting(bytes);
+  };
+  const std::shared_ptr<void> cols = allocate(*capacity * sizeof(int32_t));
+  const std::shared_ptr<void> values = cols ? allocate(*capacity * value_bytes) : nullptr;
   if (!values) return false;
   const ResultEntries entries{static_cast<int32_t*>(cols.get()), values.get()};
 
   std::optional<int64_t> nnz;
   VisitDType(product.a.dtype, [&](auto zero) {
     using T = decltype(zero);
-    VisitSemiring<T>(semiring_name, [&](auto semiring) {
+    VisitSemiring<T>(options.semiring, [&](auto semiring) {
       const ProductView<T, decltype(semiring)> view(product);
       const auto run = [&](auto method) {
         nnz = RunOnePass(device, view, method, result.row_pointers, entries, *capacity);

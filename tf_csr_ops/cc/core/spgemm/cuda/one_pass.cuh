@@ -15,7 +15,7 @@
 //   4. Wait for the result's size.
 //
 // If the margin or a table proves too small, the general path starts afresh. Each method reduces a
-// row's terms in a fixed order, and the patterns alone decide which one runs. So the bits repeat.
+// row's terms in a fixed order, and under determinism the patterns alone decide which one runs.
 #pragma once
 
 #include "tf_csr_ops/cc/core/device/cuda/device.h"
@@ -29,6 +29,6 @@ namespace tf_csr_ops::cuda {
 // have written to the row pointers. If the operands are provisional, `pending` is the two Findings
 // of their validation, on the GPU, and otherwise null. It waits for the stream at most twice.
 bool FormInOnePass(const Device& device, const Product& product, const Findings* pending,
-                   SemiringName semiring, const SpgemmResult& result);
+                   const SpgemmOptions& options, const SpgemmResult& result);
 
 }  // namespace tf_csr_ops::cuda

@@ -97,7 +97,7 @@ void Spgemm(const Device& device, const UncheckedCsr& a, const UncheckedCsr& b,
   Product product{validation.provisional(0), validation.provisional(1)};
   SymbolicResult symbolic{SymbolicOutcome::kOperandsUnfit};
   const auto form_in_one_pass = [&](const Findings* pending) {
-    return !uses_cusparse && FormInOnePass(device, product, pending, options.semiring, result);
+    return !uses_cusparse && FormInOnePass(device, product, pending, options, result);
   };
   if (options.transform_a == Transform::kNone && options.transform_b == Transform::kNone) {
     if (form_in_one_pass(validation.findings())) return;

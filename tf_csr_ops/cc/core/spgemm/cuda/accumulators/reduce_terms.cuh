@@ -40,6 +40,13 @@ __device__ void ReduceInFixedOrder(const Team& sharers, const TermBurst<S>& burs
   }
 }
 
+// A lane that has no term works on this, which is cheaper than a branch around each atomic. It is
+// no template, so that a kernel has only one such array.
+__device__ inline void* SpareSum() {
+  __shared__ unsigned long long spare[kWarpSize];
+  return spare + Lane();
+}
+
 // The quick way. Shared memory has no atomic addition of floating-point numbers, and a loop of
 // compare-and-swap would wait for each term in turn. So a lane takes the sum out, leaving the
 // identity, and swaps it back in with its term added. If another thread has put something there in
@@ -48,12 +55,10 @@ template <typename Reduction, typename S>
 __device__ void ReduceByExchange(TermBurst<S> burst, S* const (&sums)[kStepsPerBurst]) {
   using Bits = std::conditional_t<sizeof(S) == 8, unsigned long long, unsigned>;
   const Bits identity = BitCast<Bits>(Reduction::template Identity<S>());
-  // A lane that has no term works on this, which is cheaper than a branch around each atomic.
-  __shared__ Bits spare[kWarpSize];
   Bits* targets[kStepsPerBurst];
 #pragma unroll
   for (int i = 0; i < kStepsPerBurst; ++i) {
-    targets[i] = burst.cols[i] != kNoColumn ? reinterpret_cast<Bits*>(sums[i]) : spare + Lane();
+    targets[i] = static_cast<Bits*>(burst.cols[i] != kNoColumn ? sums[i] : SpareSum());
   }
   const auto put_back = [&](int i, Bits taken, S term) {
     Reduction::Reduce(term, BitCast<S>(taken));
@@ -78,8 +83,8 @@ __device__ void ReduceByExchange(TermBurst<S> burst, S* const (&sums)[kStepsPerB
 }
 
 // Walks the terms, and calls locate(burst, sums) on each burst to learn the address of each term's
-// sum. `sharers` are the warps that update the same sums: the whole team, or this warp alone.
-// Reduction is the semiring, or another type with its Identity and Reduce.
+// sum, in shared memory. `sharers` are the warps that update the same sums: the whole team, or this
+// warp alone. Reduction is the semiring, or another type with its Identity and Reduce.
 template <typename Reduction, typename View, typename Locate>
 __device__ void ReduceTerms(RowWalk<View>& walk, const Team& sharers, bool deterministic,
                             Locate locate) {
@@ -87,8 +92,8 @@ __device__ void ReduceTerms(RowWalk<View>& walk, const Team& sharers, bool deter
   const auto reduce = [&](TermBurst<S> burst) {
     S* sums[kStepsPerBurst];
     locate(burst, sums);
+    // A lone warp needs no atomics if the columns of each step are distinct.
     if (burst.distinct && sharers.warps() == 1) {
-// No other thread can touch these sums during a step.
 #pragma unroll
       for (int i = 0; i < kStepsPerBurst; ++i) {
         if (burst.cols[i] != kNoColumn) Reduction::Reduce(*sums[i], burst.terms[i]);
