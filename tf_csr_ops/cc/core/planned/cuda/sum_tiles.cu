@@ -1,6 +1,7 @@
 // The planned product on the GPU. A group of lanes sums a tile in shared memory. The terms of one
 // run have distinct places, and the group adds one run at a time, so it needs no atomics and the
-// order of each sum is fixed.
+// order of each sum is fixed. Where runs are short, two groups share a tile. Each takes half of the
+// runs, and they add in turn.
 //
 // A tile with very many runs is shared out. The list of all runs is cut into stretches of one size.
 // A tile's *opening* is its runs up to the first stretch that starts a whole stretch's length or
@@ -29,10 +30,15 @@ __device__ void PrefetchToL2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
-template <typename T>
+template <typename T, int kSharers>
 struct TileProduct {
   using Sums = Pack<T, kMaxPackBytes / sizeof(T)>;
   static constexpr int kPacksInTile = kPlanTileSize * sizeof(T) / kMaxPackBytes;
+
+  // Which of the kSharers groups of its tile this one is.
+  __device__ int sharer() const { return groups.CountIn(Lane()) % kSharers; }
+  __device__ int lanes_of_tile() const { return kSharers * groups.lanes(); }
+  __device__ int rank_in_tile() const { return Lane() & (lanes_of_tile() - 1); }
 
   // The stretches that hold a tile's pieces. The range has no positive size if there are none.
   __device__ EntryRange StretchesOf(EntryRange tile_runs) const {
@@ -93,8 +99,11 @@ struct TileProduct {
 #pragma unroll
       for (int i = 0; i < kRunsInFlight; ++i) {
         const T value = ShuffleFrom(scale, first_lane + i) * factors[i];
-        if (places[i] < kPlanTileSize) sums[places[i]] += value;
-        __syncwarp();
+#pragma unroll
+        for (int turn = 0; turn < kSharers; ++turn) {
+          if (places[i] < kPlanTileSize && turn == sharer()) sums[places[i]] += value;
+          __syncwarp();
+        }
       }
     }
   }
@@ -103,7 +112,7 @@ struct TileProduct {
   template <typename Visit>
   __device__ void ForEachPack(Visit visit) const {
 #pragma unroll 4
-    for (int pack = groups.rank(); pack < kPacksInTile; pack += groups.lanes()) visit(pack);
+    for (int pack = rank_in_tile(); pack < kPacksInTile; pack += lanes_of_tile()) visit(pack);
   }
 
   RunList runs;
@@ -118,15 +127,16 @@ struct TileProduct {
 
 // The first groups take a stretch each, because pieces are the longest work. The others take a
 // tile.
-template <typename T>
+template <typename T, int kSharers>
 __global__ void __launch_bounds__(kThreads)
-    SumTilesKernel(const __grid_constant__ TileProduct<T> job) {
-  using Sums = typename TileProduct<T>::Sums;
+    SumTilesKernel(const __grid_constant__ TileProduct<T, kSharers> job) {
+  using Sums = typename TileProduct<T, kSharers>::Sums;
   extern __shared__ int4 shared[];
-  T* sums = reinterpret_cast<T*>(shared) + job.groups.CountIn(threadIdx.x) * kSumsStride;
+  T* sums = reinterpret_cast<T*>(shared) + job.groups.CountIn(threadIdx.x) / kSharers * kSumsStride;
   Sums* packs = reinterpret_cast<Sums*>(sums);
 
-  const int64_t stretch = job.groups.CountIn(GridThread()), tile = stretch - job.stretches;
+  const int64_t stretch = job.groups.CountIn(GridThread()) / kSharers,
+                tile = stretch - job.stretches;
   const bool has_tile = 0 <= tile && tile < job.runs.tiles;
   const EntryRange range = has_tile ? job.OpeningOf(tile) : job.PieceIn(stretch);
   const bool has_work = has_tile || range.size() > 0;
@@ -134,7 +144,9 @@ __global__ void __launch_bounds__(kThreads)
 
   job.ForEachPack([&](int pack) { packs[pack] = {}; });
   __syncwarp();
-  job.AddRuns(range.begin, range.end, sums);
+  const uint32_t share = CeilDiv<uint32_t>(range.size(), kSharers),
+                 first = range.begin + job.sharer() * share;
+  job.AddRuns(first, min(int64_t{first} + share, range.end), sums);
   __syncwarp();
   if (!has_work) return;
 
@@ -143,15 +155,15 @@ __global__ void __launch_bounds__(kThreads)
   if (size == kPlanTileSize && job.is_product_aligned) {
     job.ForEachPack([&](int pack) { reinterpret_cast<Sums*>(to)[pack] = packs[pack]; });
   } else {
-    for (uint32_t i = job.groups.rank(); i < size; i += job.groups.lanes()) to[i] = sums[i];
+    for (uint32_t i = job.rank_in_tile(); i < size; i += job.lanes_of_tile()) to[i] = sums[i];
   }
 }
 
 // Each block looks at some stretches, one for each lane, and finishes the tiles whose first piece
 // is among them.
-template <typename T>
+template <typename T, int kSharers>
 __global__ void __launch_bounds__(kPlanTileSize)
-    AddPiecesKernel(const __grid_constant__ TileProduct<T> job) {
+    AddPiecesKernel(const __grid_constant__ TileProduct<T, kSharers> job) {
   const int64_t stretch = blockIdx.x + int64_t{gridDim.x} * Lane();
   const EntryRange piece = job.PieceIn(stretch);
   const uint32_t own_tile = piece.size() > 0 ? job.runs.runs[piece.begin].tile : 0;
@@ -178,24 +190,23 @@ int StretchShift(const Device& device, const RunList& runs) {
   return std::max(kMinShift, CeilLog2(runs.count / max_stretches));
 }
 
-template <typename T>
-void SumTilesAs(const Device& device, const RunList& runs, const T* a, const T* b, T* product) {
-  using Job = TileProduct<T>;
-  // With fewer lanes for a tile, a warp's sums would take more than 8 KiB.
-  const LaneGroups groups = GroupsFor(runs, /*min_lanes=*/2 * sizeof(T));
+template <typename T, int kSharers>
+void SumTilesAs(const Device& device, const RunList& runs, LaneGroups groups, const T* a,
+                const T* b, T* product) {
+  using Job = TileProduct<T, kSharers>;
   const int shift = StretchShift(device, runs);
   const uint32_t stretches = CeilDiv<int64_t>(runs.count, 1 << shift);
   const auto pieces = Allocate<T>(device.allocator(), int64_t{stretches} * kPlanTileSize);
   const Job job{runs, groups, shift, stretches, a, b, product, AreAligned({product}), pieces.get()};
-  const int groups_in_block = kThreads / groups.lanes();
-  const int shared_bytes = groups_in_block * kSumsStride * sizeof(T);
-  const int64_t blocks = CeilDiv<int64_t>(int64_t{stretches} + runs.tiles, groups_in_block);
-  Launch(device, SumTilesKernel<T>, {blocks, kThreads, shared_bytes}, job);
+  const int tiles_in_block = kThreads / groups.lanes() / kSharers;
+  const int shared_bytes = tiles_in_block * kSumsStride * sizeof(T);
+  const int64_t blocks = CeilDiv<int64_t>(int64_t{stretches} + runs.tiles, tiles_in_block);
+  Launch(device, SumTilesKernel<T, kSharers>, {blocks, kThreads, shared_bytes}, job);
   // The host does not know whether there are pieces, so it launches this regardless.
   const int64_t finishers =
       std::max<int64_t>(CeilDiv<int64_t>(stretches, kWarpSize),
                         std::min<int64_t>(stretches, 4 * device.multiprocessors()));
-  Launch(device, AddPiecesKernel<T>, {finishers, kPlanTileSize}, job);
+  Launch(device, AddPiecesKernel<T, kSharers>, {finishers, kPlanTileSize}, job);
 }
 
 }  // namespace
@@ -203,8 +214,13 @@ void SumTilesAs(const Device& device, const RunList& runs, const T* a, const T* 
 void SumTiles(const Device& device, const RunList& runs, const PlannedSum& sum) {
   VisitPlannedDType(sum.dtype, [&](auto zero) {
     using T = decltype(zero);
-    SumTilesAs(device, runs, static_cast<const T*>(sum.x), static_cast<const T*>(sum.y),
-               static_cast<T*>(sum.result));
+    // With fewer lanes for a group, a warp's sums would take more than 8 KiB.
+    const LaneGroups groups = GroupsFor(runs, /*min_lanes=*/2 * sizeof(T));
+    // Sharing leaves more room for warps and for the L1 cache. On an H100 it saved groups of 8
+    // lanes up to a sixth of their time, and cost those of 16 as much or more.
+    const auto sum_as = groups.lanes() <= 8 ? SumTilesAs<T, 2> : SumTilesAs<T, 1>;
+    sum_as(device, runs, groups, static_cast<const T*>(sum.x), static_cast<const T*>(sum.y),
+           static_cast<T*>(sum.result));
   });
 }
 
