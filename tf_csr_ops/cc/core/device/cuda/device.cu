@@ -72,9 +72,10 @@ void Device::Copy(void* to, const void* from, size_t bytes) const {
 }
 
 void Device::CopyFromHost(void* to, const void* from, size_t bytes) const {
-  if (capture_) return UploadInArguments(*this, to, from, bytes);
+  // One launch also takes the host less time than a copy and its event do.
+  if (capture_ || bytes <= sizeof(Parcel)) return UploadInArguments(*this, to, from, bytes);
   static auto* const uploads = new Uploads;  // Never freed: a copy may be under way at exit.
-  if (bytes > 0) uploads->Start(to, from, bytes, stream_);
+  uploads->Start(to, from, bytes, stream_);
 }
 
 void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
@@ -82,9 +83,9 @@ void Device::CopyToHost(void* to, const void* from, size_t bytes) const {
   const bool is_in_words = (reinterpret_cast<uintptr_t>(from) | bytes) % sizeof(uint32_t) == 0;
   if (is_in_words && bytes > 0 && bytes <= Mailbox::kMaxWords * sizeof(uint32_t)) {
     const int words = bytes / sizeof(uint32_t);
-    Mailbox mailbox(*this);
+    Mailbox mailbox(*this, bytes);
     Launch(*this, PostKernel, {1, words}, static_cast<const uint32_t*>(from), mailbox.address());
-    return mailbox.Receive(to, words);
+    return mailbox.Receive(to);
   }
   Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
   Check(cudaStreamSynchronize(stream_));

@@ -44,18 +44,19 @@ LetterPool& Pool() {
 
 }  // namespace
 
-Mailbox::Mailbox(const Device& device) : stream_(device.stream()) {
+Mailbox::Mailbox(const Device& device, size_t bytes)
+    : stream_(device.stream()), words_(bytes / sizeof(uint32_t)) {
   if (device.capture()) throw CannotCapture();
   letters_ = Pool().Take();
-  std::fill_n(letters_, kMaxWords, 0);
+  std::fill_n(letters_, words_, 0);
 }
 
-void Mailbox::Receive(void* to, int words) {
+void Mailbox::Receive(void* to) {
   // A longer wait is left to CUDA, which can let the thread sleep, and which reports a fault on the
   // GPU. What watching saves is by then under a hundredth of the whole.
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
   const volatile uint64_t* letters = letters_;
-  for (int i = 0; i < words; ++i) {
+  for (int i = 0; i < words_; ++i) {
     while (letters[i] == 0 && std::chrono::steady_clock::now() < deadline) continue;
     if (letters[i] == 0) Check(cudaStreamSynchronize(stream_));
     if (letters[i] == 0) Fail(ErrorCode::kInternal, "a kernel has not posted its message");

@@ -15,7 +15,8 @@ namespace tf_csr_ops::cuda {
 // For one message. It cannot be used by an op that is being captured.
 class Mailbox {
  public:
-  static constexpr int kMaxWords = 32;
+  // The host clears and reads a letter for each word, so a longer message is better copied.
+  static constexpr int kMaxWords = 512;
 
   // What a kernel is given.
   struct Address {
@@ -25,37 +26,27 @@ class Mailbox {
 
     template <typename Message>
     __device__ void Post(const Message& message) const {
-      uint32_t words[WordsOf<Message>()];
+      constexpr int kWords = sizeof(Message) / sizeof(uint32_t);
+      static_assert(sizeof(Message) % sizeof(uint32_t) == 0 && kWords <= kMaxWords);
+      uint32_t words[kWords];
       memcpy(words, &message, sizeof(words));
-      for (int i = 0; i < WordsOf<Message>(); ++i) PostWord(i, words[i]);
+      for (int i = 0; i < kWords; ++i) PostWord(i, words[i]);
     }
 
     volatile uint64_t* letters;
   };
 
-  explicit Mailbox(const Device& device);
+  Mailbox(const Device& device, size_t bytes);  // The size of the message, in whole words.
   Mailbox(const Mailbox&) = delete;
 
   Address address() const { return {letters_}; }
 
-  // Waits until a kernel on the device's stream has posted that many words.
-  void Receive(void* to, int words);
-
-  template <typename Message>
-  Message Receive() {
-    Message message;
-    Receive(&message, WordsOf<Message>());
-    return message;
-  }
+  // Waits until a kernel on the device's stream has posted the whole message.
+  void Receive(void* to);
 
  private:
-  template <typename Message>
-  __host__ __device__ static constexpr int WordsOf() {
-    static_assert(sizeof(Message) % 4 == 0 && sizeof(Message) / 4 <= kMaxWords);
-    return sizeof(Message) / 4;
-  }
-
   Stream stream_;
+  int words_;
   uint64_t* letters_;
 };
 

@@ -180,12 +180,13 @@ SymbolicResult RunSymbolicPhase(const Device& device, const Product& product,
   Launch(device, RowAnalysisKernel, analysis.grid(), analysis, options.pending, layout,
          symbolic_bins, row_pointers, progress);
   RunPass(device, SymbolicPass{pattern, counts, progress, options}, symbolic_bins, layout);
-  Mailbox mailbox(device);
+  Mailbox mailbox(device, sizeof(Report));
   Launch(device, ScanAndBinKernel, GridScan::GridFor(rows),
          BlockLayout(device, SizeOfSum(product.a.dtype)), numeric_bins, counts, progress,
          mailbox.address());
 
-  const auto report = mailbox.Receive<Report>();
+  Report report;
+  mailbox.Receive(&report);
   if (report.outcome != SymbolicOutcome::kDone) return {report.outcome};
   SymbolicResult symbolic{report.outcome,       report.nnz,   numeric_bins,
                           report.has_long_rows, std::nullopt, storage};
