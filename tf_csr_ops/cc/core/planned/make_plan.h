@@ -49,8 +49,8 @@ std::pair<Csr, Csr> Arrange(const Device& device, const PlannedPatterns& pattern
 template <typename Device, typename Visit>
 void ForEachEntryToCut(const Device& device, const Csr& a, Visit visit) {
   if constexpr (std::is_same_v<Device, cpu::Device>) {
-    constexpr int64_t kWorkPerEntry =
-        32;  // From 5 to 150 ns on Zen 5 cores, as tiles cut more runs.
+    // On Zen 5 cores an entry took from 5 to 150 ns, the longer the more tiles cut its terms.
+    constexpr int64_t kWorkPerEntry = 32;
     ForEachEntry(device, a, visit, kWorkPerEntry);
   } else {
     ForEachEntry(device, a, visit);
