@@ -11,6 +11,7 @@
 #include <memory>
 #include <numeric>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/core/expect.h"
@@ -44,7 +45,21 @@ void HelpersAreCalledOnceAndMayComeLate() {
     for (int step = 0; step < 5; ++step) device.RunTasks(10, [](int64_t, int) {});
   }
   EXPECT(postponed.size() == 2);
-  for (const auto& closure : postponed) closure();
+  for (const auto& closure : std::exchange(postponed, {})) closure();
+  EXPECT(postponed.empty());
+}
+
+// Each helper comes after the one before it has left, as on a machine with fewer cores than
+// threads.
+void HelpersThatHaveLeftAreWokenOnlyForAnotherStep() {
+  constexpr int kThreads = 16;
+  std::vector<std::function<void()>> postponed;
+  const cpu::Device device(nullptr, kThreads, [&](auto closure) { postponed.push_back(closure); });
+  for (const size_t tasks : {kThreads, 2}) {
+    device.RunTasks(tasks, [](int64_t, int) {});
+    for (size_t i = 0; i < postponed.size() && i < kThreads; ++i) std::function(postponed[i])();
+    EXPECT(std::exchange(postponed, {}).size() == tasks - 1);
+  }
 }
 
 // Steps of all sizes follow each other, some after the helpers have left, and some fail.
@@ -278,6 +293,7 @@ void EvenlySpacedColumnsDoNotCrowdAHashTable() {
 int main() {
   tf_csr_ops::TasksFinishWhileThePoolIsBusy();
   tf_csr_ops::HelpersAreCalledOnceAndMayComeLate();
+  tf_csr_ops::HelpersThatHaveLeftAreWokenOnlyForAnotherStep();
   tf_csr_ops::EachTaskOfEachStepRunsOnceOnAWorkerOfItsOwn();
   tf_csr_ops::PrefixSumMatchesTheSerialOne();
   tf_csr_ops::AResultLargerThanItsEstimateIsFormedAgain();

@@ -427,6 +427,8 @@ def test_mistakes(message):
 def test_a_damaged_plan_is_refused_or_stays_in_bounds(seed):
     rng = np.random.default_rng(seed)
     a, b = map(to_matrix, integer_operands(rng, (200, 200), (200, 200), row_sizes=25))
+    if seed % 3 == 0:  # The CPU has a path of its own for runs that repeat their places.
+        a, b = (to_matrix(with_integers(rng, m, a.dtype)) for m in dense_blocks(rng))
     plan = csr.MatMulPlan(a, b, transpose_b=True)
     expected = with_gradients(plan, a, b)
     tensors = tf.nest.flatten(plan, expand_composites=True)

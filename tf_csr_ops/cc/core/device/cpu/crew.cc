@@ -16,7 +16,11 @@ constexpr int kWakesPerThread = 4;
 }  // namespace
 
 void Crew::Call(int64_t workers) {
-  wanted_ = std::clamp<int64_t>(workers, wanted_, is_called_.size());
+  const int count = std::min<int64_t>(workers, is_called_.size());
+  wanted_ = std::max<int>(wanted_, count);
+  // An earlier call that is still being passed on is not cut short.
+  wake_end_ = next_to_wake_ < wake_end_ ? std::max<int>(wake_end_, count) : count;
+  next_to_wake_ = 1;
   WakeSome();
 }
 
@@ -48,7 +52,7 @@ void Crew::Dismiss() {
 
 void Crew::WakeSome() {
   ++waking_;
-  for (int worker = 1, woken = 0; worker < wanted_ && woken < kWakesPerThread; ++worker) {
+  for (int worker, woken = 0; woken < kWakesPerThread && (worker = next_to_wake_++) < wake_end_;) {
     if (is_dismissed_ || is_called_[worker] || is_called_[worker].exchange(true)) continue;
     ++woken;
     try {

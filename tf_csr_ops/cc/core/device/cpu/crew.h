@@ -47,7 +47,10 @@ class Crew : public std::enable_shared_from_this<Crew> {
   const Scheduler scheduler_;
   std::vector<std::atomic<bool>> is_called_;  // By worker: whether it is here or on its way.
   std::atomic<int> wanted_{1};                // The most workers that have been called for.
-  std::atomic<int> waking_{0};                // How many threads may be using the scheduler.
+  // The workers that the last call has yet to reach. Each is reached once, or helpers that come
+  // late would keep waking those that have left.
+  std::atomic<int> next_to_wake_{1}, wake_end_{1};
+  std::atomic<int> waking_{0};  // How many threads may be using the scheduler.
   std::atomic<bool> is_dismissed_{false}, is_in_step_{false};
 
   // Tasks are numbered on from one step to the next, so a helper that is late for a step cannot

@@ -1,4 +1,5 @@
-// The planned product on the CPU. One thread sums a whole tile, in the order of its runs.
+// The planned product on the CPU. One thread sums a whole tile, in an order that only the plan
+// sets.
 #include <algorithm>
 #include <cstdint>
 #include <utility>

@@ -27,9 +27,10 @@ inline constexpr int kGroupTerms = 8;
 inline constexpr int kMaxPaddedTerms = 32;
 // A buffer with more terms leaves the L1 cache, and one with fewer ends the long loop more often.
 inline constexpr int kBufferedTerms = 2 * kPlanTileSize;
-// The size of an array that places index. Its upper half is for dropped terms, so the remainder by
-// this size keeps any place in bounds.
+// The size of an array that places index. Its upper half starts at kDroppedTerm, and the remainder
+// by this size keeps even a damaged place in bounds.
 inline constexpr int kPlaceSlots = 2 * kPlanTileSize;
+static_assert((kPlaceSlots & (kPlaceSlots - 1)) == 0, "PlaceLoop takes the remainder by a mask.");
 
 // Calls run(Int<kBytes>), compiled for the vectors that suit T. On Zen 5 cores, those of AVX-512
 // were no faster than those of AVX2.

@@ -128,9 +128,9 @@ class TileGradients {
     }
   }
 
-  // `incoming` has the gradient by each term's entry, and zero for a dropped term. That leaves the
-  // term out, unless its factor is not finite. If that may be so, this adds nothing and returns
-  // false.
+  // `incoming` has the gradient by each term's entry, and zero for a dropped term. But zero times
+  // an infinite factor would give NaN. So where a factor may not be finite, this adds nothing and
+  // returns false.
   bool AddByGroups(const SizedRun& run, const T* incoming) const {
     Mask left;  // For each lane, the number of the run's terms from there on.
     for (int i = 0; i < Runs::kLanes; ++i) left[i] = -i;

@@ -21,9 +21,9 @@ constexpr int64_t kWorkPerAEntry = 2;
 // lock. Larger ones no longer stay in the cache until they are copied out.
 constexpr int64_t kWantedChunks = 512;
 constexpr int64_t kMinChunkWork = 3 << 12, kMaxChunkWork = 5 << 13;
-// A small product has smaller chunks still, so that this many threads can share it, but none that
-// are smaller than those of the first cut. On sixteen Xeon cores, a first cut of twice the size
-// made a product of 64,000 terms 14% slower, and one of half the size 13%.
+// The rows are first cut into pieces of kFirstCutWork, which are then joined into chunks. A small
+// product joins fewer, so that kLeastChunks threads can share it. On sixteen Xeon cores, pieces of
+// twice the size made a product of 64,000 terms 14% slower, and those of half the size 13%.
 constexpr int64_t kLeastChunks = 16, kFirstCutWork = 1 << 12;
 
 // Each window searches every scaled row of its hub, at about the cost of this many terms. A larger

@@ -19,7 +19,7 @@
 //
 //  a. scaled_row_loader.h  Look up the rows of B that the row is made from (scaled_rows.h).
 //  b. row_policy.h         Choose an accumulator by the row's terms and span.
-//  c. accumulators/        Merge the terms into entries, in order of column. The five ways are the
+//  c. accumulators/        Merge the terms into entries, in order of column. The ways are the
 //                          files named *_accumulator.h, and the other files there are their parts.
 //
 // A product of very few columns skips a and b, since its accumulator reads the operands itself.

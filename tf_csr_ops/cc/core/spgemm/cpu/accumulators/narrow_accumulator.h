@@ -70,6 +70,7 @@ class NarrowAccumulator {
     for (auto [entry, end] = run.Entries(row, row + 1); entry < end; ++entry) {
       const int64_t* b_row = run.b_row_pointers + product_.a_cols[entry];
       const int64_t size = b_row[1] - b_row[0];
+      // B is canonical, so the size is 0 or 1, and `& -size` gives 0 or the entry.
       const S terms[] = {
           Semiring::template Identity<S>(),
           Semiring::Combine(product_.a_values[entry], product_.b_values[b_row[0] & -size])};
