@@ -57,7 +57,10 @@ void HelpersThatHaveLeftAreWokenOnlyForAnotherStep() {
   const cpu::Device device(nullptr, kThreads, [&](auto closure) { postponed.push_back(closure); });
   for (const size_t tasks : {kThreads, 2}) {
     device.RunTasks(tasks, [](int64_t, int) {});
-    for (size_t i = 0; i < postponed.size() && i < kThreads; ++i) std::function(postponed[i])();
+    for (size_t i = 0; i < postponed.size() && i < kThreads; ++i) {
+      const auto closure = postponed[i];  // A copy, since the call may add to the vector.
+      closure();
+    }
     EXPECT(std::exchange(postponed, {}).size() == tasks - 1);
   }
 }
