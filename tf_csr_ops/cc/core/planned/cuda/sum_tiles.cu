@@ -201,7 +201,7 @@ void SumTilesAs(const Device& device, const RunList& runs, LaneGroups groups, co
   const int tiles_in_block = kThreads / groups.lanes() / kSharers;
   const int shared_bytes = tiles_in_block * kSumsStride * sizeof(T);
   const int64_t blocks = CeilDiv<int64_t>(int64_t{stretches} + runs.tiles, tiles_in_block);
-  Launch(device, SumTilesKernel<T, kSharers>, {blocks, kThreads, shared_bytes}, job);
+  Launch(device, SumTilesKernel<T, kSharers>, Grid{blocks, kThreads, shared_bytes}, job);
   // The host does not know whether there are pieces, so it launches this regardless.
   const int64_t finishers =
       std::max<int64_t>(CeilDiv<int64_t>(stretches, kWarpSize),
