@@ -52,8 +52,10 @@ constexpr bool OffersDeviceInterface(const Device* device = nullptr, const Csr* 
       // ForEach(device, count, visit) visits each index in [0, count), in parallel.
       is_same_v<decltype(ForEach(*device, int64_t{}, Visitor{})), void> &&
       // ForEachEntry(device, m, visit) visits each entry of a matrix, in parallel. Threads get
-      // equal shares, however long the rows are.
+      // equal shares, however long the rows are. A fourth argument may give the work of one visit,
+      // by which the CPU chooses its number of threads.
       is_same_v<decltype(ForEachEntry(*device, *m, EntryVisitor{})), void> &&
+      is_same_v<decltype(ForEachEntry(*device, *m, EntryVisitor{}, int64_t{})), void> &&
       // FindFirst(device, count, holds) gives the least index at which `holds`, or `count`.
       is_same_v<decltype(FindFirst(*device, int64_t{}, Predicate{})), int64_t> &&
       // ReadOnHost(device, pointer) gives one value. Like FindFirst, it waits for a GPU.

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <type_traits>
 #include <utility>
 
 #include "tf_csr_ops/cc/core/device/tabulate.h"
@@ -44,18 +43,9 @@ std::pair<Csr, Csr> Arrange(const Device& device, const PlannedPatterns& pattern
   return {RepeatMembers(device, a, product.batch_dims()), b};
 }
 
-// ForEachEntry, for a visitor that cuts the entry's runs. That takes searches, so on the CPU even a
-// few thousand entries are worth several threads.
-template <typename Device, typename Visit>
-void ForEachEntryToCut(const Device& device, const Csr& a, Visit visit) {
-  if constexpr (std::is_same_v<Device, cpu::Device>) {
-    // On Zen 5 cores an entry took from 5 to 150 ns, the longer the more tiles cut its terms.
-    constexpr int64_t kWorkPerEntry = 32;
-    ForEachEntry(device, a, visit, kWorkPerEntry);
-  } else {
-    ForEachEntry(device, a, visit);
-  }
-}
+// The work of cutting one entry's runs, which takes searches. On Zen 5 cores it took from 5 to
+// 150 ns, the longer the more tiles cut the entry's terms.
+inline constexpr int64_t kWorkToCutEntry = 32;
 
 // Running totals over the entries of A, each from zero up to and including the sum of all.
 struct RunCounts {
@@ -69,7 +59,7 @@ RunCounts CountRuns(const Device& device, const Csr& a, const RunCutter cutter) 
   int64_t *runs = counts.runs.get(), *bytes = counts.bytes.get();
   device.Zero(runs, sizeof(int64_t));
   device.Zero(bytes, sizeof(int64_t));
-  ForEachEntryToCut(device, a, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  const auto count_runs = [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
     int64_t own_runs = 0, terms = 0;
     cutter.ForEachRun(tall_row, entry, [&](int64_t, EntryRange in_b) {
       ++own_runs;
@@ -77,7 +67,8 @@ RunCounts CountRuns(const Device& device, const Csr& a, const RunCutter cutter) 
     });
     runs[entry + 1] = own_runs;
     bytes[entry + 1] = own_runs * sizeof(Run) + terms * sizeof(uint16_t);
-  });
+  };
+  ForEachEntry(device, a, count_runs, kWorkToCutEntry);
   PrefixSum(device, runs, a.nnz + 1);
   PrefixSum(device, bytes, a.nnz + 1);
   return counts;
@@ -119,7 +110,7 @@ UnsortedRuns WriteRuns(const Device& device, const Csr& a, const RunCutter cutte
   const double* positions = a.values_as<double>();
   int32_t *to_tiles = tiles.get(), *to_rows = unsorted.rows.get();
   Run* to_runs = unsorted.runs.get();
-  ForEachEntryToCut(device, a, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  const auto write_runs = [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
     if (entry >= entries) return;
     const uint32_t in_a = positions ? positions[entry] : entry;
     int64_t run = first_runs[entry];
@@ -128,7 +119,8 @@ UnsortedRuns WriteRuns(const Device& device, const Csr& a, const RunCutter cutte
       to_rows[run] = tall_row;
       to_runs[run++] = {uint32_t(tile), in_a, uint32_t(in_b.begin), uint32_t(in_b.size())};
     });
-  });
+  };
+  ForEachEntry(device, a, write_runs, kWorkToCutEntry);
   return unsorted;
 }
 

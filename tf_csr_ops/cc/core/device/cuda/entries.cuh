@@ -49,9 +49,9 @@ __global__ void ForEachEntryKernel(int64_t nnz, RowFinder row_of,
   for (int64_t entry = GridThread(); entry < nnz; entry += GridSize()) visit(row_of(entry), entry);
 }
 
-// Calls visit(tall_row, entry) on each entry.
+// Calls visit(tall_row, entry) on each entry. The work of each does not change the launch.
 template <typename Visit>
-void ForEachEntry(const Device& device, const Csr& m, Visit visit) {
+void ForEachEntry(const Device& device, const Csr& m, Visit visit, int64_t /*work_each*/ = 1) {
   if (m.nnz == 0) return;
   const Array<int32_t> tile_rows = FindTileRows(device, m);
   Launch(device, ForEachEntryKernel<Visit>, StridedGrid(device, m.nnz), m.nnz,
