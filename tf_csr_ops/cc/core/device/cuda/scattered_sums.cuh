@@ -64,9 +64,9 @@ __global__ void RoundSumsKernel(const FixedPointSum<S>* exact, int headroom, Sum
   }
 }
 
-// Writes `results`. No sum may have more than `max_terms` terms, and one without any gets the
-// identity. walk(reducer, arrays) must enqueue kernels that reduce all terms into `arrays`, which
-// stand for `results`.
+// Writes `results`. Under determinism no sum may have more than `max_terms` terms. One without any
+// gets the identity. walk(reducer, arrays) must enqueue kernels that reduce all terms into
+// `arrays`, which stand for `results`.
 //
 // For an ordinary sum under determinism, it calls `walk` twice, and takes scratch of twice the size
 // of `results`. The terms must then have the same bits in each walk, but may come in any order.

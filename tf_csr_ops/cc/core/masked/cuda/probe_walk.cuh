@@ -19,17 +19,6 @@
 
 namespace tf_csr_ops::cuda {
 
-// Adds the bitmaps that some rows of Z have.
-template <typename T>
-struct IndexedTriangles : TiledTriangles<T> {
-  // The number of the searched row's bitmap, or RowBitmaps::kNone.
-  __device__ int32_t BitmapFor(const Intersection& rows) const {
-    return rows.walks_y() ? z_bitmaps.Of(rows.z) : RowBitmaps::kNone;
-  }
-
-  RowBitmaps::View z_bitmaps;
-};
-
 // Where a walk's terms go. Reducer is one of those in scattered_sums.cuh.
 template <typename Reducer>
 struct ReducedSums : TriangleSums<typename Reducer::Stored> {
@@ -64,7 +53,7 @@ class ProbeWalk {
   };
 
   // `records` is shared memory for this warp alone, with room for as many as it has lanes.
-  __device__ ProbeWalk(const IndexedTriangles<T>& view, ReducedSums<Reducer> sums, Record* records)
+  __device__ ProbeWalk(const TiledTriangles<T>& view, ReducedSums<Reducer> sums, Record* records)
       : view_(view), sums_(sums), records_(records) {}
 
   // Walks one piece of the tile in one of its repeats. Returns the number of pieces in the tile.
@@ -257,7 +246,7 @@ class ProbeWalk {
     }
   }
 
-  const IndexedTriangles<T>& view_;
+  const TiledTriangles<T>& view_;
   ReducedSums<Reducer> sums_;  // Run moves `x` on to the tile's first entry.
   Record* records_;   // One for each intersection that has probes in the piece, with no holes.
   int own_start_;     // The first probe of the record that this lane wrote, or -1 if it wrote none.

@@ -52,8 +52,8 @@ struct Leftovers {
 // A task is a tile in one of its repeats, numbered repeat * tiles + tile. Returns the number of
 // pieces that it has.
 template <typename Semiring, typename T, Target kTarget, typename Reducer>
-__device__ int64_t RunPiece(const IndexedTriangles<T>& view, ReducedSums<Reducer> sums,
-                            int64_t task, int64_t piece) {
+__device__ int64_t RunPiece(const TiledTriangles<T>& view, ReducedSums<Reducer> sums, int64_t task,
+                            int64_t piece) {
   using Walk = ProbeWalk<Semiring, T, kTarget, Reducer>;
   __shared__ typename Walk::Record records[kThreads];
   const int32_t repeat = task < view.tiles ? 0 : task / view.tiles;
@@ -63,7 +63,7 @@ __device__ int64_t RunPiece(const IndexedTriangles<T>& view, ReducedSums<Reducer
 
 template <typename Semiring, typename T, Target kTarget, typename Reducer>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    FirstPiecesKernel(const __grid_constant__ IndexedTriangles<T> view, ReducedSums<Reducer> sums,
+    FirstPiecesKernel(const __grid_constant__ TiledTriangles<T> view, ReducedSums<Reducer> sums,
                       int64_t first_task, int64_t end_task, const Leftovers leftovers) {
   const int64_t task = first_task + GridThread() / kWarpSize;
   if (task >= end_task) return;
@@ -73,8 +73,8 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
 
 template <typename Semiring, typename T, Target kTarget, typename Reducer>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
-    LeftoverPiecesKernel(const __grid_constant__ IndexedTriangles<T> view,
-                         ReducedSums<Reducer> sums, const Leftovers leftovers) {
+    LeftoverPiecesKernel(const __grid_constant__ TiledTriangles<T> view, ReducedSums<Reducer> sums,
+                         const Leftovers leftovers) {
   const int32_t listed = *leftovers.counts >> Leftovers::kPieceBits;
   const int64_t pieces = Leftovers::PieceCount(*leftovers.counts);
   for (int64_t piece = GridThread() / kWarpSize; piece < pieces; piece += GridSize() / kWarpSize) {
@@ -87,8 +87,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
 }
 
 template <typename Semiring, typename T, Target kTarget, typename Reducer>
-void WalkAllTiles(const Device& device, const IndexedTriangles<T>& view,
-                  ReducedSums<Reducer> sums) {
+void WalkAllTiles(const Device& device, const TiledTriangles<T>& view, ReducedSums<Reducer> sums) {
   const int64_t tasks = view.tiles * view.pairing.repeats();
   const auto counts = Allocate<unsigned long long>(device.allocator(), 1);
   const auto tiles =
@@ -140,9 +139,10 @@ void SumTriangles(const Device& device, const Triangles& triangles, bool determi
   TF_CSR_ASSERT(triangles.AreFitToWalk());
   const Array<int32_t> tile_rows = FindTileRows(device, triangles.x);
   const RowBitmaps z_bitmaps(device, triangles.z);
+  const int64_t max_terms = deterministic ? MaxTerms(triangles) : 0;
   VisitDType(triangles.x.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const IndexedTriangles<T> view{TiledTriangles<T>(triangles, tile_rows.get()), z_bitmaps.view()};
+    const TiledTriangles<T> view(triangles, tile_rows.get(), z_bitmaps.view());
     const auto sums = untyped_sums.As<Sum<T>>();
     VisitSemiringAndTarget<T>(triangles, [&](auto semiring, auto target) {
       using Semiring = decltype(semiring);
@@ -155,7 +155,7 @@ void SumTriangles(const Device& device, const Triangles& triangles, bool determi
         const ReducedSums<decltype(reducer)> reduced{{arrays[0], arrays[1], arrays[2]}, reducer};
         WalkAllTiles<Semiring, T, decltype(target)::value>(device, view, reduced);
       };
-      ReduceScattered<Semiring>(device, results, deterministic, MaxTerms(triangles), walk);
+      ReduceScattered<Semiring>(device, results, deterministic, max_terms, walk);
     });
   });
 }
