@@ -136,7 +136,7 @@ class RowAnalysis {
     return GroupReduce(sample, kWarpSize, Merged).terms / float{kSamples} * row.a.size();
   }
 
-  // A row that is not read has enough work to pay for a bitmap of the whole width, so that is taken
+  // A sampled row has enough work to pay for a bitmap of the whole width, so that is taken
   // as its span. Its terms are an estimate, but at least the width, so they still bound its size.
   __device__ RowSummary SummarizeByWarp(const RowFactors& row) const {
     const int32_t width = pattern_.cols();

@@ -28,7 +28,7 @@ enum class AccumulatorKind : int32_t { kCopy, kDense, kBitmap, kHash };
 // What the row analysis found out about a long row, and the accumulator for the coming phase.
 struct alignas(16) RowProfile {
   ColumnRange span;
-  int32_t terms;  // Capped at INT_MAX. An estimate, if the analysis did not read the row.
+  int32_t terms;  // Capped at INT_MAX. An estimate, if the analysis only sampled the row.
   AccumulatorKind accumulator;
 
   // The size of a bitmap of the span, in words of 32 bits.
@@ -60,8 +60,7 @@ __device__ inline int BinForWork(int64_t terms, int64_t a_entries) {
   // few warps to a row that meets short rows of B, and a higher one too many.
   constexpr int kTermsPerAEntry = 8;
   if (terms == 0) return kNoBin;
-  const uint64_t lanes = max(CeilDiv<uint64_t>(terms, short_rows::kTermsPerLane),
-                             CeilDiv<uint64_t>(a_entries, short_rows::kAEntriesPerLane));
+  const uint64_t lanes = short_rows::LanesFor(terms, a_entries);
   if (lanes <= kWarpSize) return CeilLog2(lanes);
   const auto warps = CeilDiv<uint64_t>(terms + kTermsPerAEntry * a_entries, kTermsPerTeamWarp);
   return BinOfTeam(min(warps, uint64_t{kMaxWarpsPerBlock}));

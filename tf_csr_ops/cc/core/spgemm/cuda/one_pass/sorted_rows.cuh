@@ -2,7 +2,6 @@
 // explains. Here the rows of a warp are neighbours, so their entries are written in one piece.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -28,9 +27,8 @@ class SortedRows {
 
   // All rows get the lanes that the longest possible one needs.
   explicit SortedRows(const RowSizes& sizes)
-      : log_lanes(CeilLog2(std::max<int64_t>(
-            CeilDiv<int64_t>(sizes.longest_in_a * sizes.longest_in_b, short_rows::kTermsPerLane),
-            CeilDiv<int64_t>(sizes.longest_in_a, short_rows::kAEntriesPerLane)))) {}
+      : log_lanes(CeilLog2(
+            short_rows::LanesFor(sizes.longest_in_a * sizes.longest_in_b, sizes.longest_in_a))) {}
 
   static bool Suits(const RowSizes& sizes) {
     // Where more of the registers would hold padding, row bins are worth their cost.

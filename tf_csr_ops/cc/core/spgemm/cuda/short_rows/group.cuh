@@ -1,6 +1,9 @@
 // The lanes that form one short row, and how much each of them holds. See short_rows.cuh.
 #pragma once
 
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/base/host_device.h"
 #include "tf_csr_ops/cc/core/device/cuda/warp.cuh"
 
 namespace tf_csr_ops::cuda::short_rows {
@@ -13,6 +16,12 @@ inline constexpr int kTermsPerWarp = kWarpSize * kTermsPerLane;
 // The entries of A that a lane looks up. With fewer, a row that meets very short rows of B would
 // need more lanes than its terms do. More would take more registers and shared memory.
 inline constexpr int kAEntriesPerLane = 4;
+
+// The fewest lanes that hold a row with so many terms and entries of A.
+TF_CSR_HOST_DEVICE inline uint64_t LanesFor(int64_t terms, int64_t a_entries) {
+  return max(CeilDiv<uint64_t>(terms, kTermsPerLane),
+             CeilDiv<uint64_t>(a_entries, kAEntriesPerLane));
+}
 
 // One element for each of a lane's terms. Loops over it are unrolled, so that it stays in
 // registers.
