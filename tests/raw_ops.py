@@ -21,11 +21,12 @@ OPS = [line.partition("(")[0] for line in _SIGNATURES.read_text().splitlines()]
 # XLA compiles every op but those on variants, and those whose size depends on the data.
 _SIZE_FROM_DATA = "Add", "FromDense", "MatMul", "Prune", "Select", "SelectedMatMul"
 _SIZE_FROM_DATA += "Exclude", "SelectedDenseMatMul", "SelectedMatMulExcept", "MakePlan"
+_SIZE_FROM_DATA += "Multiply", "Index", "Filter", "Band", "SampleNeighbors"
 COMPILED_OPS = [
     op for op in OPS if "Variant" not in op and op.removeprefix("TfCsr") not in _SIZE_FROM_DATA
 ]
 # Compiled for a GPU, these wait for it. The last three read an input that only the call gives.
-_WAITING = "FromCsr", "FromCoo", "Gather", "MatMulToDense"
+_WAITING = "FromCsr", "FromCoo", "Gather", "Find", "MatMulToDense"
 _WAITING += "CheckShape", "SegmentMatMul", "SegmentOuter"
 # The others can be captured in a command buffer, apart from one that leaves nothing to run.
 CAPTURED_OPS = [
@@ -33,6 +34,7 @@ CAPTURED_OPS = [
 ]
 
 PARTS = ("row_pointers", "col_indices", "values", "dense_shape")
+_ON_LISTS = "TfCsrGroupedMatMul", "TfCsrJoin"
 _WIDTH = 5  # The number of columns in a dense operand.
 
 
@@ -53,7 +55,7 @@ def _compiled_function(op, dtypes, attrs, settings):
     def function(*tensors):
         inputs = {}
         for (name, _), tensor in zip(dtypes, tensors, strict=True):
-            inputs[name] = [*inputs.get(name, []), tensor] if name in ("xs", "ys") else tensor
+            inputs[name] = [*inputs.get(name, []), tensor] if op in _ON_LISTS else tensor
         return tracing.unclustered(getattr(loader.load(), op)(**inputs, **dict(attrs)))
 
     signature = [tf.TensorSpec(None, dtype) for _, dtype in dtypes]
@@ -93,7 +95,7 @@ class Call:
             function, tensors = self._compiled()
             results = tf.nest.flatten(function(*tensors))
         else:
-            results = tf.nest.flatten(getattr(loader.load(), self.op)(**self.arguments))
+            results = tf.nest.flatten(getattr(loader.load(), self.op)(**self._given()))
         if results[0].dtype == tf.variant:
             with tf.device("CPU"):
                 results = tf.raw_ops.CSRSparseMatrixToSparseTensor(
@@ -105,8 +107,14 @@ class Call:
         function, tensors = self._compiled()
         return hlo_of(function, *map(tf.constant, tensors))
 
+    def _given(self):
+        """The op that joins a list of matrices gets its one matrix twice."""
+        if self.op != "TfCsrJoin":
+            return dict(self.arguments)
+        return {name: x if name == "axes" else [x, x] for name, x in self.arguments.items()}
+
     def _compiled(self):
-        arguments = dict(self.arguments)
+        arguments = self._given()
         names = [argument.name for argument in op_def_registry.get(self.op).input_arg]
         inputs = [(name, x) for name in names for x in tf.nest.flatten(arguments.pop(name))]
         dtypes = tuple((name, x.dtype) for name, x in inputs)
@@ -127,6 +135,7 @@ def sound_call(op, rng, shape, row_sizes=3, compiled=False):
     """A valid call in which all matrices have this square shape, and rows of up to `row_sizes`."""
     inputs = [argument.name for argument in op_def_registry.get(op).input_arg]
     arguments, matrices = {}, {}
+    shape = shape[-2:] if op == "TfCsrSampleNeighbors" else shape  # It takes no batch.
     for name in inputs:
         if name.endswith("_row_pointers"):
             matrix = name.removesuffix("_row_pointers")
@@ -229,6 +238,31 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
             return {"dense": dense(*tall).round()}
         case "Gather":
             return {"indices": indices}
+        case "Index":
+            # It takes all rows, since it checks only those that it reads.
+            key = {"slices": np.int64([0, size, 1] * (len(shape) - 1) + [1, size, 2])}
+            rows = {"indices": rng.permutation(size), "listed_axes": [len(shape) - 2]}
+            return key | rows | {"single_axes": []}
+        case "Find":
+            return {"indices": indices.T.copy()}
+        case "Diagonal":
+            return {"offset": np.int64([1])}
+        case "Filter":
+            return {"keep": matrices["m"].tall.data > 0}
+        case "Band":
+            return {"offsets": np.int64([-1, size // 2])}
+        case "Join":
+            return {"axes": [-1]}
+        case "FromDiagonals":
+            layout = {"offsets": np.int64([-1, 0]), "size": np.int64(shape[-2:])}
+            return layout | {"diagonals": dense(*shape[:-2], 2 * size - 1)}
+        case "Pad":
+            return {
+                "shape": np.int64(shape) + 2,
+                "nnz": np.int64([matrices["m"].tall.nnz + 2 * size]),
+            }
+        case "SampleNeighbors":
+            return {"rows": rng.permutation(size), "fanout": np.int64(9), "seed": np.int64([1, 2])}
         case "Spread":
             return {"dense": dense(size)}
         case "Reduce" | "LargestEntries" | "Softmax":

@@ -15,10 +15,13 @@ from tf_csr_ops.python.gradients import stock_product as _stock_product
 from tf_csr_ops.python.io.files import load, save
 from tf_csr_ops.python.matrix import dispatch as _dispatch  # noqa: F401
 from tf_csr_ops.python.matrix.attention import additive_attention, attention
-from tf_csr_ops.python.matrix.combine import block_diag, eye, stack
+from tf_csr_ops.python.matrix.combine import block_diag, concat, stack
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
+from tf_csr_ops.python.matrix.diagonals import diags, eye, tril, triu
 from tf_csr_ops.python.matrix.grouped import grouped_matmul, segment_matmul
+from tf_csr_ops.python.matrix.linear_operator import LinearOperator
 from tf_csr_ops.python.matrix.matmul import matmul, matvec
+from tf_csr_ops.python.matrix.minibatch import embedding_bag, sample_neighbors
 from tf_csr_ops.python.matrix.outer import kron, outer
 from tf_csr_ops.python.matrix.plan import MatMulPlan
 from tf_csr_ops.python.runtime import public_names as _public_names
@@ -28,12 +31,16 @@ from tf_csr_ops.python.runtime.loader import library_paths
 
 __all__ = [
     "CSRMatrix",
+    "LinearOperator",
     "MatMulPlan",
     "additive_attention",
     "attention",
     "block_diag",
     "build_info",
+    "concat",
+    "diags",
     "distribute",
+    "embedding_bag",
     "eye",
     "grouped_matmul",
     "kron",
@@ -43,9 +50,12 @@ __all__ = [
     "matmul",
     "matvec",
     "outer",
+    "sample_neighbors",
     "save",
     "segment_matmul",
     "stack",
+    "tril",
+    "triu",
 ]
 __version__ = _version.VERSION
 

@@ -1,13 +1,13 @@
 // A libFuzzer target for the checks and the CPU kernels. Each operation must reject a matrix that
 // is not sound, and otherwise agree exactly with a plain loop over small integers.
-#include <array>
 #include <cstdlib>
-#include <map>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "tests/core/expect.h"
+#include "tests/core/fuzz_entries.h"
+#include "tests/core/fuzz_everyday.h"
 #include "tests/core/fuzz_input.h"
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
 #include "tf_csr_ops/cc/core/format/format.h"
@@ -19,33 +19,6 @@
 
 namespace tf_csr_ops::fuzz {
 namespace {
-
-using Position = std::array<int32_t, 3>;  // Member, row and column.
-using Entries = std::map<Position, double>;
-
-template <typename T>
-double RealPart(T value) {
-  if constexpr (kIsComplex<T>) {
-    return value.real;
-  } else {
-    return Sum<T>(value);
-  }
-}
-
-// Calls visit(position, entry).
-template <typename Visit>
-void ForEachEntry(const Shape& shape, const int64_t* row_pointers, const int32_t* cols,
-                  Visit visit) {
-  for (int32_t row = 0; row < shape.tall_rows(); ++row) {
-    for (int64_t e = row_pointers[row]; e < row_pointers[row + 1]; ++e) {
-      visit(Position{row / shape.rows(), row % shape.rows(), cols[e]}, e);
-    }
-  }
-}
-
-Position TransposedIf(bool transpose, Position at) {
-  return transpose ? Position{at[0], at[2], at[1]} : at;
-}
 
 template <typename T>
 class Trial {
@@ -76,30 +49,6 @@ class Trial {
   static constexpr int64_t kMaxRows = 70;
 
  private:
-  static Entries EntriesOf(const Matrix<T>& m, bool transpose = false) {
-    EXPECT(m.IsSound());
-    Entries entries;
-    ForEachEntry(m.shape, m.row_pointers.data(), m.cols.data(), [&](Position at, int64_t e) {
-      entries[TransposedIf(transpose, at)] += RealPart(m.values[e]);
-    });
-    return entries;
-  }
-
-  static bool IsRounded(T value, double exact) {
-    return RealPart(value) == RealPart(FromReal<T>(exact));
-  }
-
-  // Also that it is canonical.
-  static void ExpectEntries(const Csr& m, const Entries& entries) {
-    EXPECT(m.nnz == static_cast<int64_t>(entries.size()) &&
-           m.row_pointers[m.shape.tall_rows()] == m.nnz);
-    auto next = entries.begin();
-    ForEachEntry(m.shape, m.row_pointers.get(), m.cols.get(), [&](Position at, int64_t e) {
-      EXPECT(at == next->first && IsRounded(m.values_as<T>()[e], next->second));
-      ++next;
-    });
-  }
-
   static void ExpectValues(const Csr& pattern, const std::vector<T>& values, Entries sums,
                            bool transpose) {
     ForEachEntry(pattern.shape, pattern.row_pointers.get(), pattern.cols.get(),
@@ -151,7 +100,7 @@ class Trial {
     const bool by_member = choices_.OneIn(2);
     Spgemm(device_, by_member ? a_.ByMember() : a_.input(), by_member ? b_.ByMember() : b_.input(),
            Options(), {row_pointers.get(), allocate, adopt});
-    ExpectEntries(product.value(), Product());
+    ExpectEntries<T>(product.value(), Product());
   }
 
   void Select() {
@@ -162,7 +111,7 @@ class Trial {
       for (const auto& entry : Product()) {
         if (entry.second > 2) above.insert(entry);
       }
-      ExpectEntries(selected, above);
+      ExpectEntries<T>(selected, above);
     }
   }
 
@@ -216,9 +165,9 @@ class Trial {
     const CanonicalCsr b = Checked(b_), sum = Add(device_, b, Checked(other));
     Entries sums = EntriesOf(other);
     for (const auto& [at, value] : EntriesOf(b_)) sums[at] += value;
-    ExpectEntries(sum, sums);
+    ExpectEntries<T>(sum, sums);
     if (b.shape.cols() == kMaxDimension) return;  // A batch of them has too many rows.
-    ExpectEntries(Transpose(device_, b, false), EntriesOf(b_, true));
+    ExpectEntries<T>(Transpose(device_, b, false), EntriesOf(b_, true));
   }
 
   void ByDense() {
@@ -238,7 +187,7 @@ class Trial {
             value * RealPart(x[at[2] * width + i]);
       }
     }
-    EXPECT(std::equal(result.begin(), result.end(), expected.begin(), IsRounded));
+    EXPECT(std::equal(result.begin(), result.end(), expected.begin(), IsRounded<T>));
 
     for (T& element : result) element = SmallInteger<T>(choices_);
     Sddmm(device_, a_.input(), {result_shape, result.data()}, dense, sampled.data());
@@ -275,6 +224,7 @@ void RunTrial(Choices& choices, DType dtype) {
   const cpu::Device device{AllocateUpTo64Megabytes, static_cast<int>(choices.OneOf({1, 1, 3})),
                            [](auto closure) { std::thread(closure).detach(); },
                            std::min<int>(choices.OneOf({16, 32, 64}), cpu::WidestVectorBytes())};
+  if (choices.OneIn(3)) return EverydayTrial<T>(choices, dtype, device, b).Run();
   Trial<T>(choices, dtype, device, a, b).Run();
 }
 

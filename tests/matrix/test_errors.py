@@ -70,10 +70,7 @@ BAD_CALLS = {
     "axis 2 is repeated, or outside": (ValueError, lambda: ones(1, 2).sum(2)),
     "index 2 is outside": (IndexError, lambda: ones(2, 2)[2]),
     "does not become a dense tensor": (TypeError, lambda: tf.exp(ones(2, 2))),
-    "step of 1": (ValueError, lambda: ones(2, 2)[::2]),
-    "one integer or slice": (TypeError, lambda: ones(2, 2)[0, 1]),
     "would be dense": (TypeError, lambda: ones(2, 2) + 1),
-    "scaled by a scalar": (TypeError, lambda: ones(2, 2) * ones(2, 2)),
     "one dtype, not float32 and float64": (TypeError, lambda: ones(1, 1) @ csr.eye(1, tf.float64)),
     "one dtype, not float32 and int32": (TypeError, lambda: ones(1, 1) * tf.constant(2)),
     "only one of transpose_b": (
@@ -134,7 +131,7 @@ def test_mistakes_that_show_only_when_a_graph_runs(soft_placement):
         run(lambda m: m.with_values([1, 2, 3])[0], ones(2, 2))
     with pytest.raises(Invalid, match="dimension 4294967298, outside"):
         run(csr.eye, tf.constant(2**32 + 2))
-    with pytest.raises(Invalid, match="differ in batch shape"):
+    with pytest.raises(Invalid, match=r"\[1,1,1\], but member 0 has \[2,1,1\]"):
         run(lambda *ms: csr.block_diag(ms), ones(2, 1, 1), ones(1, 1, 1))
     with pytest.raises(TypeError, match="cannot run in a graph"):
         run(lambda m: m.to_scipy(), ones(2, 2))

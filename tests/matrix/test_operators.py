@@ -82,15 +82,14 @@ def test_an_option_is_not_taken_for_a_flag(m):
         assert_close(csr.matmul(m, m, true, None).to_dense(), DENSE.T @ DENSE)
 
 
-def test_a_bool_is_no_index(run, m):
+def test_a_single_bool_is_no_index(run, m):
     def index_by_bools(m):
         for flag in True, False, np.True_, np.array(True), tf.constant(True), m.sum() > 0:
             for key in flag, slice(flag, None), slice(flag), slice(None, None, flag):
                 with pytest.raises(TypeError, match="not bools"):
                     m[key]
         for mask in [True, False], np.array([True, False]), m.sum(-1) > 0:
-            with pytest.raises(TypeError, match="not bools"):
-                m[mask]
+            assert isinstance(m[mask], csr.CSRMatrix)
         with pytest.raises(TypeError, match="axis must be an integer"):
             m.sum(True)
         with pytest.raises(TypeError, match="indices must be integers, not bool"):

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tf_csr_ops as csr
 
-OPERATORS = ["add", "eq", "getitem", "iter", "matmul", "mul", "neg", "sub", "truediv"]
+OPERATORS = ["abs", "add", "eq", "getitem", "iter", "matmul", "mul", "neg", "pow", "sub", "truediv"]
 
 
 def members_of(cls):
@@ -18,6 +18,8 @@ def members_of(cls):
     inherited = {name for base in cls.__bases__ for name in dir(base)}
     names = {name for name in vars(cls) if not name.startswith("_")}
     if cls is csr.CSRMatrix:
+        ours = [base for base in cls.__mro__ if base.__module__.startswith("tf_csr_ops")]
+        names = {name for base in ours for name in vars(base) if not name.startswith("_")}
         return sorted(names) + [f"__{name}__" for name in OPERATORS]
     if cls is csr.MatMulPlan:
         return ["__call__", *sorted(names - {"Spec"})]  # TensorFlow makes the Spec.

@@ -22,6 +22,12 @@ ON_HOST = {
     "parameter",
     "dropout",
     "max_bytes",
+    "slices",
+    "offset",
+    "offsets",
+    "size",
+    "nnz",
+    "fanout",
 }
 
 
@@ -51,6 +57,8 @@ def native_arguments(call, xp):
             for part in ("row_pointers", "col_indices", "values")
         ]
         matrices[name] = (arguments.pop(f"{name}_dense_shape"), *map(convert, parts))
+    if call.op == "TfCsrJoin":
+        matrices["m"] = [matrices["m"]] * 2
     return matrices | {
         name: value if name in ON_HOST else tf.nest.map_structure(convert, value)
         for name, value in arguments.items()
@@ -70,6 +78,11 @@ def test_both_give_the_same_outputs(op, xp, rng, fixed_order):
 @pytest.mark.parametrize("op", CORE_OPS)
 def test_xla_gives_the_same_outputs_or_names_the_public_function(op, rng, fixed_order):
     call = sound_call(op, rng, (2, 9, 9), compiled=True)
+    if op == "TfCsrCompactColumns":  # Compiled, it cannot merge the entries of a column.
+        pointers, cols, _, columns = call.run()
+        assert pointers.tolist() == call.arguments["m_row_pointers"].tolist()
+        assert columns[cols].tolist() == call.arguments["m_col_indices"].tolist()
+        return
     if op not in COMPILED_OPS:
         with pytest.raises(tf.errors.InvalidArgumentError, match=r"XLA cannot compile (?!TfCsr)"):
             call.run()

@@ -37,6 +37,7 @@ MUST_BE_SORTED = {
     "TfCsrMaskedMatMul": ["mask"],
     "TfCsrMatMulGradients": ["a", "b"],
     "TfCsrRepeatMask": ["mask"],
+    **{f"TfCsr{op}": ["m"] for op in ("CompactColumns", "Filter", "Find", "Index", "Join", "Pad")},
 }
 
 
@@ -153,6 +154,9 @@ def test_unsorted_and_repeated_columns_are_taken_as_stored_or_refused(
         elif repeats > 1 and op == "TfCsrSumPlanned" and matrix != "product":
             with pytest.raises(Invalid, match="values, but indices for"):
                 disordered.run()
+        elif repeats > 1 and op in ("TfCsrFilter", "TfCsrPad", "TfCsrSampleNeighbors"):
+            with pytest.raises(Invalid, match=r"flags, but|cannot pad|must ascend strictly"):
+                disordered.run()
         elif is_captured:
             assert is_poison(disordered.run())
         elif matrix in MUST_BE_SORTED.get(op, []):
@@ -261,5 +265,6 @@ def test_random_damage_to_any_argument(device, op, compiled):
             is_left_out = compiled and not any(result.size for result in results)
             is_unchecked = device == "GPU" and op in UNCHECKED_ON_GPU
             is_poisoned = poisons(device, call) and is_poison(results)
-            assert is_sound(bad) or is_left_out or is_unchecked or is_poisoned, (name, value)
+            is_excused = is_left_out or is_unchecked or is_poisoned
+            assert is_sound(bad) or is_excused, (name, value)
     assert_same(call.run(), expected)

@@ -93,6 +93,30 @@ FUNCTIONS = {
         lambda m, n, x: csr.matmul(m.to_sparse_tensor(), x),
         lambda m, n, x, on: m @ x,
     ),
+    "concat": (
+        lambda m, n, x: csr.concat([csr.concat([n, n.T], 2), csr.concat([n, 2 * n], -1)], 1),
+        lambda m, n, x, on: tf.concat([tf.concat([n, T(n)], 2), tf.concat([n, 2 * n], 2)], 1),
+    ),
+    "pad": (
+        lambda m, n, x: n.pad([4, 5, 6], nnz=48),
+        lambda m, n, x, on: tf.pad(n, [[0, 1], [0, 1], [0, 2]]),
+    ),
+    "diags": (
+        lambda m, n, x: csr.diags([n.diagonal(-1), x[0, 0]], [1, 0], tf.shape(m)),
+        lambda m, n, x, on: (
+            tf.linalg.diag(tf.linalg.diag_part(n[:, 1:]), k=1) + x[0, 0] * tf.eye(4, dtype=m.dtype)
+        ),
+    ),
+    "elements": (
+        lambda m, n, x: n[:, [0, 0, -1], [1, 1, 2]] + m[1, 1],
+        lambda m, n, x, on: tf.stack([n[:, 0, 1], n[:, 0, 1], n[:, 3, 2]], 1) + m[1, 1],
+    ),
+    "elementwise": (
+        lambda m, n, x: (m * m.conj() ** 2).map_values(tf.sin),
+        lambda m, n, x, on: tf.sin(m * tf.math.conj(m * m)),
+    ),
+    "embedding_bag": (lambda m, n, x: csr.embedding_bag(n, x), lambda m, n, x, on: n @ x),
+    "permuted": (lambda m, n, x: tf.transpose(n), lambda m, n, x, on: tf.transpose(n)),
     "combined": (
         lambda m, n, x: csr.stack([csr.block_diag([m, m.T]), csr.eye(8, dtype=m.dtype)]),
         lambda m, n, x, on: tf.stack([dense_block_diag(m, T(m)), tf.eye(8, dtype=m.dtype)]),
@@ -165,7 +189,7 @@ def test_first_and_second_derivatives(run, rng, name):
         np.abs(np.concatenate(half, None)).max() > 0 for half in (expected[:3], expected[3:])
     )
     for result, wanted in zip(run(sparse, m, n, x), expected, strict=True):
-        np.testing.assert_allclose(result, wanted, rtol=1e-10, atol=1e-10)
+        np.testing.assert_allclose(tf.convert_to_tensor(result), wanted, rtol=1e-10, atol=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(8))

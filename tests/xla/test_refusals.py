@@ -19,6 +19,13 @@ run, run_relaxed = Runner("compiled"), Runner("compiled_relaxed")
         (lambda m: csr.matmul(m, m, top_k=1), "top_k or threshold.*mask=pattern"),
         (lambda m: csr.matmul(m, m, mask=m, threshold=0), "top_k or threshold.*with_values"),
         (lambda m: m.prune(), "CSRMatrix.prune.*outside the compiled function"),
+        (lambda m: m[[1, 0]], r"m\[rows\].*tf.gather\(m @ x, rows\)"),
+        (lambda m: m[:, 1:], r"m\[:, cols\]"),
+        (lambda m: m * m.T, r"a \* b.*with_values"),
+        (lambda m: m.filter(m.values > 0), "CSRMatrix.filter.*with_values"),
+        (lambda m: m.top_k(1), "CSRMatrix.top_k.*with_values"),
+        (csr.triu, "csr.triu.*with_values"),
+        (lambda m: csr.sample_neighbors(m, [0], 1, seed=0), "csr.sample_neighbors.*pad"),
         (lambda m: m - m, r"a - b.*a @ x \+ b @ x"),
         (lambda m: CSRMatrix.from_dense(m.to_dense()), "CSRMatrix.from_dense.*with_values"),
         (lambda m: csr.kron(*[csr.stack([m, m])] * 2), "csr.kron of two batches.*single matrix"),
@@ -83,11 +90,11 @@ def test_a_slice_is_right_or_refused():
         run(lambda m: m.T[1:].sum(), m)
 
 
-def test_the_shape_and_a_stack_need_none_of_our_ops():
-    function = tf.function(lambda m: tf.shape(csr.stack([m, m])))
+def test_the_shape_needs_none_of_our_ops():
+    function = tf.function(lambda m: tf.shape(m))
     graph = function.get_concrete_function(ones(2, 3)).graph
     assert not [op.type for op in graph.get_operations() if op.type.startswith("TfCsr")]
-    assert run(function, ones(2, 3)).numpy().tolist() == [2, 2, 3]
+    assert run(lambda m: tf.shape(csr.stack([m, m])), ones(2, 3)).numpy().tolist() == [2, 2, 3]
 
 
 @pytest.mark.parametrize("index", [-5, 3])
@@ -121,7 +128,7 @@ def test_a_shape_that_is_computed_as_the_function_runs():
         (lambda m, x: m @ x, "inner dimensions 3 and 4 differ"),
         (lambda m, x: m.with_values(x[0]), "has 5 values, but indices for 6"),
         (lambda m, x: (m * x).values, "does not broadcast"),
-        (lambda m, x: csr.stack([m, csr.eye(2, 4)]).sum(), "dimension -1|traced with shape"),
+        (lambda m, x: csr.stack([m, csr.eye(2, 4)]).sum(), r"member 1 has shape \[2,4\]"),
     ],
 )
 def test_shapes_that_were_unknown_while_tracing_are_still_checked(function, message):

@@ -54,7 +54,7 @@ api::Attributes ReadAttributes(const api::Signature& signature,
     if (TensorFlowDType(type) == read(kIndexTypeAttribute, tf::DataType()))
       attributes.index_type = type;
   }
-  if (signature.on_lists()) attributes.list_length = read(kListLengthAttribute, int32_t());
+  if (signature.takes_lists()) attributes.list_length = read(kListLengthAttribute, int32_t());
   for (const api::AttributeSpec& spec : signature.attributes()) {
     std::visit(
         [&](const auto& example) { attributes.values.emplace_back(read(spec.name, example)); },

@@ -47,6 +47,8 @@ tf::DataType TensorFlowDType(DType dtype) { return kTensorFlowDTypes[static_cast
 
 tf::DataType TensorFlowDType(api::ElementType type) {
   switch (type) {
+    case api::ElementType::kBool:
+      return tf::DT_BOOL;
     case api::ElementType::kInt32:
       return tf::DT_INT32;
     case api::ElementType::kUInt32:

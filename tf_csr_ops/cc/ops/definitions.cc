@@ -49,12 +49,12 @@ void Register(const api::Signature& op) {
   tf::register_op::OpDefBuilderWrapper builder(op.name().c_str());
   if (!op.dtypes().empty()) builder.Attr(TypeAttribute(kDTypeAttribute, op.dtypes()));
   if (!op.index_types().empty()) builder.Attr(TypeAttribute(kIndexTypeAttribute, op.index_types()));
-  if (op.on_lists()) builder.Attr(Concat(kListLengthAttribute, ": int >= 1"));
+  if (op.takes_lists()) builder.Attr(Concat(kListLengthAttribute, ": int >= 1"));
   // Only its shape function reads this one.
   if (op.name() == "TfCsrToVariant") builder.Attr("static_shape: shape = { unknown_rank: true }");
   for (const api::AttributeSpec& spec : op.attributes()) builder.Attr(Attribute(spec));
-  for (const api::TensorSpec& spec : op.inputs()) builder.Input(Argument(spec, op.on_lists()));
-  for (const api::TensorSpec& spec : op.outputs()) builder.Output(Argument(spec, op.on_lists()));
+  for (const api::TensorSpec& spec : op.inputs()) builder.Input(Argument(spec, op.takes_lists()));
+  for (const api::TensorSpec& spec : op.outputs()) builder.Output(Argument(spec, op.gives_lists()));
   builder.SetShapeFn(ShapeFunction(op))();
 }
 

@@ -113,6 +113,7 @@ inline tf::OpShapeInferenceFn ShapeFunction(const api::Signature& op) {
       {"TfCsrAttention", tf::shape_inference::UnknownShape},
       {"TfCsrAttentionGradients", LikeInputs({"query", "key", "value"})},
       {"TfCsrCheckShape", tf::shape_inference::UnchangedShape},
+      {"TfCsrDiagonal", tf::shape_inference::UnknownShape},
       {"TfCsrDropoutFactors", LikeInputs({"like"})},
       {"TfCsrGroupedMatMul", MemberProductShapes},
       {"TfCsrIndices", IndexPerEntry},

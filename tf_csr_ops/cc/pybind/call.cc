@@ -15,15 +15,22 @@ py::object Take(py::dict& named, const std::string& name) {
   return named.attr("pop")(name);
 }
 
-// Replaces the tuple of each matrix by its tensors.
+// Replaces the tuple of each matrix by its tensors, and a list of tuples by lists of tensors.
 void UnpackMatrices(const api::Signature& signature, py::dict& named) {
   for (const api::MatrixSpec& spec : signature.matrices()) {
-    const py::tuple matrix = Take(named, spec.name);
-    const auto part = [&](const char* suffix) { return py::str(spec.name + suffix); };
-    named[part("_dense_shape")] = matrix[0];
-    named[part("_row_pointers")] = matrix[1];
-    named[part("_col_indices")] = matrix[2];
-    if (spec.has_values) named[part("_values")] = matrix[3];
+    const py::tuple given = Take(named, spec.name);
+    const auto unpack = [&](const char* suffix, int place) {
+      py::list parts;
+      for (const py::handle matrix :
+           signature.takes_lists() ? given : py::tuple(py::make_tuple(given))) {
+        parts.append(py::tuple(py::reinterpret_borrow<py::object>(matrix))[place]);
+      }
+      named[py::str(spec.name + suffix)] = signature.takes_lists() ? parts : py::object(parts[0]);
+    };
+    unpack("_dense_shape", 0);
+    unpack("_row_pointers", 1);
+    unpack("_col_indices", 2);
+    if (spec.has_values) unpack("_values", 3);
   }
 }
 
@@ -74,7 +81,7 @@ Arguments::Arguments(const api::Signature& signature, const py::dict& given,
   for (const api::TensorSpec& spec : signature.inputs()) {
     const py::object argument = Take(named, spec.name);
     const py::tuple list =
-        signature.on_lists() ? py::tuple(argument) : py::tuple(py::make_tuple(argument));
+        signature.takes_lists() ? py::tuple(argument) : py::tuple(py::make_tuple(argument));
     if (tensors.empty()) attributes_.list_length = list.size();
     if (list.empty() || list.size() != static_cast<size_t>(attributes_.list_length)) {
       Reject("the lists must have one length, which is not zero");
@@ -104,6 +111,8 @@ py::dtype Arguments::DTypeOf(const api::TensorSpec& spec) const {
   switch (spec.type) {
     case api::ElementType::kValue:
       return value_dtype_;
+    case api::ElementType::kBool:
+      return py::dtype::of<bool>();
     case api::ElementType::kInt32:
     case api::ElementType::kUInt32:  // SciPy and CuPy have signed columns, with the same bits.
       return py::dtype::of<int32_t>();
@@ -120,7 +129,8 @@ py::dtype Arguments::DTypeOf(const api::TensorSpec& spec) const {
 
 Results::Results(const Arguments& arguments)
     : arguments_(arguments),
-      arrays_(arguments.inputs().signature().outputs().size() * arguments.inputs().list_length()) {}
+      arrays_(arguments.inputs().signature().outputs().size() *
+              arguments.inputs().output_list_length()) {}
 
 void* Results::Allocate(int output, const Dims& dims) {
   const api::TensorSpec& spec = SpecOf(output);
@@ -141,13 +151,13 @@ void Results::Adopt(int output, std::shared_ptr<const void> array, int64_t count
 }
 
 py::object Results::Take() const {
-  const bool is_single = arrays_.size() == 1 && !arguments_.inputs().signature().on_lists();
+  const bool is_single = arrays_.size() == 1 && !arguments_.inputs().signature().gives_lists();
   return is_single ? arrays_[0] : py::object(arrays_);
 }
 
 const api::TensorSpec& Results::SpecOf(int output) const {
   const api::Inputs& inputs = arguments_.inputs();
-  return inputs.signature().outputs()[output / inputs.list_length()];
+  return inputs.signature().outputs()[output / inputs.output_list_length()];
 }
 
 }  // namespace tf_csr_ops

@@ -61,9 +61,15 @@ api::Settings DecodeSettings(const ffi::Dictionary& call) {
 
 // In an op that compiles, each constant is a vector of int32 or of int64, or a float64 scalar. That
 // travels as an int64 with the same bits, since a decimal text could round it.
-std::vector<int64_t> ConstantElements(const api::Inputs& inputs, const api::TensorSpec& spec) {
-  if (spec.type != api::ElementType::kFloat64) return inputs.Integers(spec.name);
+std::vector<int64_t> ConstantElements(const api::Inputs& inputs, const api::TensorSpec& spec,
+                                      int place_in_list) {
+  if (spec.type != api::ElementType::kFloat64) return inputs.Integers(spec.name, place_in_list);
   return {BitCast<int64_t>(inputs.Scalar<double>(spec.name))};
+}
+
+// The name of the call's attribute that holds a constant input.
+std::string ConstantName(const api::TensorSpec& spec, int place_in_list) {
+  return place_in_list == 0 ? spec.name : spec.name + "_" + std::to_string(place_in_list);
 }
 
 bool IsNarrow(const api::TensorSpec& input, const api::Attributes& attributes) {
@@ -72,8 +78,9 @@ bool IsNarrow(const api::TensorSpec& input, const api::Attributes& attributes) {
 }
 
 template <typename Integer>
-TensorView DecodeConstant(const api::TensorSpec& spec, const ffi::Dictionary& call) {
-  const auto elements = ValueOf(call.get<ffi::Span<const Integer>>(spec.name));
+TensorView DecodeConstant(const api::TensorSpec& spec, const std::string& name,
+                          const ffi::Dictionary& call) {
+  const auto elements = ValueOf(call.get<ffi::Span<const Integer>>(name));
   if (spec.type == api::ElementType::kFloat64) return {{}, elements.begin()};
   return {{static_cast<int64_t>(elements.size())}, elements.begin()};
 }
@@ -102,7 +109,8 @@ std::string EncodeCall(const api::Inputs& inputs, const std::vector<bool>& is_co
     if (!is_constant[input]) continue;
     const api::TensorSpec& spec = signature.inputs()[input / inputs.list_length()];
     const char* type = IsNarrow(spec, inputs.attributes()) ? "i32" : "i64";
-    add(spec.name, ArrayText(type, ConstantElements(inputs, spec)));
+    const int place = input % inputs.list_length();
+    add(ConstantName(spec, place), ArrayText(type, ConstantElements(inputs, spec, place)));
   }
   return Concat("{", absl::StrJoin(entries, ", "), "}");
 }
@@ -133,12 +141,15 @@ std::vector<TensorView> DecodedCall::DecodeTensors(const api::Signature& signatu
 
   std::vector<TensorView> tensors;
   for (const api::TensorSpec& spec : signature.inputs()) {
-    if (spec.memory == api::Memory::kHost && call.contains(spec.name)) {
-      tensors.push_back(IsNarrow(spec, attributes_) ? DecodeConstant<int32_t>(spec, call)
-                                                    : DecodeConstant<int64_t>(spec, call));
-      continue;
+    for (int i = 0; i < attributes_.list_length; ++i) {
+      const std::string name = spec.memory == api::Memory::kHost ? ConstantName(spec, i) : "";
+      if (name.empty() || !call.contains(name)) {
+        tensors.push_back(take_operand(spec.memory));
+      } else {
+        tensors.push_back(IsNarrow(spec, attributes_) ? DecodeConstant<int32_t>(spec, name, call)
+                                                      : DecodeConstant<int64_t>(spec, name, call));
+      }
     }
-    for (int i = 0; i < attributes_.list_length; ++i) tensors.push_back(take_operand(spec.memory));
   }
   while (next_operand < operands.size()) {
     const TensorView is_padded = take_operand(api::Memory::kHost);

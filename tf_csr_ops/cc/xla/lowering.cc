@@ -96,7 +96,7 @@ class Lowering : public tf::XlaOpKernel {
     std::vector<int> computed;
     std::vector<xla::Shape> result_shapes;
     for (int output = 0; output < context->num_outputs(); ++output) {
-      const api::TensorSpec& spec = op_.signature.outputs()[output / attributes_.list_length];
+      const api::TensorSpec& spec = op_.signature.outputs()[output / inputs.output_list_length()];
       const Dims& dims = shapes.dims[output];
       if (dims == Dims{api::kDependsOnData}) RejectSizeFromData(op_.signature.name());
       if (api::IsComputed(spec)) {

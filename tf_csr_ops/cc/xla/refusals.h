@@ -16,16 +16,24 @@ namespace tf_csr_ops::compiled {
   const Advice selected_product{
       "csr.matmul with top_k or threshold",
       "If the entries to keep are known, give them as csr.matmul(a, b, mask=pattern)."};
+  const std::string zero_instead =
+      "To keep the pattern and zero some values, use m.with_values(tf.where(keep, m.values, 0)).";
   const std::map<std::string, Advice> known = {
       {"TfCsrAdd",
        {"the sum or difference of two sparse matrices (a + b, a - b)",
         "Write (a + b) @ x as a @ x + b @ x. If both have one pattern, use "
         "a.with_values(a.values + b.values). GraphAttention adds self-loops in this way: add them "
         "beforehand, and give it self_loops=False."}},
+      {"TfCsrBand", {"csr.triu or csr.tril", zero_instead}},
       {"TfCsrExclude", {"csr.matmul with exclude", "Give a mask that lacks those positions."}},
+      {"TfCsrFilter", {"CSRMatrix.filter", zero_instead}},
       {"TfCsrFromDense",
        {"CSRMatrix.from_dense",
         "If the pattern m is known, use m.with_values(tf.gather_nd(x, m.indices))."}},
+      {"TfCsrIndex",
+       {"the indexing of a matrix's rows or columns (m[rows], m[:, cols])",
+        "Write m[rows] @ x as tf.gather(m @ x, rows). Looking up elements, as by m[rows, cols], "
+        "does compile."}},
       {"TfCsrKron",
        {"csr.kron of two batches that share a batch axis",
         "It compiles if either factor is a single matrix."}},
@@ -35,11 +43,13 @@ namespace tf_csr_ops::compiled {
         "If the patterns stay the same, make a csr.MatMulPlan outside and call that. Or give the "
         "result's pattern as csr.matmul(a, b, mask=pattern), or write (a @ b) @ x as a @ (b @ "
         "x)."}},
+      {"TfCsrMultiply",
+       {"the elementwise product of two sparse matrices (a * b)",
+        "If both have one pattern, use a.with_values(a.values * b.values)."}},
       {"TfCsrPrune", {"CSRMatrix.prune", "Stored zeros can usually just stay."}},
-      {"TfCsrSelect",
-       {"csr.matmul with top_k or threshold",
-        "To keep the pattern and zero some values, use "
-        "m.with_values(tf.where(keep, m.values, 0))."}},
+      {"TfCsrSampleNeighbors",
+       {"csr.sample_neighbors", "CSRMatrix.pad gives the sampled blocks a common size."}},
+      {"TfCsrSelect", {"CSRMatrix.top_k, or csr.matmul with top_k or threshold", zero_instead}},
       {"TfCsrSelectedDenseMatMul", selected_product},
       {"TfCsrSelectedMatMul", selected_product},
       {"TfCsrSelectedMatMulExcept", selected_product},

@@ -1,71 +1,84 @@
-"""The identity matrix, and matrices that are put together from several others."""
+"""Matrices that are put together: from other matrices, from diagonals, or from one with padding."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import formats, shapes
+from tf_csr_ops.python.functional import numbers, shapes
+from tf_csr_ops.python.functional.numbers import Number
 from tf_csr_ops.python.functional.sparse import Sparse
-from tf_csr_ops.python.runtime import ops
-from tf_csr_ops.python.runtime.arrays import Pattern
+from tf_csr_ops.python.runtime import moves, tf_private
 
 
-def diagonal_pattern(dense_shape: tf.Tensor) -> Pattern:
-    """The main diagonal of one matrix of this shape."""
-    rows, size = tf.cast(dense_shape[0], tf.int64), tf.cast(tf.reduce_min(dense_shape), tf.int64)
-    row_pointers = tf.minimum(tf.range(rows + 1), size)
-    return Pattern(row_pointers, tf.cast(tf.range(size), tf.uint32), dense_shape)
+def join(members: Sequence[Sparse], axes: list[int]) -> Sparse:
+    """Lays the members one after the other along all of `axes`, or along a new first axis."""
+    shape = shapes.of_joined([m.shape for m in members], axes)
+    joined = Sparse(*moves.join([m.arrays() for m in members], axes, shape), shape)
+    if not _is_traced(joined):
+        return joined
+    counts = [m.col_indices.shape[0] for m in members]
+    return _with_known_nnz(joined, None if None in counts else sum(counts))
 
 
-def eye(dims: tf.Tensor, shape: tf.TensorShape, dtype: tf.DType) -> Sparse:
-    pattern = diagonal_pattern(tf.cast(dims, tf.int32))
-    ones = tf.ones_like(pattern.col_indices, dtype)
-    return formats.from_csr(pattern.row_pointers, pattern.col_indices, ones, dims, shape)
+def from_diagonals(
+    diagonals: Mapping[int, tf.Tensor], rows: Number, cols: Number, dtype: tf.DType
+) -> Sparse:
+    """`diagonals` has the values for each offset, as [..., length]. Their batch axes broadcast."""
+    size = tf.TensorShape([numbers.known(rows), numbers.known(cols)])
+    offsets = sorted(diagonals)
+    lengths = {k: numbers.minimum(rows, cols, rows + k, cols - k) for k in offsets}
+    parts = [_fitted(diagonals[k], k, lengths[k], size) for k in offsets]
+    if any(part.shape.rank != 1 for part in parts):
+        batch = functools.reduce(tf.add, (tf.zeros_like(part[..., :0]) for part in parts))
+        parts = [_with_batch_of(batch, part) for part in parts]
+    values = tf.concat(parts, -1) if parts else tf.zeros([0], dtype)
+    shape = shapes.of_matrix(values.shape[:-1].concatenate(size))
+    layout = numbers.as_vector(offsets), numbers.as_vector([rows, cols])
+    result = Sparse(*moves.from_diagonals(values, *layout, shape), shape)
+    return _with_known_nnz(result, values.shape.num_elements())
 
 
-def stack(members: Sequence[Sparse]) -> Sparse:
-    """A batch is stored as one tall matrix, so stacking concatenates the members' rows."""
-    shape = shapes.merged([m.shape for m in members], "shape")
-    dense_shape = _agreed(
-        members, [m.dense_shape for m in members], "members of a stack differ in shape"
-    )
-    starts = tf.cumsum([tf.size(m.col_indices, tf.int64) for m in members], exclusive=True)
-    row_ends = [
-        m.row_pointers[1:] + start for m, start in zip(members, tf.unstack(starts), strict=True)
-    ]
-    return Sparse(
-        tf.concat([members[0].row_pointers[:1], *row_ends], 0),
-        tf.concat([m.col_indices for m in members], 0),
-        tf.concat([m.values for m in members], 0),
-        tf.concat([[len(members)], dense_shape], 0),
-        tf.TensorShape([len(members)]).concatenate(shape),
-    )
+def _fitted(diagonal: tf.Tensor, offset: int, length: Number, size: tf.TensorShape) -> tf.Tensor:
+    """As in SciPy, a single value is repeated, and a longer diagonal is cut."""
+    diagonal = diagonal[None] if diagonal.shape.rank == 0 else diagonal
+    given, needed = diagonal.shape[-1], numbers.known(length)
+    if needed is not None and needed < 0:
+        raise ValueError(f"offset {offset} is outside shape {size}")
+    if None not in (given, needed):
+        if given == needed:
+            return diagonal
+        if given < needed and given != 1:
+            raise ValueError(
+                f"diagonal {offset} of shape {size} has {needed} elements, but got {given} values"
+            )
+    length = numbers.maximum(length, 0)  # The op then names the offset.
+    dims = tf.concat([tf.shape(diagonal, tf.int64)[:-1], numbers.as_vector([length])], 0)
+    fitted = tf.broadcast_to(diagonal[..., :length], dims)
+    fitted.set_shape(diagonal.shape[:-1].concatenate([needed]))
+    return fitted
 
 
-def block_diag(blocks: Sequence[Sparse]) -> Sparse:
-    """Shifts the entries of each block by the position of its top left corner."""
-    shape = shapes.of_block_diagonal([m.shape for m in blocks])
-    patterns = [m.pattern() for m in blocks]
-    batch_dims = _agreed(
-        blocks, [p.dense_shape[:-2] for p in patterns], "blocks differ in batch shape"
-    )
-    sizes = tf.cast([p.dense_shape[-2:] for p in patterns], tf.int64)
-    no_shift = tf.zeros([len(blocks), tf.size(batch_dims)], tf.int64)
-    corners = tf.unstack(tf.concat([no_shift, tf.cumsum(sizes, exclusive=True)], 1))
-    indices = [ops.indices(p) + corner for p, corner in zip(patterns, corners, strict=True)]
-    dims = tf.concat([tf.cast(batch_dims, tf.int64), tf.reduce_sum(sizes, 0)], 0)
-    values = tf.concat([m.values for m in blocks], 0)
-    return formats.from_coo(tf.concat(indices, 0), values, dims, shape)
+def _with_batch_of(batch: tf.Tensor, part: tf.Tensor) -> tf.Tensor:
+    whole = tf.broadcast_to(part, tf.concat([tf.shape(batch)[:-1], tf.shape(part)[-1:]], 0))
+    whole.set_shape(batch.shape[:-1].concatenate(part.shape[-1:]))
+    return whole
 
 
-def _agreed(matrices: Sequence[Sparse], dims: list[tf.Tensor], problem: str) -> tf.Tensor:
-    """Returns the first of the matrices' `dims`, but fails at run time unless all are equal."""
-    if tf.executing_eagerly():  # The static shapes are complete then, and have been compared.
-        return dims[0]
-    stacked = tf.stack(dims)
-    agree = tf.reduce_all(tf.equal(stacked, dims[0]))
-    with tf.control_dependencies([tf.Assert(agree, [problem, stacked], summarize=100)]):
-        if all(m.shape.is_fully_defined() for m in matrices):
-            return tf.identity(dims[0])
-        # XLA drops assertions. There, the op that gets the shape refuses its dimensions of -1.
-        return tf.where(agree, dims[0], -1)
+def pad(m: Sparse, dims: tf.Tensor, shape: tf.TensorShape, nnz: Number | None) -> Sparse:
+    """`dims` is the padded shape as an int64 vector, and `shape` what is known of it."""
+    known_nnz = m.col_indices.shape[0] if nnz is None else numbers.known(nnz)
+    shapes.check_padding(m.shape, m.col_indices.shape[0], shape, known_nnz)
+    padded = moves.pad(m.arrays(), dims, numbers.as_vector([] if nnz is None else [nnz]), shape)
+    return _with_known_nnz(Sparse(*padded, shape), known_nnz)
+
+
+def _is_traced(m: Sparse) -> bool:
+    return not isinstance(m.values, tf_private.EagerTensor)
+
+
+def _with_known_nnz(m: Sparse, nnz: int | None) -> Sparse:
+    if _is_traced(m):
+        m.col_indices.set_shape([nnz])
+        m.values.set_shape([nnz])
+    return m

@@ -14,6 +14,17 @@ def add(a: Sparse, b: Sparse) -> Sparse:
     return Sparse(*ops.add(a.arrays(), b.arrays()), shape)
 
 
+def multiply(a: Sparse, b: Sparse) -> Sparse:
+    shape = shapes.of_pair(a.shape, b.shape, "multiply")
+    if (
+        a.row_pointers is b.row_pointers
+        and a.col_indices is b.col_indices
+        and a.dense_shape is b.dense_shape
+    ):
+        return a.with_values(a.values * b.values)  # Unlike the op, XLA can compile this.
+    return Sparse(*ops.multiply(a.arrays(), b.arrays()), shape)
+
+
 def negative(m: Sparse) -> Sparse:
     return m.with_values(-m.values)
 

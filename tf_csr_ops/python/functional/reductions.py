@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import shapes
-from tf_csr_ops.python.functional.combine import diagonal_pattern
+from tf_csr_ops.python.functional import numbers, shapes
+from tf_csr_ops.python.functional.numbers import Number
 from tf_csr_ops.python.functional.sparse import Sparse
-from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.runtime import ops, tf_private
 from tf_csr_ops.python.runtime.arrays import Arrays, widened
 
 Axis = int | Sequence[int] | None
@@ -134,13 +134,8 @@ def _softmax_of_groups(values: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
     return ops.softmax(grouped, tf.stack([1, count]))
 
 
-def diagonal(m: Sparse) -> tf.Tensor:
-    """Samples each member of `m` on the pattern of an identity matrix."""
-    arrays = m.arrays()
-    dense_shape = arrays.dense_shape
-    one_member = diagonal_pattern(dense_shape[-2:])
-    pattern = ops.repeat_mask(one_member, dense_shape, dense_shape, m.shape)
-    dims = tf.concat([dense_shape[:-2], tf.shape(one_member.col_indices, tf.int32)], 0)
-    values = tf.reshape(ops.sample(arrays, pattern), dims)
-    values.set_shape(shapes.of_diagonal(m.shape))
-    return values
+def diagonal(m: Sparse, offset: Number) -> tf.Tensor:
+    elements = ops.diagonal(m.arrays(), numbers.as_vector([offset]))
+    if not isinstance(elements, tf_private.EagerTensor):
+        elements.set_shape(shapes.of_diagonal(m.shape, numbers.known(offset)))
+    return elements

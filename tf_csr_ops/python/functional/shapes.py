@@ -4,6 +4,7 @@ Each `of_...` function raises ValueError if the operands' shapes are known not t
 not known until the graph runs is checked by the kernels.
 """
 
+import collections
 import functools
 import operator
 from collections.abc import Sequence
@@ -122,10 +123,11 @@ def _broadcasts_to(whole: tf.TensorShape, part: tf.TensorShape) -> bool:
     return part.rank <= whole.rank and all(w is None or p in (None, 1, w) for w, p in pairs)
 
 
-def of_diagonal(shape: tf.TensorShape) -> tf.TensorShape:
-    if shape.rank is None:
-        return shape
-    return shape[:-2].concatenate([min(shape[-2:]) if shape[-2:].is_fully_defined() else None])
+def of_diagonal(shape: tf.TensorShape, offset: int | None) -> tf.TensorShape:
+    rows, cols = _last_two(shape)
+    if rows is None or cols is None or offset is None:
+        return shape[:-2].concatenate([None])
+    return shape[:-2].concatenate([max(min(rows, cols, rows + offset, cols - offset), 0)])
 
 
 def chosen_axes(shape: tf.TensorShape, axis: int | Sequence[int] | None) -> list[int]:
@@ -140,17 +142,66 @@ def chosen_axes(shape: tf.TensorShape, axis: int | Sequence[int] | None) -> list
     return sorted(axes)
 
 
-def merged(shapes: Sequence[tf.TensorShape], what: str) -> tf.TensorShape:
-    """The one shape that all of `shapes` must be. `what` names it, for the error message."""
-    common = UNKNOWN_SHAPE
-    for index, shape in enumerate(shapes):
-        if not common.is_compatible_with(shape):
-            raise ValueError(f"member {index} has {what} {shape}, but those before have {common}")
-        common = common.merge_with(shape)
-    return common
+def of_joined(members: Sequence[tf.TensorShape], axes: Sequence[int]) -> tf.TensorShape:
+    """Sizes add up along `axes`, and must agree along the others. No axes means a new first one."""
+    # Thousands of members mostly share a few shapes. Each is checked once, as a plain tuple.
+    counts = collections.Counter(members)
+    known = {shape: tuple(shape) for shape in counts if shape.rank is not None}
+    if not known:
+        return UNKNOWN_SHAPE
+    first = next(iter(known))
+    dims = list(known[first])
+    if any(not -len(dims) <= axis < len(dims) for axis in axes):
+        raise ValueError(f"axis {axes[0]} is outside a matrix of shape {first}")
+    summed = [axis % len(dims) for axis in axes]
+    agreed = [axis for axis in range(len(dims)) if axis not in summed]
+    for shape, own in known.items():
+        if len(own) != len(dims) or any(_differ(own[axis], dims[axis]) for axis in agreed):
+            rule = f"may differ only along the axes {summed}" if axes else "must be equal"
+            raise ValueError(
+                f"member {members.index(shape)} has shape {shape}, but member "
+                f"{members.index(first)} has {first}, and their shapes {rule}"
+            )
+        for axis in agreed:
+            dims[axis] = own[axis] if dims[axis] is None else dims[axis]
+    for axis in summed:
+        is_known = len(known) == len(counts) and all(
+            own[axis] is not None for own in known.values()
+        )
+        dims[axis] = (
+            sum(own[axis] * counts[shape] for shape, own in known.items()) if is_known else None
+        )
+    return of_matrix(tf.TensorShape(dims if axes else [len(members), *dims]))
 
 
-def of_block_diagonal(blocks: Sequence[tf.TensorShape]) -> tf.TensorShape:
-    batch = merged([UNKNOWN_SHAPE if b.rank is None else b[:-2] for b in blocks], "batch shape")
-    sizes = zip(*map(_last_two, blocks), strict=True)
-    return of_matrix(batch.concatenate([None if None in dims else sum(dims) for dims in sizes]))
+def _differ(one: int | None, other: int | None) -> bool:
+    return one != other and one is not None and other is not None
+
+
+def check_padding(
+    shape: tf.TensorShape, nnz: int | None, padded: tf.TensorShape, padded_nnz: int | None
+) -> None:
+    if shape.rank is not None and padded.rank is not None:
+        pairs = zip(shape, padded, strict=False)
+        if shape.rank != padded.rank or any(None not in (m, n) and m > n for m, n in pairs):
+            raise ValueError(f"cannot pad shape {shape} to {padded}")
+    if nnz is None or padded_nnz is None:
+        return
+    problem = f"cannot pad {nnz} entries to {padded_nnz}"
+    if padded_nnz < nnz:
+        raise ValueError(problem)
+    if shape.is_fully_defined() and padded.is_fully_defined():
+        room = (padded[:-1].num_elements() - shape[:-1].num_elements()) * padded[-1]
+        if padded_nnz - nnz > room:
+            raise ValueError(
+                f"{problem}: the rows that shape {padded} adds to {shape} have room for only "
+                f"{room} more"
+            )
+
+
+def check_graph_to_sample(shape: tf.TensorShape) -> None:
+    rows, cols = _last_two(shape)
+    if shape.rank not in (2, None) or (None not in (rows, cols) and rows > cols):
+        raise ValueError(
+            f"neighbours are sampled from one matrix with a column for each row, not shape {shape}"
+        )

@@ -2,7 +2,8 @@
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.functional import formats, numbers, shapes
+from tf_csr_ops.python.functional.numbers import Number
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import ops
 from tf_csr_ops.python.runtime.arrays import transposed_shape
@@ -10,6 +11,31 @@ from tf_csr_ops.python.runtime.arrays import transposed_shape
 
 def transpose(m: Sparse) -> Sparse:
     return Sparse(*ops.transpose(m.arrays()), transposed_shape(m.shape))
+
+
+def permute_axes(m: Sparse, order: list[int]) -> Sparse:
+    """Axis i of the result is axis `order[i]` of `m`."""
+    *batch, rows, cols = range(len(order))
+    if order == [*batch, rows, cols]:
+        return m
+    if order == [*batch, cols, rows]:
+        return transpose(m)
+    dims = tf.gather(tf.cast(m.arrays().dense_shape, tf.int64), order)
+    shape = tf.TensorShape([m.shape[axis] for axis in order])
+    return formats.from_coo(tf.gather(indices(m), order, axis=1), m.values, dims, shape)
+
+
+def filter_entries(m: Sparse, keep: tf.Tensor) -> Sparse:
+    if not keep.shape.is_compatible_with(m.col_indices.shape):
+        raise ValueError(
+            f"keep has shape {keep.shape}, but needs a bool for each entry: {m.col_indices.shape}"
+        )
+    return Sparse(*ops.filter_entries(m.arrays(), keep), m.shape)
+
+
+def band(m: Sparse, lowest: Number, highest: Number) -> Sparse:
+    """Keeps the diagonals with these offsets, and those between them."""
+    return Sparse(*ops.band(m.arrays(), numbers.as_vector([lowest, highest])), m.shape)
 
 
 def prune(m: Sparse) -> Sparse:

@@ -71,6 +71,16 @@ class OpCall:
         """The four inputs `NAME_row_pointers`, `NAME_col_indices`, and so on."""
         return Arrays._make(self._sparse_inputs(name))
 
+    def matrices(self, name: str) -> list[Arrays]:
+        """`matrix` for an op whose inputs are lists."""
+        *arrays, dense_shapes = (self.input(f"{name}_{field}") for field in Arrays._fields)
+        members = zip(*arrays, map(tracing.shape_for_gradient, dense_shapes), strict=True)
+        return list(map(Arrays._make, members))
+
+    def constant(self, name: str) -> tf.Tensor:
+        """An input that XLA must know as a constant."""
+        return tracing.constant_for_gradient(self.input(name))
+
     def pattern(self, name: str) -> Pattern:
         """The three inputs that hold the pattern of the matrix or mask with this name."""
         row_pointers, col_indices, *_, dense_shape = self._sparse_inputs(name)
@@ -80,6 +90,9 @@ class OpCall:
         """The op's only output, or the values of the matrix that it gives."""
         outputs = self._op.outputs
         return outputs[0] if len(outputs) == 1 else outputs[_VALUES_OUTPUT]
+
+    def output(self, position: int) -> tf.Tensor:
+        return self._op.outputs[position]
 
     def needs(self, name: str, member: int = 0) -> bool:
         """Whether the gradient by an input, or by one member of a list input, is wanted.
@@ -114,7 +127,7 @@ def of_tensor_op(*op_names: str) -> Callable[[_Rule], _Rule]:
 
 
 def of_matrix_op(*op_names: str) -> Callable[[_Rule], _Rule]:
-    """Registers a rule for ops whose outputs are the four arrays of a matrix.
+    """Registers a rule for ops whose outputs start with the four arrays of a matrix.
 
     The rule gets the `OpCall`, and the gradient by the result as a matrix on the result's pattern.
     """
@@ -140,11 +153,12 @@ def _matrix_op_gradient(op_name: str, rule: Callable[..., Gradients]) -> Callabl
 
     def gradient(op: Any, *grads: Any) -> list[tf.Tensor | None]:
         if len(grads) == 1:
-            # On an eager tape, runtime.ops records the values as the only output, and the result's
-            # pattern after the inputs.
+            # On an eager tape, runtime.calls records the values as the only output, and the
+            # result's pattern after the inputs.
             pattern, values = Pattern(*op.inputs[-len(Pattern._fields) :]), grads[0]
         else:
-            pattern, values = Arrays(*op.outputs).pattern, grads[_VALUES_OUTPUT]
+            result = Arrays(*op.outputs[: len(Arrays._fields)])
+            pattern, values = result.pattern, grads[_VALUES_OUTPUT]
             checked = tracing.checked_result_shape(pattern.dense_shape)
             pattern = pattern._replace(dense_shape=tracing.shape_for_gradient(checked))
         call = OpCall(op, inputs)

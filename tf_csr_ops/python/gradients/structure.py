@@ -37,7 +37,16 @@ def _add(op: OpCall, grad: Arrays) -> Gradients:
     }
 
 
-@of_matrix_op("TfCsrExclude", "TfCsrPrune", "TfCsrSelect")
+@of_matrix_op("TfCsrMultiply")
+def _multiply(op: OpCall, grad: Arrays) -> Gradients:
+    return {
+        f"{name}_values": ops.sample(ops.multiply(grad, op.matrix(other).conj()), op.pattern(name))
+        for name, other in (("a", "b"), ("b", "a"))
+        if op.needs(f"{name}_values")
+    }
+
+
+@of_matrix_op("TfCsrBand", "TfCsrExclude", "TfCsrFilter", "TfCsrPrune", "TfCsrSelect")
 def _subset(op: OpCall, grad: Arrays) -> Gradients:
     return {"m_values": ops.sample(grad, op.pattern("m"))}
 

@@ -22,7 +22,8 @@ _STEP = "one_step_on_data"
 _REFUSED_BY_XLA = {
     *("TfCsrAdd", "TfCsrFromDense", "TfCsrMatMul", "TfCsrPrune", "TfCsrSelect"),
     *("TfCsrSelectedMatMul", "TfCsrSelectedMatMulExcept", "TfCsrSelectedDenseMatMul"),
-    *("TfCsrExclude", "TfCsrMakePlan"),
+    *("TfCsrExclude", "TfCsrMakePlan", "TfCsrMultiply", "TfCsrSampleNeighbors"),
+    *("TfCsrBand", "TfCsrFilter", "TfCsrIndex"),
     *("TfCsrFromVariant", "TfCsrToVariant", "TfCsrSampleToVariant"),
 }
 

@@ -7,12 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import shapes
+from tf_csr_ops.python.functional import numbers, shapes
+from tf_csr_ops.python.functional.numbers import Number
 from tf_csr_ops.python.matrix import dtypes, scipy_arrays
 from tf_csr_ops.python.runtime import tf_private
 
 VALUE_DTYPES = (tf.float32, tf.float64, tf.complex64, tf.complex128, tf.float16, tf.bfloat16)
 VARIANT_DTYPES = VALUE_DTYPES[:4]  # TensorFlow's own CSRSparseMatrix has no 16-bit floats.
+# Larger integers mean the same as this one, which leaves room for arithmetic in 64 bits.
+_FAR_OUTSIDE = 2**62
 
 
 def value_dtype(dtype: Any, allowed: tuple[tf.DType, ...] = VALUE_DTYPES) -> tf.DType:
@@ -93,6 +96,15 @@ def is_bool(x: Any) -> bool:
     return isinstance(x, bool) or getattr(x, "dtype", None) == "bool"
 
 
+def as_bools(x: Any, name: str) -> tf.Tensor:
+    """Converts a list, an array or a tensor of bools. Numbers could be meant as indices."""
+    if isinstance(x, list | tuple) and not x:
+        return tf.zeros([0], tf.bool)
+    if not is_bool(x):
+        raise TypeError(f"{name} must be bools, not {getattr(x, 'dtype', type(x).__name__)!r}")
+    return tf.convert_to_tensor(x)
+
+
 def as_flag(x: Any, name: str) -> bool:
     """Converts to a bool. A mask or a dtype that was passed in a flag's position is refused."""
     if x is False or x is True:
@@ -123,6 +135,51 @@ def as_indices(x: Any, name: str, narrow: tf.DType = tf.int64) -> tf.Tensor:
     if not indices.dtype.is_integer and indices.shape.num_elements() != 0:
         raise TypeError(f"{name} must be integers, not {indices.dtype.name}")
     return tf.cast(indices, narrow if indices.dtype.size <= 4 else tf.int64)
+
+
+def as_number(x: Any, name: str) -> Number:
+    """Converts one integer, which may be a scalar tensor."""
+    if is_bool(x):
+        raise TypeError(f"{name} must be an integer, not a bool")
+    if isinstance(x, int | np.integer):
+        return min(max(int(x), -_FAR_OUTSIDE), _FAR_OUTSIDE)
+    if not (hasattr(x, "shape") and hasattr(x, "dtype")) or tf.TensorShape(x.shape).rank:
+        raise TypeError(f"{name} must be one integer, not {x!r}")
+    tensor = as_indices(x, name)
+    if (known := tf.get_static_value(tensor)) is not None:
+        return as_number(int(known), name)
+    return numbers.clip(tf.ensure_shape(tensor, []), -_FAR_OUTSIDE, _FAR_OUTSIDE)
+
+
+def as_known(x: Any, name: str) -> int:
+    """`as_number` for one that must be known while tracing."""
+    number = as_number(x, name)
+    if not isinstance(number, int):
+        raise TypeError(f"{name} must be known while tracing, but is {x!r}")
+    return number
+
+
+def as_seed(seed: Any) -> tf.Tensor:
+    """Converts one or two integers to an int64 vector of two. For None it draws them."""
+    if seed is None:
+        return tf.random.uniform([2], 0, tf.int64.max, tf.int64)
+    seed = _as_seed_numbers(seed)
+    if not (seed.shape.is_compatible_with([]) or seed.shape.is_compatible_with([2])):
+        raise ValueError(f"seed must be one or two integers, not of shape {seed.shape}")
+    return tf.broadcast_to(seed, [2])
+
+
+def _as_seed_numbers(seed: Any) -> tf.Tensor:
+    if isinstance(seed, list | tuple):
+        return tf.stack([_as_seed_numbers(each) for each in seed])
+    return as_indices(seed if tf.is_tensor(seed) else np.asarray(seed), "the seed's numbers")
+
+
+def as_signed_indices(x: Any, name: str) -> tf.Tensor:
+    """`as_indices` where a negative one counts from the end, as no large uint64 may come to do."""
+    if getattr(x, "dtype", None) == "uint64":
+        x = (tf.minimum if tf.is_tensor(x) else np.minimum)(x, _FAR_OUTSIDE)
+    return as_indices(x, name)
 
 
 def on_host(x: Any, hint: tf.DType) -> tf.Tensor:

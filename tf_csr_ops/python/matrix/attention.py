@@ -4,7 +4,6 @@ import math
 import numbers
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python.functional.attention import attend
@@ -180,19 +179,5 @@ def _as_constant(number: Any, name: str) -> tf.Tensor:
 def _as_dropout(dropout: Any, seed: Any) -> tuple[tf.Tensor, tf.Tensor]:
     """The seed and the rate, as the op takes them."""
     rate = _as_constant(as_dropout_rate(dropout), "dropout")
-    if seed is None:
-        if dropout == 0:
-            return tf.zeros([2], tf.int64), rate
-        return tf.random.uniform([2], 0, tf.int64.max, tf.int64), rate
-    seed = _as_integers(seed)
-    if not (seed.shape.is_compatible_with([]) or seed.shape.is_compatible_with([2])):
-        raise ValueError(f"seed must be one or two integers, not of shape {seed.shape}")
-    return tf.broadcast_to(seed, [2]), rate
-
-
-def _as_integers(seed: Any) -> tf.Tensor:
-    if isinstance(seed, list | tuple):
-        return tf.stack([_as_integers(each) for each in seed])
-    return arguments.as_indices(
-        seed if tf.is_tensor(seed) else np.asarray(seed), "the seed's numbers"
-    )
+    is_unused = seed is None and dropout == 0
+    return tf.zeros([2], tf.int64) if is_unused else arguments.as_seed(seed), rate

@@ -1,45 +1,35 @@
-"""The public functions `eye`, `stack` and `block_diag`."""
+"""The public functions that join matrices: `concat`, `stack` and `block_diag`."""
 
 from collections.abc import Iterable
 from typing import Any
 
-import tensorflow as tf
-
 from tf_csr_ops.python.functional import combine
 from tf_csr_ops.python.functional.sparse import Sparse
-from tf_csr_ops.python.matrix import arguments, dtypes
+from tf_csr_ops.python.matrix import arguments
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.operands import as_operands, check_sparse
 
 
-def eye(n: Any, columns: Any = None, dtype: Any = None) -> CSRMatrix:
-    """Makes a matrix with ones on its main diagonal.
+def concat(ms: Iterable[Any], axis: int) -> CSRMatrix:
+    """Joins sparse matrices along one of their axes, as `tf.concat` joins tensors.
 
     Args:
-        n: the number of rows, as an integer or a scalar tensor.
-        columns: the number of columns, by default `n`. The dtype may stand here instead, as in
-            `eye(3, tf.float64)`.
-        dtype: the dtype of the values, by default float32.
+        ms: sparse matrices of one dtype, whose shapes may differ only along `axis`.
+        axis: -2 puts them one below the other, and -1 side by side. It may also be a batch axis.
 
     Returns:
-        A `CSRMatrix` of shape [n, columns].
+        A `CSRMatrix` with the entries of all of them.
 
     Raises:
-        ValueError: if a size is negative, or 2**31 or more.
-        TypeError: if a size is not an integer, or the dtype is not supported or is given twice.
+        ValueError: if there are none, their shapes do not fit, or they have no such axis.
+        TypeError: if one is dense, their dtypes differ, or `axis` is not a known integer.
 
     Example:
-        >>> print(csr.eye(2, 3).to_dense().numpy())
-        [[1. 0. 0.]
+        >>> print(csr.concat([csr.eye(2), 5 * csr.eye(2, 1)], axis=1).to_dense().numpy())
+        [[1. 0. 5.]
          [0. 1. 0.]]
     """
-    if dtypes.names_a_dtype(columns):
-        if dtype is not None:
-            raise TypeError(f"eye got two dtypes, {columns!r} and {dtype!r}")
-        columns, dtype = None, columns
-    dtype = tf.float32 if dtype is None else arguments.value_dtype(dtype)
-    dims, shape = arguments.as_shape([n, n if columns is None else columns])
-    return wrap(combine.eye(dims, shape, dtype))
+    return wrap(combine.join(_as_members(ms, "concat"), [arguments.as_known(axis, "axis")]))
 
 
 def stack(ms: Iterable[Any]) -> CSRMatrix:
@@ -59,7 +49,7 @@ def stack(ms: Iterable[Any]) -> CSRMatrix:
         >>> csr.stack([csr.eye(2), csr.CSRMatrix.from_dense([[0, 5], [0, 0]])])
         <CSRMatrix shape=(2, 2, 2) dtype=float32 nnz=3>
     """
-    return wrap(combine.stack(_as_members(ms, "stack")))
+    return wrap(combine.join(_as_members(ms, "stack"), axes=[]))
 
 
 def block_diag(ms: Iterable[Any]) -> CSRMatrix:
@@ -81,7 +71,7 @@ def block_diag(ms: Iterable[Any]) -> CSRMatrix:
         [[1. 0. 0.]
          [0. 2. 3.]]
     """
-    return wrap(combine.block_diag(_as_members(ms, "block_diag")))
+    return wrap(combine.join(_as_members(ms, "block_diag"), axes=[-2, -1]))
 
 
 def _as_members(ms: Iterable[Any], function: str) -> list[Sparse]:

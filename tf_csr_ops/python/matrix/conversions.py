@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import formats, shapes
+from tf_csr_ops.python.functional import formats, shapes, structure
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.matrix import arguments, scipy_arrays
 
@@ -36,6 +37,12 @@ def from_sparse_tensor(st: tf.SparseTensor, dtype: Any) -> Sparse:
 
 
 def from_scipy(m: Any, dtype: Any) -> Sparse:
-    if sp.issparse(m) and m.format == "csr":  # SciPy's arrays may have spare room at their end.
-        return from_csr(m.indptr, m.indices[: m.nnz], m.data[: m.nnz], m.shape, dtype)
-    return from_coo(*scipy_arrays.to_coo(m), dtype)
+    if not (sp.issparse(m) and m.format in ("csr", "csc")):
+        return from_coo(*scipy_arrays.to_coo(m), dtype)
+    # SciPy's arrays may have spare room at their end.
+    indices, values = m.indices[: m.nnz], m.data[: m.nnz]
+    if indices.dtype == np.int32:
+        indices = indices.view(np.uint32)  # That spares a cast.
+    if m.format == "csr":
+        return from_csr(m.indptr, indices, values, m.shape, dtype)
+    return structure.transpose(from_csr(m.indptr, indices, values, m.shape[::-1], dtype))

@@ -1,7 +1,10 @@
-"""CSRMatrix: a batch of sparse matrices that behaves like a tensor."""
+"""CSRMatrix: a batch of sparse matrices that behaves like a tensor.
+
+This file has the type, its constructors and its conversions. Its other methods come from the
+classes in `methods`.
+"""
 
 import itertools
-import operator
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -9,10 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_csr_ops.python.functional import (
-    elementwise,
     formats,
-    products,
-    reductions,
     shapes,
     structure,
 )
@@ -21,13 +21,15 @@ from tf_csr_ops.python.matrix import (
     arguments,
     batching,
     conversions,
-    dtypes,
-    indexing,
     operands,
     refusals,
     scipy_arrays,
 )
-from tf_csr_ops.python.matrix.fields import MatrixFields, tensors_of, unwrap
+from tf_csr_ops.python.matrix.fields import tensors_of, unwrap
+from tf_csr_ops.python.matrix.methods.arithmetic import ArithmeticMethods
+from tf_csr_ops.python.matrix.methods.entries import EntryMethods
+from tf_csr_ops.python.matrix.methods.indexing import IndexingMethods
+from tf_csr_ops.python.matrix.methods.reductions import ReductionMethods
 from tf_csr_ops.python.runtime import tf_private
 
 
@@ -68,7 +70,13 @@ class _GradientByValues:
         return wrap(unwrap(m).with_values(tf.convert_to_tensor(gradient)))
 
 
-class CSRMatrix(tf.experimental.BatchableExtensionType, MatrixFields):  # type: ignore[misc]
+class CSRMatrix(
+    tf.experimental.BatchableExtensionType,  # type: ignore[misc]
+    ArithmeticMethods,
+    EntryMethods,
+    IndexingMethods,
+    ReductionMethods,
+):
     """A sparse matrix, or a batch of them, that is differentiable in its values.
 
     A matrix is immutable, and takes a snapshot of a `tf.Variable`. To train its values, make it
@@ -108,6 +116,7 @@ class CSRMatrix(tf.experimental.BatchableExtensionType, MatrixFields):  # type: 
     __name__ = "tf_csr_ops.CSRMatrix"  # SavedModels store this name, so it must not change.
     __batch_encoder__ = batching.BatchEncoder(wrap)
     __composite_gradient__ = _GradientByValues()
+    _wrap = staticmethod(wrap)
     __array_ufunc__ = None  # This makes NumPy leave `array @ m` to `__rmatmul__`.
 
     class Spec:
@@ -458,399 +467,7 @@ class CSRMatrix(tf.experimental.BatchableExtensionType, MatrixFields):  # type: 
         """
         return wrap(structure.transpose(conjugate(unwrap(self))))
 
-    # Methods
-
-    def with_values(self, v: Any) -> "CSRMatrix":
-        """Puts other values on the same pattern, which is not sorted or validated again.
-
-        Args:
-            v: [nnz], in the order of `indices`: by row, then by column. That need not be the order
-                in which the constructor was given the entries.
-
-        Returns:
-            A matrix with the dtype of `v`. Python numbers and integers take this matrix's dtype.
-
-        Raises:
-            ValueError: if there is not one value for each entry. Where that shows only when a graph
-                runs, the error is a `tf.errors.InvalidArgumentError`.
-            TypeError: if the dtype is not supported.
-
-        Example:
-            >>> print(csr.eye(2).with_values([5, 7]).to_dense().numpy())
-            [[5. 0.]
-             [0. 7.]]
-        """
-        values = arguments.as_values(v, hint=self.dtype)
-        return wrap(elementwise.with_checked_values(unwrap(self), values))
-
-    def astype(self, dtype: Any) -> "CSRMatrix":
-        """Casts the values as `tf.cast` does, so a real dtype drops any imaginary part.
-
-        Args:
-            dtype: TensorFlow's or NumPy's dtype, or its name. Python's `complex` means complex128.
-                Python's `float` means float32, with a warning if that loses precision.
-
-        Returns:
-            A matrix with the same pattern.
-
-        Raises:
-            TypeError: if a matrix cannot have this dtype.
-
-        Example:
-            >>> csr.eye(2).astype(tf.float64)
-            <CSRMatrix shape=(2, 2) dtype=float64 nnz=2>
-        """
-        cast = unwrap(self).astype(arguments.value_dtype(dtype))
-        dtypes.warn_if_float_rounds(self.values, dtype)
-        return wrap(cast)
-
-    def prune(self) -> "CSRMatrix":
-        """Drops the entries whose value is zero.
-
-        Returns:
-            A matrix of the same shape, without stored zeros.
-
-        Example:
-            >>> m = csr.eye(3).with_values([1, 0, 2])
-            >>> int(m.nnz), int(m.prune().nnz)
-            (3, 2)
-        """
-        return wrap(structure.prune(unwrap(self)))
-
-    def sum(self, axis: reductions.Axis = None, keepdims: bool = False) -> tf.Tensor:
-        """Sums over some or all of the axes.
-
-        Args:
-            axis: the axis or axes to sum over, or None for all of them.
-            keepdims: whether the summed axes stay, with size 1.
-
-        Returns:
-            A dense tensor.
-
-        Raises:
-            ValueError: if an axis is repeated or out of range, or the rank is unknown.
-            TypeError: if an axis is not an integer, or `keepdims` is not a bool.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[1, 0, 2], [0, 0, 3]])
-            >>> print(m.sum().numpy(), m.sum(axis=-1).numpy())
-            6.0 [3. 3.]
-        """
-        return reductions.total(unwrap(self), axis, arguments.as_flag(keepdims, "keepdims"))
-
-    def count(self, axis: reductions.Axis = None, keepdims: bool = False) -> tf.Tensor:
-        """Counts the stored entries, zeros among them, over some or all of the axes.
-
-        Args:
-            axis: the axis or axes to go over, or None for all of them.
-            keepdims: whether those axes stay, with size 1.
-
-        Returns:
-            A dense int64 tensor.
-
-        Raises:
-            ValueError: if an axis is repeated or out of range, or the rank is unknown.
-            TypeError: if an axis is not an integer, or a flag is not a bool.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[-1, 0, -2], [0, 0, 3]])
-            >>> print(m.count(axis=-1).numpy())
-            [2 1]
-        """
-        return reductions.count(unwrap(self), axis, arguments.as_flag(keepdims, "keepdims"))
-
-    def mean(
-        self, axis: reductions.Axis = None, keepdims: bool = False, *, explicit: bool = False
-    ) -> tf.Tensor:
-        """Averages over some or all of the axes.
-
-        Args:
-            axis: the axis or axes to go over, or None for all of them.
-            keepdims: whether those axes stay, with size 1.
-            explicit: whether only the stored entries count. By default the zeros that are not
-                stored count too, as in SciPy.
-
-        Returns:
-            A dense tensor, with 0 where there is nothing to average.
-
-        Raises:
-            ValueError: if an axis is repeated or out of range, or the rank is unknown.
-            TypeError: if an axis is not an integer, or a flag is not a bool.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[-1, 0, -2], [0, 0, 3]])
-            >>> print(m.mean(-1).numpy(), m.mean(-1, explicit=True).numpy())
-            [-1.  1.] [-1.5  3. ]
-        """
-        flags = arguments.as_flag(keepdims, "keepdims"), arguments.as_flag(explicit, "explicit")
-        return reductions.mean(unwrap(self), axis, *flags)
-
-    def max(
-        self, axis: reductions.Axis = None, keepdims: bool = False, *, explicit: bool = False
-    ) -> tf.Tensor:
-        """Finds the largest value over some or all of the axes.
-
-        NaN wins. The gradient goes to the first entry that has the largest value.
-
-        Args:
-            axis: the axis or axes to go over, or None for all of them.
-            keepdims: whether those axes stay, with size 1.
-            explicit: whether only the stored entries count. By default the zeros that are not
-                stored count too, as in SciPy.
-
-        Returns:
-            A dense tensor, with 0 where there is no entry.
-
-        Raises:
-            ValueError: if an axis is repeated or out of range, or the rank is unknown.
-            TypeError: if an axis is not an integer, the dtype is complex, or a flag is not a bool.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[-1, 0, -2], [0, 0, 3]])
-            >>> print(m.max(-1).numpy(), m.max(-1, explicit=True).numpy())
-            [0. 3.] [-1.  3.]
-        """
-        arguments.check_real(self.dtype, "max")
-        flags = arguments.as_flag(keepdims, "keepdims"), arguments.as_flag(explicit, "explicit")
-        return reductions.extreme(unwrap(self), axis, *flags, sign=1)
-
-    def min(
-        self, axis: reductions.Axis = None, keepdims: bool = False, *, explicit: bool = False
-    ) -> tf.Tensor:
-        """Finds the smallest value over some or all of the axes.
-
-        NaN wins. The gradient goes to the first entry that has the smallest value.
-
-        Args:
-            axis: the axis or axes to go over, or None for all of them.
-            keepdims: whether those axes stay, with size 1.
-            explicit: whether only the stored entries count. By default the zeros that are not
-                stored count too, as in SciPy.
-
-        Returns:
-            A dense tensor, with 0 where there is no entry.
-
-        Raises:
-            ValueError: if an axis is repeated or out of range, or the rank is unknown.
-            TypeError: if an axis is not an integer, the dtype is complex, or a flag is not a bool.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[-1, 0, -2], [0, 0, 3]])
-            >>> print(m.min(-1).numpy(), m.min(-1, explicit=True).numpy())
-            [-2.  0.] [-2.  3.]
-        """
-        arguments.check_real(self.dtype, "min")
-        flags = arguments.as_flag(keepdims, "keepdims"), arguments.as_flag(explicit, "explicit")
-        return reductions.extreme(unwrap(self), axis, *flags, sign=-1)
-
-    def softmax(self, axis: reductions.Axis = -1) -> "CSRMatrix":
-        """The softmax of the stored entries. Positions that are not stored take no part.
-
-        Large values do not overflow, and 16-bit ones are summed in float32.
-
-        Args:
-            axis: the axis or axes along which the result sums to one, or None for all of them.
-
-        Returns:
-            A matrix with the same pattern. A row whose entries are all -inf gets zeros, as does
-            such a group along other axes.
-
-        Raises:
-            ValueError: if an axis is repeated or out of range.
-            TypeError: if an axis is not an integer, or the dtype is complex.
-
-        Example:
-            >>> print(csr.CSRMatrix.from_dense([[5, 0, 5], [0, 0, -3]]).softmax().values.numpy())
-            [0.5 0.5 1. ]
-        """
-        arguments.check_real(self.dtype, "softmax")
-        return wrap(reductions.softmax(unwrap(self), axis))
-
-    def diagonal(self) -> tf.Tensor:
-        """Takes the main diagonal of each member.
-
-        Returns:
-            A dense tensor of shape [..., min(rows, columns)].
-
-        Example:
-            >>> print(csr.CSRMatrix.from_dense([[1, 2, 0], [3, 0, 4]]).diagonal().numpy())
-            [1. 0.]
-        """
-        return reductions.diagonal(unwrap(self))
-
-    # Operators
-
-    def __getitem__(self, key: Any) -> "CSRMatrix":
-        """`m[i]` and `m[i:j]`: takes members of a batch, or rows of a single matrix.
-
-        Args:
-            key: an integer, or a slice with a step of 1, for the first axis. The numbers may be
-                negative, and may be scalar tensors.
-
-        Returns:
-            A matrix. There are no sparse vectors, so at rank 2 `m[i]` has shape [1, columns].
-
-        Raises:
-            IndexError: if an index is outside the axis. Where that shows only when a graph runs,
-                the error is a `tf.errors.InvalidArgumentError`.
-            TypeError: for any other key, such as a bool, a tuple or a list.
-            ValueError: for another step, or if the rank is unknown.
-
-        Example:
-            >>> print(csr.eye(3)[1:].to_dense().numpy())
-            [[0. 1. 0.]
-             [0. 0. 1.]]
-        """
-        return wrap(indexing.take(unwrap(self), key))
-
-    def __iter__(self) -> Iterator["CSRMatrix"]:
-        """`for each in m`: goes through the members of a batch, or the rows of a single matrix.
-
-        Returns:
-            An iterator over `m[0]`, `m[1]` and so on.
-
-        Raises:
-            TypeError: if the size of the first axis is unknown while tracing.
-
-        Example:
-            >>> [int(row.nnz) for row in csr.CSRMatrix.from_dense([[1, 2], [0, 3]])]
-            [2, 1]
-        """
-        if self.shape.rank is None or self.shape[0] is None:
-            raise TypeError(f"cannot iterate over a CSRMatrix of shape {self.shape}")
-        return (self[i] for i in range(self.shape[0]))
-
-    def __matmul__(self, other: Any) -> Any:
-        """`m @ other` and `other @ m`: the matrix product, as `matmul` gives it.
-
-        Args:
-            other: a sparse or dense matrix, or a dense vector.
-
-        Returns:
-            A CSRMatrix if `other` is sparse, and otherwise a dense tensor.
-
-        Raises:
-            ValueError: if the shapes do not fit.
-            TypeError: if the dtypes differ.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[1, 2], [0, 3]])
-            >>> print((m @ m).values.numpy(), (m @ [1, 10]).numpy())
-            [1. 8. 9.] [21. 30.]
-        """
-        a, b = operands.as_operands(self, other)
-        return wrap_if_sparse(products.matmul(a, b))
-
-    def __rmatmul__(self, other: Any) -> Any:
-        a, b = operands.as_operands(other, self)
-        return wrap_if_sparse(products.matmul(a, b))
-
-    def __add__(self, other: Any) -> "CSRMatrix":
-        """`m + other` and `other + m`: the sum of two sparse matrices.
-
-        Args:
-            other: a sparse matrix with as many rows and columns. Batch axes broadcast.
-
-        Returns:
-            A matrix on the union of the two patterns. Entries that cancel stay, as zeros.
-
-        Raises:
-            TypeError: if `other` is dense or a number, or the dtypes differ.
-            ValueError: if the shapes do not fit.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[1, 2], [0, 0]])
-            >>> print((m + csr.eye(2)).to_dense().numpy())
-            [[2. 2.]
-             [0. 1.]]
-        """
-        return wrap(elementwise.add(*operands.as_summands(self, other)))
-
-    def __radd__(self, other: Any) -> "CSRMatrix":
-        starts_a_sum = isinstance(other, int) and other == 0  # The built-in `sum` starts from 0.
-        return self if starts_a_sum else self + other
-
-    def __sub__(self, other: Any) -> "CSRMatrix":
-        """`m - other` and `other - m`: the difference of two sparse matrices.
-
-        Args:
-            other: a sparse matrix with as many rows and columns. Batch axes broadcast.
-
-        Returns:
-            A matrix on the union of the two patterns. Entries that cancel stay, as zeros.
-
-        Raises:
-            TypeError: if `other` is dense or a number, or the dtypes differ.
-            ValueError: if the shapes do not fit.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[1, 2], [0, 0]])
-            >>> print((m - csr.eye(2)).values.numpy())
-            [ 0.  2. -1.]
-        """
-        m, other = operands.as_summands(self, other)
-        return wrap(elementwise.add(m, elementwise.negative(other)))
-
-    def __rsub__(self, other: Any) -> "CSRMatrix":
-        m, other = operands.as_summands(self, other)
-        return wrap(elementwise.add(elementwise.negative(m), other))
-
-    def __neg__(self) -> "CSRMatrix":
-        """`-m`: negates the values.
-
-        Returns:
-            A matrix with the same pattern.
-
-        Example:
-            >>> print((-csr.eye(2)).values.numpy())
-            [-1. -1.]
-        """
-        return wrap(elementwise.negative(unwrap(self)))
-
-    def __mul__(self, scale: Any) -> "CSRMatrix":
-        """`m * scale` and `scale * m`: multiplies the stored values.
-
-        Args:
-            scale: a scalar, or a dense tensor that broadcasts to the matrix's shape.
-
-        Returns:
-            A matrix with the same pattern.
-
-        Raises:
-            TypeError: if `scale` is sparse or a bool tensor, or the dtypes differ.
-            ValueError: if `scale` does not broadcast to the matrix's shape.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[1, 2], [0, 3]])
-            >>> print((m * [1, 10]).to_dense().numpy())
-            [[ 1. 20.]
-             [ 0. 30.]]
-        """
-        m, scale = operands.as_matrix_and_scale(self, scale)
-        return wrap(elementwise.scaled(m, operator.mul, scale))
-
-    __rmul__ = __mul__
-
-    def __truediv__(self, scale: Any) -> "CSRMatrix":
-        """`m / scale`: divides the stored values.
-
-        Args:
-            scale: a scalar, or a dense tensor that broadcasts to the matrix's shape.
-
-        Returns:
-            A matrix with the same pattern. Where no entry is stored, nothing is divided.
-
-        Raises:
-            TypeError: if `scale` is sparse or a bool tensor, or the dtypes differ.
-            ValueError: if `scale` does not broadcast to the matrix's shape.
-
-        Example:
-            >>> m = csr.CSRMatrix.from_dense([[1, 3], [0, 2]])
-            >>> print((m / m.sum(-1, keepdims=True)).values.numpy())
-            [0.25 0.75 1.  ]
-        """
-        m, scale = operands.as_matrix_and_scale(self, scale)
-        return wrap(elementwise.scaled(m, operator.truediv, scale))
+    # Comparisons
 
     def __eq__(self, other: Any) -> Any:
         """`m == other` and `m != other`: compares two whole matrices.

@@ -1,9 +1,14 @@
 """The fields of a CSRMatrix, and the way from them down to the functional layer."""
 
+from typing import TYPE_CHECKING, Any
+
 import tensorflow as tf
 
-from tf_csr_ops.python.functional.sparse import Sparse
+from tf_csr_ops.python.functional.sparse import Operand, Sparse
 from tf_csr_ops.python.runtime.arrays import new_tuple
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class MatrixFields:
@@ -20,6 +25,13 @@ class MatrixFields:
     values: tf.Tensor
     dense_shape: tf.Tensor
     shape: tf.TensorShape
+
+    def _wrap(self, m: Sparse) -> "Self":
+        """Makes a CSRMatrix of a result. That class defines it, as `csr_matrix.wrap`."""
+        raise NotImplementedError
+
+    def _wrap_if_sparse(self, x: Operand) -> Any:
+        return self._wrap(x) if isinstance(x, Sparse) else x
 
 
 def tensors_of(m: MatrixFields) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:

@@ -114,7 +114,7 @@ def matmul(
     selection = as_selection(top_k, threshold, a.dtype) if selects else None
     mask = None if mask is None else as_sparse(mask, "mask")
     excluded = None if exclude is None else as_sparse(exclude, "exclude")
-    reduction = _as_reduction(reduce, combine, a, b)
+    reduction = as_reduction(reduce, combine, a, b)
     if algorithm != "auto" and reduction is not None:
         raise ValueError(f"algorithm {algorithm!r} only sums, but reduce is {reduce!r}")
     return wrap_if_sparse(
@@ -161,11 +161,11 @@ def matvec(
     if not isinstance(x, tf.Tensor) and is_sparse(x):
         raise TypeError("x must be dense: matmul multiplies two sparse matrices")
     a, x = as_operands(a, x)
-    reduction = _as_reduction(reduce, combine, a, x)
+    reduction = as_reduction(reduce, combine, a, x)
     return products.matvec(conjugate(a) if adjoint_a else a, x, transpose, reduction)
 
 
-def _as_reduction(reduce: str, combine: str, a: Operand, b: Operand) -> Reduction | None:
+def as_reduction(reduce: str, combine: str, a: Operand, b: Operand) -> Reduction | None:
     """None stands for ordinary arithmetic."""
     if not isinstance(reduce, str) or reduce not in REDUCTIONS:
         raise ValueError(f"reduce must be one of {REDUCTIONS}, not {reduce!r}")

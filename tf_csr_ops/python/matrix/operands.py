@@ -63,9 +63,7 @@ def as_summands(m: MatrixFields, other: Any) -> list[Sparse]:
 
 
 def as_matrix_and_scale(m: MatrixFields, scale: Any) -> list[Operand]:
-    """Converts the operands of `m * scale` or `m / scale`."""
-    if is_sparse(scale):
-        raise TypeError("a CSRMatrix is scaled by a scalar or a dense tensor; @ multiplies two")
+    """Converts the operands of `m * scale`, `m / scale` or `m ** scale`."""
     refusals.check_scale(scale)
     return as_operands(m, scale)
 

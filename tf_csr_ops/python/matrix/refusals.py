@@ -12,13 +12,28 @@ from tf_csr_ops.python.matrix import scipy_arrays
 from tf_csr_ops.python.matrix.fields import MatrixFields
 
 HOW_TO_COMPARE = (
-    "Compare m.values or m.to_dense() instead. For example, "
-    "m.with_values(tf.where(abs(m.values) > 1, m.values, 0)).prune() keeps the large entries."
+    "Compare m.values or m.to_dense() instead. For example, m.filter(abs(m.values) > 1) keeps the "
+    "large entries."
 )
 
 
 def refuse_comparison() -> NoReturn:
     raise TypeError(f"a CSRMatrix cannot be compared element by element. {HOW_TO_COMPARE}")
+
+
+def refuse_condition() -> NoReturn:
+    raise TypeError(
+        "a CSRMatrix takes integers as its index or slice bounds, not bools, so write m[1] for "
+        "m[True]. A vector of bools selects rows or columns, but a matrix cannot be indexed by a "
+        f"condition. {HOW_TO_COMPARE}"
+    )
+
+
+def refuse_division() -> NoReturn:
+    raise TypeError(
+        "cannot divide by a CSRMatrix, since the entries that it does not store are zero. "
+        "Divide by m.to_dense(), or multiply by m ** -1 to divide by its stored entries alone."
+    )
 
 
 def refuse_dense(x: Any, name: str) -> NoReturn:

@@ -1,23 +1,24 @@
 """One function for each op of cc/core/api. Arguments are neither converted nor checked here.
 
+The ops that only move a matrix's entries to new places are in `moves`.
+
 Several ops sum "over the batch axes that a pattern lacks". That is the adjoint of broadcasting: if
 the operands have batch axes that the given pattern or shape does not have, or has with size 1, the
 result is summed along them. Gradients need it, since an operand may have been broadcast.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tf_csr_ops.python.runtime import loader, tf_private, tracing
 from tf_csr_ops.python.runtime.arrays import (
-    UNKNOWN_SHAPE,
     Arrays,
     Pattern,
-    new_tuple,
     transposed_shape,
 )
+from tf_csr_ops.python.runtime.calls import matrix_op
 from tf_csr_ops.python.runtime.tracing import unclustered
 
 _ops = loader.load()
@@ -71,40 +72,12 @@ class PlanArrays(NamedTuple):
     b_positions: tf.Tensor
 
 
-def _matrix_op(
-    name: str,
-    run: Callable[..., Any],
-    *inputs: tf.Tensor,
-    static_shape: tf.TensorShape = UNKNOWN_SHAPE,
-    **attrs: Any,
-) -> Arrays:
-    """Runs an op whose four outputs are a matrix.
-
-    The gradient of an op that XLA compiles may need the result's `static_shape`, as `tracing` says.
-
-    An eager tape makes a tensor of zeros for each output that gets no gradient, and for the column
-    indices that can cost more than the op itself. So we record the op on the tape ourselves, as if
-    its only output were the values. The gradient rule also needs the result's pattern, which is
-    recorded as three further inputs.
-    """
-    if not (tf_private.could_possibly_record() and tf.executing_eagerly()):
-        outputs = run(*inputs, **attrs)
-        if not isinstance(outputs[-1], tf_private.EagerTensor):
-            *arrays, dense_shape = unclustered(outputs)
-            outputs = (*arrays, tracing.check_shape(dense_shape, static_shape))
-        return new_tuple(Arrays, outputs)
-    with tf_private.stop_recording():
-        result = Arrays(*run(*inputs, **attrs))
-    tf_private.record_op(name, [*inputs, *result.pattern], attrs, result.values)
-    return result
-
-
 def matmul(
     a: Arrays, b: Arrays, transpose_a: bool, transpose_b: bool, algorithm: str, semiring: str
 ) -> Arrays:
     """The whole product of two sparse matrices."""
     attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "algorithm": algorithm}
-    return _matrix_op("TfCsrMatMul", _ops.tf_csr_mat_mul, *a, *b, **attrs, semiring=semiring)
+    return matrix_op("TfCsrMatMul", _ops.tf_csr_mat_mul, *a, *b, **attrs, semiring=semiring)
 
 
 def matmul_to_dense(
@@ -189,7 +162,7 @@ def selected_matmul(
     """`select` of `matmul`, without ever holding the whole product."""
     *limits, use_threshold = selection
     attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "use_threshold": use_threshold}
-    return _matrix_op("TfCsrSelectedMatMul", _ops.tf_csr_selected_mat_mul, *a, *b, *limits, **attrs)
+    return matrix_op("TfCsrSelectedMatMul", _ops.tf_csr_selected_mat_mul, *a, *b, *limits, **attrs)
 
 
 def selected_matmul_except(
@@ -204,7 +177,7 @@ def selected_matmul_except(
     *limits, use_threshold = selection
     attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "use_threshold": use_threshold}
     run = _ops.tf_csr_selected_mat_mul_except
-    return _matrix_op("TfCsrSelectedMatMulExcept", run, *a, *b, *excluded, *limits, **attrs)
+    return matrix_op("TfCsrSelectedMatMulExcept", run, *a, *b, *excluded, *limits, **attrs)
 
 
 def selected_dense_matmul(
@@ -213,25 +186,25 @@ def selected_dense_matmul(
     """`selected_matmul_except` for the dense product x yᵀ."""
     *limits, use_threshold = selection
     run = _ops.tf_csr_selected_dense_mat_mul
-    return _matrix_op(
+    return matrix_op(
         "TfCsrSelectedDenseMatMul", run, x, y, *excluded, *limits, use_threshold=use_threshold
     )
 
 
 def exclude(m: Arrays, excluded: Pattern) -> Arrays:
     """Drops the entries at the positions that `excluded` stores."""
-    return _matrix_op("TfCsrExclude", _ops.tf_csr_exclude, *m, *excluded)
+    return matrix_op("TfCsrExclude", _ops.tf_csr_exclude, *m, *excluded)
 
 
 def select(m: Arrays, selection: Selection) -> Arrays:
     """Keeps the entries of each row that pass the threshold and are among the `top_k` largest."""
     *limits, use_threshold = selection
-    return _matrix_op("TfCsrSelect", _ops.tf_csr_select, *m, *limits, use_threshold=use_threshold)
+    return matrix_op("TfCsrSelect", _ops.tf_csr_select, *m, *limits, use_threshold=use_threshold)
 
 
 def kron(a: Arrays, b: Arrays) -> Arrays:
     """The Kronecker product."""
-    return _matrix_op("TfCsrKron", _ops.tf_csr_kron, *a, *b)
+    return matrix_op("TfCsrKron", _ops.tf_csr_kron, *a, *b)
 
 
 def kron_adjoint(
@@ -370,37 +343,69 @@ def from_csr(
 ) -> Arrays:
     """Validates the arrays, sorts each row, and sums the values that share a position."""
     inputs = (row_pointers, col_indices, values, shape)
-    return _matrix_op("TfCsrFromCsr", _ops.tf_csr_from_csr, *inputs, static_shape=static_shape)
+    return matrix_op("TfCsrFromCsr", _ops.tf_csr_from_csr, *inputs, static_shape=static_shape)
 
 
 def from_coo(
     indices: tf.Tensor, values: tf.Tensor, shape: tf.Tensor, static_shape: tf.TensorShape
 ) -> Arrays:
     """Validates [n, rank] indices, sorts them, and sums the values that share a position."""
-    return _matrix_op(
+    return matrix_op(
         "TfCsrFromCoo", _ops.tf_csr_from_coo, indices, values, shape, static_shape=static_shape
     )
 
 
 def from_dense(dense: tf.Tensor) -> Arrays:
     """Stores the elements that are not zero."""
-    return _matrix_op("TfCsrFromDense", _ops.tf_csr_from_dense, dense)
+    return matrix_op("TfCsrFromDense", _ops.tf_csr_from_dense, dense)
 
 
 def add(a: Arrays, b: Arrays) -> Arrays:
     """The sum, on the union of the two patterns."""
-    return _matrix_op("TfCsrAdd", _ops.tf_csr_add, *a, *b)
+    return matrix_op("TfCsrAdd", _ops.tf_csr_add, *a, *b)
+
+
+def multiply(a: Arrays, b: Arrays) -> Arrays:
+    """The elementwise product, at the positions that both store."""
+    return matrix_op("TfCsrMultiply", _ops.tf_csr_multiply, *a, *b)
+
+
+def filter_entries(m: Arrays, keep: tf.Tensor) -> Arrays:
+    """Keeps the entries whose bool in `keep` is true."""
+    return matrix_op("TfCsrFilter", _ops.tf_csr_filter, *m, keep)
+
+
+def band(m: Arrays, offsets: tf.Tensor) -> Arrays:
+    """Keeps the diagonals from `offsets[0]` to `offsets[1]`."""
+    return matrix_op("TfCsrBand", _ops.tf_csr_band, *m, offsets)
+
+
+def find(m: Arrays, indices: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """For each column of [rank, n] indices: its place in the values or -1, and its value or 0."""
+    places, values = unclustered(_ops.tf_csr_find(*m, indices))
+    return places, values
+
+
+def diagonal(m: Arrays, offset: tf.Tensor) -> tf.Tensor:
+    """The elements on the diagonal `offset[0]` of each member."""
+    return unclustered(_ops.tf_csr_diagonal(*m, offset))
+
+
+def compact_columns(pattern: Pattern, static_shape: tf.TensorShape) -> tuple[Pattern, tf.Tensor]:
+    """Renumbers the columns to those in use, and lists which those are."""
+    *arrays, dense_shape, columns = unclustered(_ops.tf_csr_compact_columns(*pattern))
+    return Pattern._make((*arrays, tracing.check_shape(dense_shape, static_shape))), columns
 
 
 def prune(m: Arrays) -> Arrays:
     """Drops the entries whose value is zero."""
-    return _matrix_op("TfCsrPrune", _ops.tf_csr_prune, *m)
+    return matrix_op("TfCsrPrune", _ops.tf_csr_prune, *m)
 
 
 def transpose(m: Arrays) -> Arrays:
     """Swaps the last two axes."""
     shape = transposed_shape(tracing.static_shape(m.dense_shape))
-    return _matrix_op("TfCsrTranspose", _ops.tf_csr_transpose, *m, static_shape=shape)
+    return matrix_op("TfCsrTranspose", _ops.tf_csr_transpose, *m, static_shape=shape)
 
 
 def indices(pattern: Pattern) -> tf.Tensor:
@@ -435,7 +440,7 @@ def check_values(values: tf.Tensor, col_indices: tf.Tensor) -> tf.Tensor:
 
 def from_variant(variant: tf.Tensor, dtype: tf.DType) -> Arrays:
     """Unpacks TensorFlow's own CSRSparseMatrix, and sorts its rows if they need it."""
-    return _matrix_op("TfCsrFromVariant", _ops.tf_csr_from_variant, variant, T=dtype)
+    return matrix_op("TfCsrFromVariant", _ops.tf_csr_from_variant, variant, T=dtype)
 
 
 def to_variant(m: Arrays, static_shape: tf.TensorShape) -> tf.Tensor:

@@ -1,10 +1,12 @@
 """Every use of TensorFlow's private Python names, so that a new version is checked in one place."""
 
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.autograph.operators import control_flow as autograph_control_flow
@@ -15,6 +17,7 @@ from tensorflow.python.framework import cpp_shape_inference_pb2, kernels, op_def
 from tensorflow.python.framework.ops import EagerTensor
 from tensorflow.python.framework.tensor_util import constant_value_as_shape
 from tensorflow.python.ops import control_flow_util, handle_data_util
+from tensorflow.python.ops.linalg import linear_operator
 
 # This import registers the stock gradients. Were it to happen after we have registered ours for the
 # same op, it would fail.
@@ -37,6 +40,15 @@ def exempt_from_autograph(package: str) -> None:
     Tracing is then faster, and does not warn about syntax that AutoGraph cannot parse.
     """
     autograph_config.CONVERSION_RULES += (autograph_config.DoNotConvert(package),)
+
+
+def constant_on_host(array: np.ndarray) -> tf.Tensor:
+    """`tf.constant` under `tf.device("CPU")`, which eagerly would take as long as a small op."""
+    if context.executing_eagerly():
+        context.ensure_initialized()
+        return EagerTensor(array, "/device:CPU:0")
+    with tf.device("CPU"):
+        return tf.constant(array)
 
 
 def op_definition(name: str) -> Any:
@@ -104,6 +116,26 @@ def iterate_in_python(cls: type) -> None:
 def set_fallback(api: Callable[..., Any], cls: type, function: Callable[..., Any]) -> None:
     """Calls `function`, of the same signature, when `api` fails on an argument of type `cls`."""
     dispatch.dispatch_for_types(api, cls)(function)
+
+
+def with_dispatch(module: Any, name: str) -> Any:
+    """Returns one of TensorFlow's functions, after giving it dispatch if it has none.
+
+    That replaces it by the wrapper which TensorFlow's other functions have: in its public module,
+    and where it is defined, since pickle looks for it there.
+    """
+    function = getattr(module, name)
+    if hasattr(function, dispatch.TYPE_BASED_DISPATCH_ATTR):
+        return function
+    wrapper = dispatch.add_dispatch_support(function)
+    setattr(module, name, wrapper)
+    setattr(sys.modules[function.__module__], function.__name__, wrapper)
+    return wrapper
+
+
+def make_composite(linear_operator_class: type) -> None:
+    """Lets a LinearOperator pass into and out of a tf.function, as TensorFlow's own do."""
+    linear_operator.make_composite_tensor(linear_operator_class, module_name="tf_csr_ops")
 
 
 def clear_kernel_cache() -> None:

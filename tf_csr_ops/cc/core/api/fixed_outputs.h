@@ -29,7 +29,7 @@ class FixedOutputs : public OutputBuffers {
       : device_(device) {
     auto next = computed.begin();
     for (const TensorSpec& spec : inputs.signature().outputs()) {
-      for (int i = 0; i < inputs.list_length(); ++i) {
+      for (int i = 0; i < inputs.output_list_length(); ++i) {
         blocks_.push_back(IsComputed(spec) ? *next++ : Block{unused_dense_shape_, 0});
       }
     }

@@ -70,7 +70,7 @@ struct SegmentOuterOp {
 struct GroupedMatMulOp {
   static Signature Declare() {
     return Signature("TfCsrGroupedMatMul")
-        .OnLists()
+        .TakesAndGivesLists()
         .Choice("transpose", {"none", "xs", "ys"})
         .Input("xs")
         .Input("ys")

@@ -25,28 +25,36 @@ const TensorView& Inputs::Tensor(std::string_view name, int place_in_list) const
   return tensors_[signature_.IndexOf(name, signature_.inputs()) * list_length() + place_in_list];
 }
 
-UncheckedCsr Inputs::Matrix(std::string_view name) const {
+UncheckedCsr Inputs::Matrix(std::string_view name, int place_in_list) const {
   const MatrixSpec& spec = signature_.matrices()[signature_.IndexOf(name, signature_.matrices())];
   int next = spec.first_input;
-  const TensorView& row_pointers = tensors_[next++];
-  const TensorView& cols = tensors_[next++];
-  const TensorView* values = spec.has_values ? &tensors_[next++] : nullptr;
-  return AsMatrix(spec.description, Shape(ReadIntegers(next, "a shape")), dtype(), row_pointers,
-                  cols, values);
+  const auto take = [&] { return &tensors_[next++ * list_length() + place_in_list]; };
+  const TensorView* row_pointers = take();
+  const TensorView* cols = take();
+  const TensorView* values = spec.has_values ? take() : nullptr;
+  return AsMatrix(spec.description, Shape(ReadIntegers(next, place_in_list, "a shape")), dtype(),
+                  *row_pointers, *cols, values);
+}
+
+std::vector<UncheckedCsr> Inputs::Matrices(std::string_view name) const {
+  std::vector<UncheckedCsr> matrices;
+  for (int i = 0; i < list_length(); ++i) matrices.push_back(Matrix(name, i));
+  return matrices;
 }
 
 int64_t Inputs::Length(std::string_view name) const { return VectorLength(Tensor(name), name); }
 
-std::vector<int64_t> Inputs::Integers(std::string_view name) const {
-  return ReadIntegers(signature_.IndexOf(name, signature_.inputs()), name);
+std::vector<int64_t> Inputs::Integers(std::string_view name, int place_in_list) const {
+  return ReadIntegers(signature_.IndexOf(name, signature_.inputs()), place_in_list, name);
 }
 
 Dims Inputs::Sizes(std::string_view name) const {
-  return ReadIntegers(signature_.IndexOf(name, signature_.inputs()), "a shape");
+  return ReadIntegers(signature_.IndexOf(name, signature_.inputs()), 0, "a shape");
 }
 
-std::vector<int64_t> Inputs::ReadIntegers(int input, std::string_view description) const {
-  const TensorView& tensor = tensors_[input];
+std::vector<int64_t> Inputs::ReadIntegers(int input, int place_in_list,
+                                          std::string_view description) const {
+  const TensorView& tensor = tensors_[input * list_length() + place_in_list];
   const int64_t count = VectorLength(tensor, description);
   const ElementType declared = signature_.inputs()[input].type;
   const ElementType type = declared == ElementType::kIndex ? index_type() : declared;

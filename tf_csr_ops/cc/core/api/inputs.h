@@ -51,7 +51,9 @@ class Inputs {
   const std::vector<TensorView>& tensors() const { return tensors_; }
   DType dtype() const { return attributes_.dtype; }
   ElementType index_type() const { return attributes_.index_type; }
+  // The number of tensors for each of the signature's inputs, and for each of its outputs.
   int list_length() const { return attributes_.list_length; }
+  int output_list_length() const { return signature_.gives_lists() ? list_length() : 1; }
 
   template <typename T>
   const T& Attribute(std::string_view name) const {
@@ -61,12 +63,13 @@ class Inputs {
 
   const TensorView& Tensor(std::string_view name, int place_in_list = 0) const;
   // A matrix or a pattern. Either gets the call's dtype.
-  UncheckedCsr Matrix(std::string_view name) const;
+  UncheckedCsr Matrix(std::string_view name, int place_in_list = 0) const;
+  std::vector<UncheckedCsr> Matrices(std::string_view name) const;  // The whole list.
 
   int64_t Length(std::string_view name) const;  // Of a vector.
 
   // These three read an input on the host.
-  std::vector<int64_t> Integers(std::string_view name) const;
+  std::vector<int64_t> Integers(std::string_view name, int place_in_list = 0) const;
   Dims Sizes(std::string_view name) const;  // Like Integers, but messages call it "a shape".
   template <typename T>
   T Scalar(std::string_view name) const {
@@ -77,7 +80,8 @@ class Inputs {
   }
 
  private:
-  std::vector<int64_t> ReadIntegers(int input, std::string_view description) const;
+  std::vector<int64_t> ReadIntegers(int input, int place_in_list,
+                                    std::string_view description) const;
 
   const Signature& signature_;
   const Attributes& attributes_;

@@ -11,10 +11,13 @@
 #include <vector>
 
 #include "tf_csr_ops/cc/core/api/api.h"
+#include "tf_csr_ops/cc/core/api/assembly_ops.h"
 #include "tf_csr_ops/cc/core/api/attention_ops.h"
 #include "tf_csr_ops/cc/core/api/format_ops.h"
 #include "tf_csr_ops/cc/core/api/gemm_ops.h"
+#include "tf_csr_ops/cc/core/api/indexing_ops.h"
 #include "tf_csr_ops/cc/core/api/masked_ops.h"
+#include "tf_csr_ops/cc/core/api/minibatch_ops.h"
 #include "tf_csr_ops/cc/core/api/planned_ops.h"
 #include "tf_csr_ops/cc/core/api/select_ops.h"
 #include "tf_csr_ops/cc/core/api/spgemm_ops.h"
@@ -48,11 +51,22 @@ const std::vector<Op<Device>>& Ops() {
       MakeOp<CheckShapeOp, Device>(),
       MakeOp<CheckValuesOp, Device>(),
       MakeOp<AddOp, Device>(),
+      MakeOp<MultiplyOp, Device>(),
       MakeOp<KronOp, Device>(),
       MakeOp<KronAdjointOp, Device>(),
       MakeOp<RepeatMaskOp, Device>(),
       MakeOp<SampleOp, Device>(),
       MakeOp<ExcludeOp, Device>(),
+      MakeOp<IndexOp, Device>(),
+      MakeOp<FindEntriesOp, Device>(),
+      MakeOp<DiagonalOp, Device>(),
+      MakeOp<FilterOp, Device>(),
+      MakeOp<BandOp, Device>(),
+      MakeOp<JoinOp, Device>(),
+      MakeOp<FromDiagonalsOp, Device>(),
+      MakeOp<PadOp, Device>(),
+      MakeOp<CompactColumnsOp, Device>(),
+      MakeOp<SampleNeighborsOp, Device>(),
       MakeOp<MatMulOp, Device>(),
       MakeOp<MatMulToDenseOp, Device>(),
       MakeOp<SelectedMatMulOp, Device>(),

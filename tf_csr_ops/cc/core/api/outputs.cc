@@ -77,7 +77,7 @@ void Outputs::AdoptPattern(const CanonicalCsr& m) {
 
 int Outputs::IndexOf(std::string_view name) const {
   const Signature& signature = inputs_.signature();
-  return signature.IndexOf(name, signature.outputs()) * inputs_.list_length();
+  return signature.IndexOf(name, signature.outputs()) * inputs_.output_list_length();
 }
 
 }  // namespace tf_csr_ops::api

@@ -22,9 +22,14 @@ Signature& Signature::IndexTypes(std::vector<ElementType> types) {
   return *this;
 }
 
-Signature& Signature::OnLists() {
-  on_lists_ = true;
+Signature& Signature::TakesLists() {
+  takes_lists_ = true;
   return *this;
+}
+
+Signature& Signature::TakesAndGivesLists() {
+  gives_lists_ = true;
+  return TakesLists();
 }
 
 Signature& Signature::AlwaysWaits() {

@@ -17,6 +17,7 @@ namespace tf_csr_ops::api {
 enum class ElementType {
   kValue,  // The dtype of the call, which is one of the signature's dtypes.
   kIndex,  // The index type of the call, which is one of the signature's index types.
+  kBool,
   kInt32,
   kUInt32,
   kInt64,
@@ -68,8 +69,10 @@ class Signature {
   Signature& RealDTypes();
   Signature& WithoutValues() { return DTypes({}); }
   Signature& IndexTypes(std::vector<ElementType> types);
-  // Makes each input and output a list of tensors. All lists of a call have the same length.
-  Signature& OnLists();
+  // These make each input, or each output as well, a list of tensors. All lists of a call have the
+  // same length.
+  Signature& TakesLists();
+  Signature& TakesAndGivesLists();
   // Keeps the op from being captured on a GPU. A dry run finds most waits by itself, so this is for
   // two cases. A constructor has to accept unsorted rows, which a captured op takes for damage. And
   // a sparse product may call cuSPARSE, which would really run in a dry run.
@@ -101,7 +104,8 @@ class Signature {
   const std::string& name() const { return name_; }
   const std::vector<DType>& dtypes() const { return dtypes_; }
   const std::vector<ElementType>& index_types() const { return index_types_; }
-  bool on_lists() const { return on_lists_; }
+  bool takes_lists() const { return takes_lists_; }
+  bool gives_lists() const { return gives_lists_; }
   bool always_waits() const { return always_waits_; }
   const std::vector<AttributeSpec>& attributes() const { return attributes_; }
   const std::vector<TensorSpec>& inputs() const { return inputs_; }
@@ -124,7 +128,7 @@ class Signature {
   std::string name_;
   std::vector<DType> dtypes_;
   std::vector<ElementType> index_types_;
-  bool on_lists_ = false;
+  bool takes_lists_ = false, gives_lists_ = false;
   bool always_waits_ = false;
   std::vector<AttributeSpec> attributes_;
   std::vector<TensorSpec> inputs_;

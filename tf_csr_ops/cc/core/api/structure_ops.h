@@ -17,12 +17,31 @@ struct AddOp {
   const Inputs& in;
   UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b");
 
-  OutputShapes Check() const { return MatrixShapes(SumShape(a.shape, b.shape)); }
+  OutputShapes Check() const { return MatrixShapes(ElementwiseShape(a.shape, b.shape, "add")); }
 
   template <typename Device>
   void Run(const Device& device, Outputs& out) const {
     const auto [valid_a, valid_b] = ValidateTogether(device, a, b);
     out.AdoptMatrix(Add(device, Canonical(device, valid_a), Canonical(device, valid_b)));
+  }
+};
+
+struct MultiplyOp {
+  static Signature Declare() {
+    return Signature("TfCsrMultiply").Matrix("a").Matrix("b").GivesMatrix();
+  }
+
+  const Inputs& in;
+  UncheckedCsr a = in.Matrix("a"), b = in.Matrix("b");
+
+  OutputShapes Check() const {
+    return MatrixShapes(ElementwiseShape(a.shape, b.shape, "multiply"));
+  }
+
+  template <typename Device>
+  void Run(const Device& device, Outputs& out) const {
+    const auto [valid_a, valid_b] = ValidateTogether(device, a, b);
+    out.AdoptMatrix(Multiply(device, Canonical(device, valid_a), Canonical(device, valid_b)));
   }
 };
 

@@ -5,10 +5,10 @@
 #include <cstdint>
 
 #include "tf_csr_ops/cc/core/attention/attention.h"
+#include "tf_csr_ops/cc/core/base/random.h"
 
 namespace tf_csr_ops {
 
-// The random numbers are those of the generator SplitMix64, whose n-th needs none before it.
 template <typename S>
 class Dropout {
  public:
@@ -20,21 +20,13 @@ class Dropout {
   TF_CSR_HOST_DEVICE bool is_on() const { return least_kept_ > 0; }
 
   // Where the generator starts. Only the device can read the seed, so a kernel asks for this once.
-  TF_CSR_HOST_DEVICE uint64_t Start() const { return Mix(Mix(seed_[0] + kStep) + seed_[1]); }
+  TF_CSR_HOST_DEVICE uint64_t Start() const { return RandomSequence(seed_).start(); }
 
   TF_CSR_HOST_DEVICE S Factor(uint64_t start, uint64_t index) const {
-    return factor_ * S(Mix(start + (index + 1) * kStep) >= least_kept_);
+    return factor_ * S(RandomSequence(start)[index] >= least_kept_);
   }
 
  private:
-  static constexpr uint64_t kStep = 0x9e3779b97f4a7c15;
-
-  TF_CSR_HOST_DEVICE static uint64_t Mix(uint64_t x) {
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-    x = (x ^ x >> 27) * 0x94d049bb133111eb;
-    return x ^ x >> 31;
-  }
-
   const int64_t* seed_;
   uint64_t least_kept_;
   S factor_;

@@ -140,8 +140,9 @@ struct CsrView {
   // A binary search, for which the matrix must be canonical.
   TF_CSR_HOST_DEVICE Place Find(int32_t tall_row, int32_t col) const {
     const EntryRange row = Row(tall_row);
-    const int64_t entry = LowerBound(cols, row.begin, row.end, col);
-    return {entry, entry < row.end && cols[entry] == col};
+    const int64_t entry = BranchlessLowerBound(cols, row.begin, row.end, col);
+    // Past the row's end it compares the last column, which is less. That needs no branch either.
+    return {entry, row.size() > 0 && cols[entry - (entry == row.end)] == col};
   }
 
   const int64_t* row_pointers;

@@ -53,6 +53,13 @@ int64_t CheckedSize(const Dims& dims);
 std::string DimsText(const Dims& dims);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
+// The number of positions on one diagonal of a member. A diagonal's *offset* is column minus row.
+inline int64_t DiagonalLength(const Shape& shape, int64_t offset) {
+  const int64_t rows = shape.rows(), cols = shape.cols();
+  if (offset < -rows || offset > cols) return 0;
+  return std::min({rows, cols, rows + offset, cols - offset});
+}
+
 // Calls visit(member, first_row, end_row) on each member's share of the tall rows [begin, end), so
 // that a loop over rows need not divide to find its member.
 template <typename Visit>

@@ -40,6 +40,8 @@ template <typename Device>
 constexpr bool OffersDeviceInterface(const Device* device = nullptr, const Csr* m = nullptr) {
   using Visitor = void (*)(int64_t index);
   using EntryVisitor = void (*)(int32_t tall_row, int64_t entry);
+  using RangeVisitor = void (*)(int64_t begin, int64_t end);
+  using PieceVisitor = void (*)(int32_t tall_row, EntryRange piece);
   using Predicate = bool (*)(int64_t index);
   using std::is_same_v;
   return
@@ -56,6 +58,11 @@ constexpr bool OffersDeviceInterface(const Device* device = nullptr, const Csr* 
       // by which the CPU chooses its number of threads.
       is_same_v<decltype(ForEachEntry(*device, *m, EntryVisitor{})), void> &&
       is_same_v<decltype(ForEachEntry(*device, *m, EntryVisitor{}, int64_t{})), void> &&
+      // ForEachRange and ForEachPiece are those two loops for code that gains from having many
+      // neighbours at once, as a copy does. The CPU visits long ranges, and rows whole unless two
+      // threads share one. A GPU visits single elements, so that a warp's accesses are adjacent.
+      is_same_v<decltype(ForEachRange(*device, int64_t{}, RangeVisitor{})), void> &&
+      is_same_v<decltype(ForEachPiece(*device, *m, PieceVisitor{})), void> &&
       // FindFirst(device, count, holds) gives the least index at which `holds`, or `count`.
       is_same_v<decltype(FindFirst(*device, int64_t{}, Predicate{})), int64_t> &&
       // ReadOnHost(device, pointer) gives one value. Like FindFirst, it waits for a GPU.

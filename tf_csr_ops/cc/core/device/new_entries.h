@@ -20,6 +20,12 @@ class NewEntries {
       if (values) values[entry] = value();
     }
 
+    // Fills `piece` with the entries of another matrix, from its entry `first` on.
+    TF_CSR_HOST_DEVICE void Copy(EntryRange piece, const CsrView<T>& from, int64_t first) const {
+      CopyElements(cols + piece.begin, from.cols + first, piece.size());
+      if (values) CopyElements(values + piece.begin, from.values + first, piece.size());
+    }
+
     int32_t* cols;
     T* values;
   };

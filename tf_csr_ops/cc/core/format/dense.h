@@ -62,9 +62,17 @@ void ReduceAs(const Device& device, const Csr& m, const DenseLayout layout, T* d
   }
 }
 
+// The sums for a layout in which the entries of an element lie apart, as those of a column do. A
+// GPU uses ReduceAs, but the CPU has a quicker way than to sort the entries.
+TF_CSR_ON_EACH_DEVICE(void SumScattered(const Device& device, const Csr& m,
+                                        const DenseLayout& layout, void* dense));
+
 template <typename Device>
 void Reduce(const Device& device, const CanonicalCsr& m, const Dims& dims, void* dense) {
   const DenseLayout layout(dims, m.shape);
+  if (!layout.is_full() && !layout.follows_rows() && m.nnz > 0) {
+    return SumScattered(device, m, layout, dense);
+  }
   VisitDType(m.dtype, [&](auto zero) {
     ReduceAs<PlusTimes>(device, m, layout, static_cast<decltype(zero)*>(dense));
   });

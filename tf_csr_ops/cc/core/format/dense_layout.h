@@ -23,6 +23,11 @@ class DenseLayout {
   // those runs. The entries of an element are then next to each other already.
   bool follows_rows() const { return follows_rows_; }
 
+  // Whether all rows of a member fall on the same elements.
+  bool sums_rows() const { return strides_[rank_ - 2] == 0; }
+  // How far apart the elements of two adjacent columns are, which is 0 or 1.
+  int64_t col_stride() const { return strides_[rank_ - 1]; }
+
   TF_CSR_HOST_DEVICE int64_t Offset(uint32_t tall_row, int32_t col) const {
     int64_t offset = col * strides_[rank_ - 1];
     for (int axis = rank_ - 2; axis > 0; --axis) {

@@ -25,8 +25,10 @@ CanonicalCsr FromDense(const Device& device, const Shape& shape, DType dtype, co
   return VisitDType(dtype, [&](auto zero) {
     using T = decltype(zero);
     const T* elements = static_cast<const T*>(dense);
-    return KeepElements(device, shape, dtype, elements, shape.tall_rows() * width,
-                        IsNonzero<T>{elements, keep_zeros}, row_start, col_of);
+    const int64_t count = shape.tall_rows() * width;
+    const Subset kept = SubsetWhere(device, count, IsNonzero<T>{elements, keep_zeros});
+    return AssumeCanonical(
+        device, KeepElements(device, shape, dtype, elements, count, kept, row_start, col_of));
   });
 }
 
@@ -34,7 +36,8 @@ template <typename Device>
 CanonicalCsr Prune(const Device& device, const CanonicalCsr& m) {
   return VisitDType(m.dtype, [&](auto zero) {
     using T = decltype(zero);
-    return KeepEntries<T>(device, m, IsNonzero<T>{m.values_as<T>(), /*keep_zeros=*/false});
+    const IsNonzero<T> is_nonzero{m.values_as<T>(), /*keep_zeros=*/false};
+    return KeepEntries(device, m, SubsetWhere(device, m.nnz, is_nonzero));
   });
 }
 

@@ -15,15 +15,11 @@ CanonicalCsr Exclude(const Device& device, const CanonicalCsr& m, const Canonica
   const CsrView<void> pattern(excluded);
   const int32_t* cols = m.cols.get();
   const int32_t rows = m.shape.rows();
-  const auto flags = Allocate<bool>(device.allocator(), m.nnz);
-  bool* stays = flags.get();
-  ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  const auto stays = [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
     const int32_t row = members(tall_row / rows).b * rows + tall_row % rows;
-    stays[entry] = !pattern.Find(row, cols[entry]).stored;
-  });
-  const auto is_kept = [=] TF_CSR_HOST_DEVICE(int64_t entry) { return stays[entry]; };
-  return VisitDType(m.dtype,
-                    [&](auto zero) { return KeepEntries<decltype(zero)>(device, m, is_kept); });
+    return !pattern.Find(row, cols[entry]).stored;
+  };
+  return KeepEntries(device, m, EntriesWhere(device, m, stays));
 }
 
 }  // namespace tf_csr_ops

@@ -1,7 +1,7 @@
 // Operations that build one pattern from others, or move values between patterns.
 //
-// All are written once for both devices. A result may share arrays with an argument, and bare
-// pointers are in the device's memory.
+// Nearly all are written once for both devices. A result may share arrays with an argument, and
+// bare pointers are in the device's memory.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +13,13 @@
 
 namespace tf_csr_ops {
 
-// Sums
+// Sums and elementwise products
 
-// Batch axes broadcast. Rejects shapes that cannot be added.
-inline Shape SumShape(const Shape& a, const Shape& b) {
-  if (a.rows() != b.rows() || a.cols() != b.cols()) Reject("cannot add shapes ", a, " and ", b);
+// Batch axes broadcast. Rejects shapes that do not fit, with a message that has the `verb`.
+inline Shape ElementwiseShape(const Shape& a, const Shape& b, const char* verb) {
+  if (a.rows() != b.rows() || a.cols() != b.cols()) {
+    Reject("cannot ", verb, " shapes ", a, " and ", b);
+  }
   return Shape(CommonBatchDims({a, b}), a.rows(), a.cols());
 }
 
@@ -30,6 +32,10 @@ CanonicalCsr Add(const Device& device, const CanonicalCsr& a, const CanonicalCsr
 // not. Rejects matrices that differ in shape or dtype.
 template <typename Device>
 Csr AddInStoredOrder(const Device& device, const ValidatedCsr& a, const ValidatedCsr& b);
+
+// The elementwise product of two matrices of one dtype, at the positions that both store.
+template <typename Device>
+CanonicalCsr Multiply(const Device& device, const CanonicalCsr& a, const CanonicalCsr& b);
 
 // Kronecker products
 

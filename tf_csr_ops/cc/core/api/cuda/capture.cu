@@ -61,7 +61,7 @@ std::optional<size_t> ScratchForCapture(const Op<cuda::Device>& op, const Inputs
     if (spec.memory == Memory::kDevice) tensors[i].data = kNowhere;
   }
   const Inputs dry_inputs(op.signature, inputs.attributes(), inputs.settings(), std::move(tensors));
-  const std::vector<Block> outputs(op.signature.outputs().size() * inputs.list_length(),
+  const std::vector<Block> outputs(op.signature.outputs().size() * inputs.output_list_length(),
                                    {kNowhere, 0});
   Arena scratch(kNowhere, kUnlimitedBytes);
   try {

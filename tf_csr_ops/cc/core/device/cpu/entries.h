@@ -25,19 +25,29 @@ inline std::vector<int32_t> CutRows(const int64_t* row_pointers, int32_t rows, i
   return starts;
 }
 
-// Calls visit(tall_row, entry) on each entry. Threads get equal shares, however long the rows are.
+// Calls visit(tall_row, piece) on the part of each row that falls to one thread, unless that is
+// empty. Threads get equal shares, however long the rows are.
 template <typename Visit>
-void ForEachEntry(const Device& device, const Csr& m, Visit visit, int64_t work_each = 1) {
-  const RowGroups rows = RowGroups::Rows(m);
+void ForEachPiece(const Device& device, const Csr& m, Visit visit, int64_t work_each = 1) {
+  const int64_t* row_ends = m.row_pointers.get() + 1;
   const auto visit_range = [&](int64_t entry, int64_t end) {
     const Visit local = visit;  // As in ForEach.
-    for (int64_t row = rows.GroupOf(entry); entry < end; ++row) {
-      for (const int64_t stop = std::min(rows[row].end, end); entry < stop; ++entry) {
-        local(static_cast<int32_t>(row), entry);
-      }
+    for (int64_t row = RowGroups::Rows(m).GroupOf(entry); entry < end; ++row) {
+      const EntryRange piece{entry, std::min(row_ends[row], end)};
+      if (piece.size() > 0) local(static_cast<int32_t>(row), piece);
+      entry = piece.end;
     }
   };
   ForEachRange(device, m.nnz, visit_range, work_each);
+}
+
+// Calls visit(tall_row, entry) on each entry.
+template <typename Visit>
+void ForEachEntry(const Device& device, const Csr& m, Visit visit, int64_t work_each = 1) {
+  const auto visit_piece = [visit](int32_t tall_row, EntryRange piece) {
+    for (int64_t entry = piece.begin; entry < piece.end; ++entry) visit(tall_row, entry);
+  };
+  ForEachPiece(device, m, visit_piece, work_each);
 }
 
 static_assert(OffersDeviceInterface<Device>());

@@ -58,6 +58,21 @@ void ForEachEntry(const Device& device, const Csr& m, Visit visit, int64_t /*wor
          RowFinder{m.row_pointers.get(), tile_rows.get()}, visit);
 }
 
+template <typename Visit>
+struct AsPieceOfOne {
+  __device__ void operator()(int32_t tall_row, int64_t entry) const {
+    visit(tall_row, EntryRange{entry, entry + 1});
+  }
+
+  Visit visit;
+};
+
+// Calls visit(tall_row, piece) with each entry as a piece of its own.
+template <typename Visit>
+void ForEachPiece(const Device& device, const Csr& m, Visit visit) {
+  ForEachEntry(device, m, AsPieceOfOne<Visit>{visit});
+}
+
 static_assert(OffersDeviceInterface<Device>());
 
 }  // namespace tf_csr_ops::cuda

@@ -108,6 +108,19 @@ void ForEach(const Device& device, int64_t count, Visit visit) {
   Launch(device, ForEachKernel<Visit>, StridedGrid(device, count), count, visit);
 }
 
+template <typename Visit>
+struct AsRangeOfOne {
+  __device__ void operator()(int64_t i) const { visit(i, i + 1); }
+
+  Visit visit;
+};
+
+// Calls visit(begin, end) with each index as a range of its own.
+template <typename Visit>
+void ForEachRange(const Device& device, int64_t count, Visit visit) {
+  ForEach(device, count, AsRangeOfOne<Visit>{visit});
+}
+
 template <typename Predicate>
 __global__ void FindFirstKernel(int64_t count, Predicate holds, unsigned long long* from_end) {
   int64_t i = GridThread();

@@ -1,13 +1,17 @@
 // A counting sort by column. Each member is cut into strips of rows, and each strip counts into and
 // scatters from a table of its own, so there are no atomics and the order is stable.
 #include <algorithm>
+#include <utility>
 
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/core/device/new_entries.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cpu {
 namespace {
 
+// `Place` is an integer type that can count all entries.
+template <typename Place>
 class Strips {
  public:
   Strips(const Device& device, const Csr& m) : device_(device), m_(m), width_(m.shape.cols()) {
@@ -17,7 +21,7 @@ class Strips {
     // limited so that all the counts together do not outnumber the entries.
     const int64_t affordable = m.nnz / std::max<int64_t>(members * width_, 1);
     per_member_ = std::max<int64_t>(std::min(CeilDiv(wanted, members), affordable), 1);
-    tables_ = Allocate<int32_t>(device.allocator(), m.shape.members() * per_member_ * width_);
+    tables_ = Allocate<Place>(device.allocator(), m.shape.members() * per_member_ * width_);
   }
 
   // Calls visit(member, begin_row, end_row, table) on each strip, in parallel.
@@ -34,14 +38,21 @@ class Strips {
     });
   }
 
-  // Turns the strips' counts of one column into their offsets within it, and returns the total.
-  int32_t ScanColumn(int32_t member, int32_t col) const {
-    int32_t total = 0;
-    for (int64_t strip = 0; strip < per_member_; ++strip) {
-      int32_t& count = tables_[(member * per_member_ + strip) * width_ + col];
-      total += std::exchange(count, total);
-    }
-    return total;
+  // Calls visit(element of a table, tall row of the transpose) for each column of each strip. Those
+  // of one column come in the order of the strips.
+  template <typename Visit>
+  void ForEachCount(Visit visit) const {
+    const auto visit_run = [&](int64_t member, int32_t begin, int32_t end) {
+      for (int64_t strip = 0; strip < per_member_; ++strip) {
+        Place* table = tables_.get() + (member * per_member_ + strip) * width_;
+        const int64_t first_row = member * width_;
+        for (int32_t col = begin; col < end; ++col) visit(table[col], first_row + col);
+      }
+    };
+    ForEachRange(
+        device_, m_.shape.members() * width_,
+        [&](int64_t begin, int64_t end) { ForEachMemberRun(begin, end, width_, visit_run); },
+        /*work_each=*/per_member_);
   }
 
  private:
@@ -56,57 +67,74 @@ class Strips {
   const Device& device_;
   const Csr& m_;
   int64_t width_, per_member_;
-  Array<int32_t> tables_;
+  Array<Place> tables_;
 };
 
-template <typename T>
+// Moves each entry of some rows of one member to the next free place of its column.
+template <typename T, typename Place>
+void Scatter(const CsrView<T> from, int32_t first_of_member, int32_t begin_row, int32_t end_row,
+             Place* next_places, bool conjugate, const typename NewEntries<T>::Writer write) {
+  // The writes go all over the result, so their places are prefetched this many entries ahead.
+  constexpr int64_t kLookAhead = 16;
+  const int64_t last = from.row_pointers[first_of_member + end_row] - 1;
+  for (int32_t row = begin_row; row < end_row; ++row) {
+    const EntryRange entries = from.Row(first_of_member + row);
+    for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
+      const Place ahead = next_places[from.cols[std::min(entry + kLookAhead, last)]];
+      Prefetch(write.cols + ahead);
+      if (write.values) Prefetch(write.values + ahead);
+      write(next_places[from.cols[entry]]++, row,
+            [&] { return conjugate ? Conjugate(from.values[entry]) : from.values[entry]; });
+    }
+  }
+}
+
+template <typename T, typename Place>
 Csr TransposeAs(const Device& device, const Csr& m, bool conjugate) {
   const Shape shape = m.shape.Transposed();
   const int32_t height = m.shape.rows(), width = m.shape.cols();
-  const int32_t* from_cols = m.cols.get();
-  const T* from_values = m.values_as<T>();
+  const CsrView<T> from(m);
 
-  const Strips strips(device, m);
-  strips.ForEachStrip([&](int64_t member, int32_t begin_row, int32_t end_row, int32_t* counts) {
-    const int64_t* from = m.row_pointers.get() + member * height;
+  const Strips<Place> strips(device, m);
+  strips.ForEachStrip([&](int64_t member, int32_t begin_row, int32_t end_row, Place* counts) {
+    const int64_t* pointers = from.row_pointers + member * height;
     std::fill_n(counts, width, 0);
-    for (int64_t entry = from[begin_row]; entry < from[end_row]; ++entry) {
-      ++counts[from_cols[entry]];
+    for (int64_t entry = pointers[begin_row], end = pointers[end_row]; entry < end; ++entry) {
+      ++counts[from.cols[entry]];
     }
   });
 
-  const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
-  row_pointers[0] = 0;
-  ForEach(device, shape.tall_rows(), [&](int32_t row) {
-    row_pointers[row + 1] = strips.ScanColumn(row / width, row % width);
+  // Each count becomes the place of its first entry: within its column, and then within the result.
+  const int64_t pointer_count = shape.tall_rows() + int64_t{1};
+  const auto row_pointers = Allocate<int64_t>(device.allocator(), pointer_count);
+  int64_t* pointers = row_pointers.get();
+  device.Zero(pointers, pointer_count * sizeof(int64_t));
+  strips.ForEachCount([=](Place& count, int64_t row) {
+    const Place size = std::exchange(count, pointers[row + 1]);
+    pointers[row + 1] += size;
   });
-  PrefixSum(device, row_pointers.get() + 1, shape.tall_rows());
+  PrefixSum(device, pointers, pointer_count);
+  strips.ForEachCount([=](Place& place, int64_t row) { place += pointers[row]; });
 
-  const auto cols = Allocate<int32_t>(device.allocator(), m.nnz);
-  const auto values = Allocate<T>(device.allocator(), from_values ? m.nnz : 0);
-  PreferHugePages(cols.get(), m.nnz * sizeof(int32_t));
-  if (values) PreferHugePages(values.get(), m.nnz * sizeof(T));
-  strips.ForEachStrip([&](int64_t member, int32_t begin_row, int32_t end_row, int32_t* offsets) {
-    const int64_t* from = m.row_pointers.get() + member * height;
-    const int64_t* to = row_pointers.get() + member * width;
-    for (int32_t row = begin_row; row < end_row; ++row) {
-      for (int64_t entry = from[row]; entry < from[row + 1]; ++entry) {
-        const int32_t col = from_cols[entry];
-        const int64_t place = to[col] + offsets[col]++;
-        cols[place] = row;
-        if (!from_values) continue;
-        values[place] = conjugate ? Conjugate(from_values[entry]) : from_values[entry];
-      }
-    }
+  const NewEntries<T> entries(device, m.nnz, from.values != nullptr);
+  const auto write = entries.writer();
+  PreferHugePages(write.cols, m.nnz * sizeof(int32_t));
+  if (write.values) PreferHugePages(write.values, m.nnz * sizeof(T));
+  strips.ForEachStrip([&](int64_t member, int32_t begin_row, int32_t end_row, Place* places) {
+    Scatter(from, member * height, begin_row, end_row, places, conjugate, write);
   });
-  return Csr::AssumeValid(shape, m.dtype, m.nnz, row_pointers, cols, values);
+  return entries.AsMatrix(shape, m.dtype, row_pointers);
 }
 
 }  // namespace
 
 Csr Transpose(const Device& device, const Csr& m, bool conjugate) {
-  return VisitDType(m.dtype,
-                    [&](auto zero) { return TransposeAs<decltype(zero)>(device, m, conjugate); });
+  return VisitDType(m.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    // The tables are read in a random order, so it pays to keep them small.
+    return m.nnz <= kMaxDimension ? TransposeAs<T, int32_t>(device, m, conjugate)
+                                  : TransposeAs<T, int64_t>(device, m, conjugate);
+  });
 }
 
 }  // namespace tf_csr_ops::cpu

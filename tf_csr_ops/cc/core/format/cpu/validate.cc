@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/core/device/cpu/simd.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 
 namespace tf_csr_ops::cpu {
@@ -15,13 +16,21 @@ namespace {
 // passes over more of the empty rows without looking at each.
 constexpr int32_t kRowsPerStep = 128;
 
+// A tile's columns then take some 16 KB of the first-level cache. Smaller tiles would spend more of
+// their time on working out their bounds.
+constexpr int64_t kWorkPerTile = 1 << 11;
+
 // Checks the `count` rows that `pointers` bounds, which count from `member.begin`. Unless `joined`
 // is null, their running offsets go there.
 template <typename Offset>
 void CheckRows(const Offset* pointers, int32_t count, EntryRange member, const int32_t* cols,
                int64_t* joined, Findings& findings) {
   Offset falls = pointers[0] < 0 || pointers[count] > member.size();
-  for (int32_t row = 0; row < count; ++row) falls |= pointers[row] > pointers[row + 1];
+  Offset has_empty_row = false;
+  for (int32_t row = 0; row < count; ++row) {
+    falls |= pointers[row] > pointers[row + 1];
+    has_empty_row |= pointers[row] == pointers[row + 1];
+  }
   findings.faults += falls;
   if (falls) return;
   if (joined) {
@@ -30,12 +39,19 @@ void CheckRows(const Offset* pointers, int32_t count, EntryRange member, const i
   // CheckEntries counts a descent from one row to the next, which is no disorder, so it is taken
   // off here. A row that starts at the matrix's first entry has no entry before it.
   int64_t descents = 0;
-  const Offset last = pointers[count];
-  int32_t row = 0;
-  while (row < count && member.begin + pointers[row] == 0) ++row;
-  for (; pointers[row] < last; ++row) {
-    const int32_t* first = cols + member.begin + pointers[row];
-    descents += (pointers[row] < pointers[row + 1]) & (first[0] <= first[-1]);
+  if (pointers[0] == pointers[count]) return;
+  int32_t row = 0, end = count;
+  while (pointers[end - 1] == pointers[count]) --end;
+  while (row < end && member.begin + pointers[row] == 0) ++row;
+  const auto descends = [first = cols + member.begin](Offset i) {
+    return first[i] <= first[i - 1];
+  };
+  if (has_empty_row) {
+    for (; row < end; ++row)
+      descents += (pointers[row] < pointers[row + 1]) & descends(pointers[row]);
+  } else {
+#pragma GCC unroll 4
+    for (; row < end; ++row) descents += descends(pointers[row]);
   }
   findings.disorder -= descents;
 }
@@ -89,21 +105,9 @@ class Check {
 
   void Run(int64_t part, int64_t parts) {
     Findings findings{};
-    const int32_t begin = PartStart(rows(), part, parts), end = PartStart(rows(), part + 1, parts);
-    if (const auto* members = std::get_if<MemberRowPointers>(&input_.row_pointers)) {
-      const int64_t height = input_.shape.rows();
-      ForEachMemberRun(begin, end, height, [&](int32_t m, int32_t first_row, int32_t end_row) {
-        CheckMember(members->row_pointers + m * (height + 1), height, first_row, end_row,
-                    {members->batch_pointers[m], members->batch_pointers[m + 1]}, input_.cols,
-                    joined_.get() + m * height, findings);
-      });
-    } else if (begin < end) {
-      CheckMember(std::get<const int64_t*>(input_.row_pointers), rows(), begin, end,
-                  {0, input_.nnz}, input_.cols, nullptr, findings);
-    }
-    CheckEntries(input_.cols,
-                 {PartStart(input_.nnz, part, parts), PartStart(input_.nnz, part + 1, parts)},
-                 input_.shape.cols(), findings);
+    const int64_t tiles = CeilDiv(work() / parts + 1, kWorkPerTile);
+    for (int64_t tile = 0; tile < tiles; ++tile)
+      CheckTile(part * tiles + tile, parts * tiles, findings);
     faults_ += findings.faults;
     disorder_ += findings.disorder;
   }
@@ -116,6 +120,26 @@ class Check {
 
  private:
   int32_t rows() const { return input_.shape.tall_rows(); }
+
+  // A *tile* has the same share of the rows as of the entries. Checking a row reads its first
+  // column, which is then mostly among the entries just checked, and still in the cache.
+  void CheckTile(int64_t tile, int64_t tiles, Findings& findings) const {
+    CheckEntries(input_.cols,
+                 {PartStart(input_.nnz, tile, tiles), PartStart(input_.nnz, tile + 1, tiles)},
+                 input_.shape.cols(), findings);
+    const int32_t begin = PartStart(rows(), tile, tiles), end = PartStart(rows(), tile + 1, tiles);
+    if (const auto* members = std::get_if<MemberRowPointers>(&input_.row_pointers)) {
+      const int64_t height = input_.shape.rows();
+      ForEachMemberRun(begin, end, height, [&](int32_t m, int32_t first_row, int32_t end_row) {
+        CheckMember(members->row_pointers + m * (height + 1), height, first_row, end_row,
+                    {members->batch_pointers[m], members->batch_pointers[m + 1]}, input_.cols,
+                    joined_.get() + m * height, findings);
+      });
+    } else if (begin < end) {
+      CheckMember(std::get<const int64_t*>(input_.row_pointers), rows(), begin, end,
+                  {0, input_.nnz}, input_.cols, nullptr, findings);
+    }
+  }
 
   const UncheckedCsr& input_;
   Array<int64_t> joined_;
@@ -136,7 +160,9 @@ std::vector<ValidatedCsr> Validate(const Device& device, const std::vector<Unche
   }
   const int64_t parts = device.TaskCount(work);
   device.RunTasks(parts, [&](int64_t part, int) {
-    for (Check& check : checks) check.Run(part, parts);
+    VisitVectorBytes(device.vector_bytes(), [&](auto bytes) {
+      for (Check& check : checks) Vectorized(bytes, [&] { check.Run(part, parts); });
+    });
   });
   std::vector<ValidatedCsr> validated;
   for (const UncheckedCsr& input : inputs) {

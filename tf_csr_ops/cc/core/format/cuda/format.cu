@@ -3,6 +3,13 @@
 
 namespace tf_csr_ops {
 
+void cuda::SumScattered(const Device& device, const Csr& m, const DenseLayout& layout,
+                        void* dense) {
+  VisitDType(m.dtype, [&](auto zero) {
+    ReduceAs<PlusTimes>(device, m, layout, static_cast<decltype(zero)*>(dense));
+  });
+}
+
 TF_CSR_INSTANTIATE_FORMAT(cuda::Device);
 
 }  // namespace tf_csr_ops

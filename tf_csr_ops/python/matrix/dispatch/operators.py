@@ -5,35 +5,18 @@ that fails too it reports the first error. For our error messages to be seen, `t
 functions behind the other operators must therefore accept a matrix themselves.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tf_csr_ops.python.matrix import arguments, refusals
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
-from tf_csr_ops.python.matrix.matmul import matmul
+from tf_csr_ops.python.matrix.dispatch.registry import stands_in_for
+from tf_csr_ops.python.matrix.matmul import matmul, matvec
 from tf_csr_ops.python.runtime import tf_private
 
 
-def register() -> None:
-    _dispatch(tf.matmul, _matmul, "a", "b")
-    for api in tf.add, tf_private.TENSOR_ADD:
-        _dispatch(api, _add, "x", "y")
-    _dispatch(tf.subtract, _subtract, "x", "y")
-    _dispatch(tf.multiply, _multiply, "x", "y")
-    _dispatch(tf.truediv, _divide, "x", "y")
-    for api in tf.equal, tf.not_equal, tf.less, tf.less_equal, tf.greater, tf.greater_equal:
-        _dispatch(api, _compare, "x", "y")
-    for api in tf_private.TENSOR_EQUALITY:
-        _dispatch(api, _compare, "other")
-
-
-def _dispatch(api: Callable[..., Any], function: Callable[..., Any], *parameters: str) -> None:
-    """Makes `api` call `function` when one of its `parameters` is a matrix."""
-    tf.experimental.dispatch_for_api(api, *({name: CSRMatrix} for name in parameters))(function)
-
-
+@stands_in_for(tf.matmul, "a", "b")
 def _matmul(
     a: Any,
     b: Any,
@@ -47,7 +30,7 @@ def _matmul(
     grad_a: bool = False,
     grad_b: bool = False,
 ) -> Any:
-    """Has the parameters of `tf.matmul`. Those that go unused are hints for dense kernels."""
+    """The parameters that go unused are hints for dense kernels."""
     product = matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b)
     if output_type is not None and arguments.value_dtype(output_type) != product.dtype:
         raise TypeError(
@@ -57,29 +40,55 @@ def _matmul(
     return product
 
 
+@stands_in_for(tf.linalg.matvec, "a")
+def _matvec(
+    a: CSRMatrix,
+    b: Any,
+    transpose_a: bool = False,
+    adjoint_a: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+) -> tf.Tensor:
+    return matvec(a, b, transpose_a, adjoint_a)
+
+
 # These call the matrix's methods by name, since a tensor's operator would lead back here.
 
 
+@stands_in_for(tf.add, "x", "y")
+@stands_in_for(tf_private.TENSOR_ADD, "x", "y")
 def _add(x: Any, y: Any) -> Any:
     return x.__add__(y) if isinstance(x, CSRMatrix) else y.__radd__(x)
 
 
+@stands_in_for(tf.subtract, "x", "y")
 def _subtract(x: Any, y: Any) -> Any:
     return x.__sub__(y) if isinstance(x, CSRMatrix) else y.__rsub__(x)
 
 
+@stands_in_for(tf.multiply, "x", "y")
 def _multiply(x: Any, y: Any) -> Any:
     return x.__mul__(y) if isinstance(x, CSRMatrix) else y.__rmul__(x)
 
 
+@stands_in_for(tf.truediv, "x", "y")
+@stands_in_for(tf.divide, "x", "y")
 def _divide(x: Any, y: Any) -> CSRMatrix:
     if not isinstance(x, CSRMatrix):
-        raise TypeError(
-            "cannot divide by a CSRMatrix, since the entries that it does not store are zero. "
-            "Divide by m.to_dense(), or by m.values and pass the result to m.with_values()."
-        )
+        refusals.refuse_division()
     return x.__truediv__(y)
+
+
+@stands_in_for(tf.pow, "x")
+def _pow(x: CSRMatrix, y: Any) -> CSRMatrix:
+    return x.__pow__(y)
 
 
 def _compare(*operands: Any, **options: Any) -> None:
     refusals.refuse_comparison()
+
+
+for _api in tf.equal, tf.not_equal, tf.less, tf.less_equal, tf.greater, tf.greater_equal:
+    stands_in_for(_api, "x", "y")(_compare)
+for _api in tf_private.TENSOR_EQUALITY:
+    stands_in_for(_api, "other")(_compare)

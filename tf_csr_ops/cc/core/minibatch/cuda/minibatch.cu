@@ -1,0 +1,8 @@
+#include "tf_csr_ops/cc/core/device/cuda/entries.cuh"
+#include "tf_csr_ops/cc/core/minibatch/instantiate.h"
+
+namespace tf_csr_ops {
+
+TF_CSR_INSTANTIATE_MINIBATCH(cuda::Device);
+
+}  // namespace tf_csr_ops
