@@ -18,6 +18,7 @@ from tf_csr_ops.bench.tasks.checks import find_gradient_mistake, find_mistake
 from tf_csr_ops.bench.worker import Measurement, Worker
 from tf_csr_ops.bench.workloads import files, generated
 from tf_csr_ops.bench.workloads.case import Case
+from tf_csr_ops.bench.workloads.everyday import OPERATIONS
 
 SYMMETRIC_MTX = "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 3\n"
 
@@ -112,6 +113,23 @@ def test_each_library_multiplies_each_kind(name, shapes, column, as_in_worker):
         assert task.find_mistake(task.multiply_with_flags(), case, expected) is None
 
 
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_each_everyday_operation_agrees_with_its_peer(operation, as_in_worker):
+    case = generated.generator(f"{operation}:grid5-12")()
+    task = TABLES["everyday"].columns["ours"].task(case, as_in_worker)
+    result = task.run()
+    assert task.find_mistake(result, case, None) is None
+    assert "wrong result" in task.find_mistake(2 * result, case, None)
+
+
+@pytest.mark.parametrize("column", TABLES["bags"].columns)
+def test_each_step_on_embeddings_is_right(column, as_in_worker, soft_placement):
+    case = generated.generator("zipf_bags-9x500")()
+    task = TABLES["bags"].columns[column].task(case, as_in_worker)
+    assert task.find_mistake(task.run(), case, None) is None
+    assert "wrong result" in case.find_mistake(case.table())
+
+
 def test_the_widest_product_is_checked(as_in_worker):
     case = generated.generator(f"wide-50x{2**31 - 1}")()
     task = variant_tasks.Product(case, as_in_worker)
@@ -120,7 +138,17 @@ def test_the_widest_product_is_checked(as_in_worker):
 
 
 @pytest.mark.parametrize(
-    "name", ["hub", "wide-9", "tall-9x0", "hub-9-f16", "even-2x2-ta", "wide-9x99m-tb"]
+    "name",
+    [
+        "hub",
+        "wide-9",
+        "tall-9x0",
+        "hub-9-f16",
+        "even-2x2-ta",
+        "wide-9x99m-tb",
+        "no:hub-9",
+        "row:batch-2x9",
+    ],
 )
 def test_names_that_cannot_be_generated(name):
     with pytest.raises(ValueError, match="cannot generate"):

@@ -9,7 +9,9 @@ from typing import Any
 from tf_csr_ops.bench.engines import DETERMINISTIC, ONE_THREAD, OURS
 from tf_csr_ops.bench.tasks import (
     attention_tasks,
+    bag_tasks,
     dense_tasks,
+    everyday_tasks,
     matrix_tasks,
     min_plus_tasks,
     peer_tasks,
@@ -23,7 +25,9 @@ from tf_csr_ops.bench.tasks import (
 )
 from tf_csr_ops.bench.tasks.task import Task
 from tf_csr_ops.bench.workloads import generated
+from tf_csr_ops.bench.workloads.bags import Bags
 from tf_csr_ops.bench.workloads.case import Case, Documents, Workload
+from tf_csr_ops.bench.workloads.everyday import Everyday
 from tf_csr_ops.bench.workloads.segments import Segments
 from tf_csr_ops.bench.workloads.training import Training
 
@@ -266,6 +270,34 @@ TABLES = {
             "rows": lambda case: int(case.sizes.sum()),
             "segments": lambda case: len(case.sizes),
         },
+    ),
+    "everyday": Table(
+        "Indexing, joining and other everyday operations, eagerly",
+        "Our speed-up in brackets. SciPy uses one thread; TF_NUM_INTRAOP_THREADS=1 makes ours too.",
+        {OURS: Column(OURS, everyday_tasks.Ours), "scipy": Column("scipy", everyday_tasks.SciPy)},
+        workload=Everyday,
+        suits=lambda case: True,
+        needs_product=False,
+        counts={"entries": lambda case: int(case.matrix.nnz)},
+        by_default=False,  # It has many rows.
+        default_names=lambda device: generated.EVERYDAY_NAMES,
+    ),
+    "bags": Table(
+        "A step of SGD on a table of embeddings",
+        "Our speed-up in brackets. ours: embedding_bag. stock: embedding_lookup_sparse; weighted:\n"
+        "with its weights, which ours always has. matmul: our product, whose gradient is dense.",
+        {
+            OURS: Column(OURS, bag_tasks.Ours),
+            "stock": Column("stock", partial(bag_tasks.Stock, weighted=False)),
+            "stock, weighted": Column("stock", partial(bag_tasks.Stock, weighted=True)),
+            "matmul": Column(OURS, bag_tasks.Matmul),
+        },
+        workload=Bags,
+        suits=lambda case: True,
+        needs_product=False,
+        counts={"entries": lambda case: int(case.ids.nnz)},
+        by_default=False,
+        default_names=lambda device: generated.BAG_NAMES,
     ),
     "steps": Table(
         "A training step on a whole graph",

@@ -9,6 +9,8 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
+from tf_csr_ops.bench.workloads.bags import Bags
+from tf_csr_ops.bench.workloads.everyday import Everyday
 from tf_csr_ops.bench.workloads.segments import Segments
 from tf_csr_ops.bench.workloads.training import Training
 
@@ -89,7 +91,7 @@ class Documents(Case):
     """
 
 
-Workload = Case | Segments | Training
+Workload = Case | Segments | Training | Everyday | Bags
 
 
 def _with_values(patterns: Sequence[sp.sparray]) -> Iterator[sp.csr_array]:

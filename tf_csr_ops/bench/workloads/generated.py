@@ -8,7 +8,9 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from tf_csr_ops.bench.workloads.case import Case, Documents, Workload
+from tf_csr_ops.bench.workloads.bags import Bags
+from tf_csr_ops.bench.workloads.case import Case, Documents, Workload, block_diagonal
+from tf_csr_ops.bench.workloads.everyday import OPERATIONS, Everyday
 from tf_csr_ops.bench.workloads.segments import Segments
 from tf_csr_ops.bench.workloads.training import Model, Training
 
@@ -25,11 +27,17 @@ DEFAULT_NAMES = [
 # The graphs of the table `steps`, by device. Those for a GPU have about 19 thousand, 2.1 million
 # and 23 million entries.
 _TRAINING_GRAPHS = {"cpu": ["12x20"], "gpu": ["12x2", "17x8", "19x24"]}
+# The matrices of the table `everyday`. Each has about a million entries.
+_EVERYDAY_MATRICES = "uniform-125k", "grid5-448", "rmat-17"
+EVERYDAY_NAMES = [f"{name}:{matrix}" for matrix in _EVERYDAY_MATRICES for name in OPERATIONS]
+BAG_NAMES = ["bags-4096x1m", "zipf_bags-4096x1m"]
 NAME_FORMS = (
     "uniform-N, grid5-N, grid27-N, rmat-SCALE, hub-N, wide-NxCOLUMNS, tall-NxCOLUMNS, "
     "gram-NxCOLUMNS, strided-COLUMNSxSTRIDE, blocks-COUNTxSIDE or batch-MEMBERSxN, each with any "
     "of -f64, -ta and -tb; or documents-N, keywords-N, even-SEGMENTSxROWS or skewed-SEGMENTSxROWS; "
-    "or, for the table steps, gcn-SCALExEDGES, gat-SCALExEDGES or sage-SCALExEDGES"
+    "or bags-BAGSxIDS or zipf_bags-BAGSxIDS; "
+    "or, for the table steps, gcn-SCALExEDGES, gat-SCALExEDGES or sage-SCALExEDGES; "
+    "or, for the table everyday, OPERATION:MATRIX, as in rows:grid5-100"
 )
 
 # These numbers define the workloads. Changing one makes results incomparable with earlier ones.
@@ -38,6 +46,7 @@ _ENTRIES_BESIDE_HUB = 2  # So few that the hub has a fifth of all the terms.
 _ENTRIES_PER_NARROW_ROW = 4
 _BLOCKS_PER_ROW = 4
 _STRIDED_ROWS = 256
+_IDS_PER_BAG = 32
 _RMAT_QUADRANTS = [0.57, 0.19, 0.19, 0.05]
 _VOCABULARY, _WORDS_PER_DOCUMENT, _STOP_WORDS = 50_000, 32, 100
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6}
@@ -130,6 +139,21 @@ def _skewed(name: str, segments: int, mean_rows: int) -> Segments:
     return Segments(name, rng.permutation(rng.multinomial(segments * mean_rows, _zipf(segments))))
 
 
+def _bags(name: str, count: int, ids: int, skewed: bool) -> Bags:
+    rng = np.random.default_rng(0)
+    drawn = rng.choice(rng.permutation(ids), count * _IDS_PER_BAG, p=_zipf(ids) if skewed else None)
+    bags = _pattern(np.repeat(np.arange(count), _IDS_PER_BAG), drawn, (count, ids))
+    bags.data[:] = 1  # An id that was drawn twice counts once.
+    return Bags(name, bags)
+
+
+def _everyday(name: str, operation: str, make: Callable[[], Workload]) -> Everyday:
+    case = make()
+    if not isinstance(case, Case) or case.batched:
+        raise ValueError(f"cannot generate {name!r}: {case.name} is not a single matrix")
+    return Everyday(name, operation, block_diagonal(case.a))  # SciPy is faster with 32-bit indices.
+
+
 def _training(name: str, scale: int, edges_per_node: int, model: Model) -> Training:
     return Training.from_pattern(name, model, _rmat(scale, edges_per_node))
 
@@ -177,6 +201,8 @@ _OTHERS: dict[tuple[str, int], Callable[..., Workload]] = {
     ("keywords", 1): functools.partial(_documents, stop_words=_STOP_WORDS),
     ("even", 2): lambda name, segments, rows: Segments(name, np.full(segments, rows)),
     ("skewed", 2): _skewed,
+    ("bags", 2): functools.partial(_bags, skewed=False),
+    ("zipf_bags", 2): functools.partial(_bags, skewed=True),
     **{(model.value, 2): functools.partial(_training, model=model) for model in Model},
 }
 _MODIFIERS: dict[str, Callable[[Case], Case]] = {
@@ -194,6 +220,13 @@ def _sizes(text: str) -> list[int]:
 
 def generator(name: str) -> Callable[[], Workload]:
     """Checks the name now, and returns a function that makes the workload later."""
+    operation, colon, matrix = name.partition(":")
+    if colon:
+        if operation not in OPERATIONS:
+            raise ValueError(
+                f"cannot generate {name!r}: the operations are {', '.join(OPERATIONS)}"
+            )
+        return functools.partial(_everyday, name, operation, generator(matrix))
     kind, _, rest = name.partition("-")
     size_text, *modifiers = rest.split("-")
     sizes = _sizes(size_text)
