@@ -1,5 +1,6 @@
 """Keras layers. Each matrix that they take may be dense, or sparse in any of the usual forms."""
 
+from tf_csr_ops.python.layers.base import Layer
 from tf_csr_ops.python.layers.graph_attention import GraphAttention
 from tf_csr_ops.python.layers.graph_conv import GraphConv
 from tf_csr_ops.python.layers.graph_pool import GraphPool
@@ -14,6 +15,7 @@ __all__ = [
     "GraphConv",
     "GraphPool",
     "GraphSAGE",
+    "Layer",
     "SegmentDense",
     "SparseDense",
     "SparseMatMul",

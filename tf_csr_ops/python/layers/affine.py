@@ -6,12 +6,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_csr_ops.python.layers.base import Layer, Shape, positive
+from tf_csr_ops.python.layers.built_in import BuiltInLayer, Shape, positive
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.matmul import matmul
 
 
-class AffineLayer(Layer):
+class AffineLayer(BuiltInLayer):
     """A layer with a kernel, a bias and an activation, and the options of keras.layers.Dense."""
 
     def __init__(

@@ -1,31 +1,53 @@
-"""What Keras needs of a layer that runs our ops."""
+"""The public base class of layers that take sparse matrices."""
 
-import numbers
-from collections.abc import Sequence
+import functools
 from typing import Any
 
 import keras
 import scipy.sparse as sp
-import tensorflow as tf
 
-from tf_csr_ops.python.layers import compiled_steps
+from tf_csr_ops.python.layers import compiled_steps, keras_private
+from tf_csr_ops.python.layers.sparse_arguments import SparseArguments
 from tf_csr_ops.python.matrix.csr_matrix import as_matrix_or_tensor
-from tf_csr_ops.python.matrix.operands import is_sparse
-
-Shape = Sequence[int | None]
-
-serializable = keras.saving.register_keras_serializable("tf_csr_ops")
 
 
 class Layer(keras.layers.Layer):  # type: ignore[misc]
-    """The base of our layers, which takes sparse inputs.
+    """A Keras layer whose `call` gets each sparse argument as a `CSRMatrix`.
 
-    Keras uses XLA for a model only if `supports_jit` is true of all its layers. XLA compiles again
-    for each new size, and graphs and segments often change theirs at every step. So by default a
-    layer says no.
+    Subclass it as you would `keras.layers.Layer`. A `tf.SparseTensor` or a SciPy matrix is
+    converted wherever it is among the arguments, also while the model is built or exported. So is a
+    dense tensor that is given for an `Input(sparse=True)`. `call` may return a `CSRMatrix`, which
+    the next layer of a Functional model then gets.
+
+    Args:
+        supports_jit: whether Keras may compile the model with XLA. By default it may for steps
+            whose inputs are dense and keep their shape, unless they call an op that XLA cannot
+            compile. Say True if sparse inputs keep their sizes too.
+        **options: those of `keras.layers.Layer`. Under mixed precision a matrix is cast to the
+            compute dtype, as dense inputs and the weights are, unless `autocast=False`.
+
+    Raises:
+        RuntimeError: if Keras's backend is not TensorFlow.
+        ValueError: if `supports_jit` is not True, False or None.
+
+    Example:
+        >>> import keras
+        >>> class Degrees(csr.layers.Layer):
+        ...     def call(self, adjacency):
+        ...         return adjacency.sum(axis=-1)
+        >>> model = keras.Sequential([keras.Input((2,), sparse=True), Degrees()])
+        >>> print(model(tf.sparse.from_dense([[1.0, 2.0], [0.0, 4.0]])).numpy())
+        [3. 4.]
     """
 
-    _supports_jit_by_default = False
+    _supports_jit_by_default = True
+    _converts_arguments = True
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        layer = super().__new__(cls, *args, **kwargs)
+        # A subclass that makes this choice itself would get it twice if its config had it too.
+        layer._saves_supports_jit = "supports_jit" in kwargs
+        return layer
 
     def __init__(self, *, supports_jit: bool | None = None, **options: Any) -> None:
         if (backend := keras.backend.backend()) != "tensorflow":
@@ -33,62 +55,58 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
                 f"{type(self).__name__} runs TensorFlow ops, but Keras's backend is {backend!r}: "
                 "set KERAS_BACKEND=tensorflow before Keras is imported"
             )
-        # With autocast, Keras would round a graph's edge weights to 16 bits before we sum them.
-        super().__init__(**options | {"autocast": False})
+        super().__init__(**options)
         if supports_jit not in (True, False, None):
             raise ValueError(f"supports_jit must be True, False or None, not {supports_jit!r}")
         self._chosen_supports_jit = supports_jit
         self.supports_jit = self._supports_jit_by_default if supports_jit is None else supports_jit
+        if self._converts_arguments:
+            self._wrap_call()
 
-    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    def _wrap_call(self) -> None:
+        """Keras goes straight to `call` when it builds a layer, so `__call__` cannot convert."""
+        self._sparse_arguments = arguments = SparseArguments(self)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return arguments.call(*args, **kwargs)
+
+        self.call: Any = functools.update_wrapper(call, self.call, updated=())
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         compiled_steps.keep_from_xla_if_needed(self)
-        # Keras would refuse SciPy's matrices.
-        inputs = keras.tree.map_structure(
-            lambda x: as_matrix_or_tensor(x) if sp.issparse(x) else x, inputs
-        )
-        return super().__call__(inputs, *args, **kwargs)
-
-    def get_config(self) -> dict[str, Any]:
-        chosen = self._chosen_supports_jit
-        return {**super().get_config(), **({} if chosen is None else {"supports_jit": chosen})}
-
-    def _as_operand(self, x: Any, dtype: Any = None) -> Any:
-        """A CSRMatrix if `x` is sparse, or else a tensor, in the compute dtype by default."""
-        x = as_matrix_or_tensor(x)
-        if x.dtype.is_complex and not tf.as_dtype(self.compute_dtype).is_complex:
-            raise TypeError(f"{self.name} computes in {self.compute_dtype}, but got {x.dtype.name}")
-        return tf.cast(x, dtype or self.compute_dtype)
-
-    @property
-    def _sum_dtype(self) -> tf.DType:
-        """The compute dtype, but at least float32."""
-        dtype = tf.as_dtype(self.compute_dtype)
-        return tf.float32 if dtype.size == 2 else dtype
-
-    def _unpack(self, inputs: Any, *names: str) -> Sequence[Any]:
-        """Checks that there is one input, or one input shape, for each name, and lists them."""
-        # A single shape is a tuple too, but one of numbers.
-        is_list = isinstance(inputs, list | tuple) and not any(
-            isinstance(x, int | None) for x in inputs
-        )
-        if not is_list or len(inputs) != len(names):
-            raise ValueError(f"{type(self).__name__} is called on [{', '.join(names)}]")
-        return list(inputs)
-
-    def _width_of(self, shape: Shape, name: str) -> int:
-        if len(shape) < 2 or shape[-1] is None:
-            raise ValueError(
-                f"{name} must have rank 2 or more and a known width, not shape {shape}"
+        given = keras.tree.flatten((args, kwargs))
+        if any(map(sp.issparse, given)):  # Keras would refuse these.
+            args, kwargs = keras.tree.map_structure(
+                lambda x: as_matrix_or_tensor(x) if sp.issparse(x) else x, (args, kwargs)
             )
-        return shape[-1]
+        symbolic = [x for x in given if isinstance(x, keras.KerasTensor)]
+        for x in symbolic:
+            keras_private.correct_implied_input(x)
+        if symbolic and self._converts_arguments:
+            with self._sparse_arguments.symbolic_call(args, kwargs):
+                return super().__call__(*args, **kwargs)
+        return super().__call__(*args, **kwargs)
 
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        """Marks each CSRMatrix among the results as sparse. Keras would take it for dense."""
+        specs = super().compute_output_spec(*args, **kwargs)
+        if not self._converts_arguments:
+            return specs
+        if not keras_private.is_default(self.compute_output_shape):
+            # Keras has not traced `call` then, and shapes do not show what is sparse.
+            try:
+                keras.Operation.compute_output_spec(self, *args, **kwargs)
+            except Exception:
+                return specs  # A layer may define its shapes because it cannot be traced this way.
+        flat = keras.tree.flatten(specs)
+        for index, sparse in enumerate(self._sparse_arguments.result_is_sparse[: len(flat)]):
+            if sparse:
+                flat[index] = keras.KerasTensor(flat[index].shape, flat[index].dtype, sparse=True)
+        return keras.tree.pack_sequence_as(specs, flat)
 
-def positive(name: str, count: Any) -> int:
-    if not isinstance(count, numbers.Integral) or int(count) < 1:
-        raise ValueError(f"{name} must be a positive integer, not {count!r}")
-    return int(count)
-
-
-def is_sparse_input(x: Any) -> bool:
-    """Like `is_sparse`, but also takes the symbolic inputs of a Functional model."""
-    return bool(x.sparse) if isinstance(x, keras.KerasTensor) else is_sparse(x)
+    @keras_private.as_default  # Keras then still saves a subclass's arguments by itself.
+    def get_config(self) -> dict[str, Any]:
+        config: dict[str, Any] = super().get_config()
+        if self._saves_supports_jit:
+            config["supports_jit"] = self._chosen_supports_jit
+        return config

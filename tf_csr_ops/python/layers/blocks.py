@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.layers import graphs
-from tf_csr_ops.python.layers.base import Shape
+from tf_csr_ops.python.layers.built_in import Shape
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 
 _NOT_A_BLOCK = (

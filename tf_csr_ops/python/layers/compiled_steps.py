@@ -14,6 +14,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_csr_ops.python.layers import keras_private
 from tf_csr_ops.python.runtime import tf_private
 
 # The function that Keras compiles for `fit`, `evaluate` and `predict`. Its `self` is the model.
@@ -62,4 +63,5 @@ def _user_has_chosen_xla() -> bool:
     """Whether any layer of the model whose step is being traced was given `supports_jit=True`."""
     frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
     model = next(frame.f_locals["self"] for frame in frames if frame.f_code.co_name == _STEP)
-    return any(getattr(layer, "_chosen_supports_jit", None) for layer in model._flatten_layers())
+    layers = keras_private.all_layers(model)
+    return any(getattr(layer, "_chosen_supports_jit", None) for layer in layers)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python.layers import blocks
 from tf_csr_ops.python.layers.affine import times_kernel
-from tf_csr_ops.python.layers.base import positive, serializable
+from tf_csr_ops.python.layers.built_in import positive, serializable
 from tf_csr_ops.python.matrix.arguments import as_flag
 from tf_csr_ops.python.matrix.attention import additive_attention, as_dropout_rate, as_number
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix

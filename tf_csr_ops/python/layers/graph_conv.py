@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python.layers import graphs
 from tf_csr_ops.python.layers.affine import times_kernel
-from tf_csr_ops.python.layers.base import Shape, positive, serializable
+from tf_csr_ops.python.layers.built_in import Shape, positive, serializable
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.matmul import matmul, matvec
 

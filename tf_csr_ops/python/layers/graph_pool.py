@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_csr_ops.python.functional import formats, structure
 from tf_csr_ops.python.layers import graphs
 from tf_csr_ops.python.layers.affine import times_kernel
-from tf_csr_ops.python.layers.base import Shape, is_sparse_input, positive, serializable
+from tf_csr_ops.python.layers.built_in import Shape, is_sparse_input, positive, serializable
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.matmul import matmul
 from tf_csr_ops.python.matrix.selection import as_selection

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
 from tf_csr_ops.python.layers.affine import AffineLayer
-from tf_csr_ops.python.layers.base import Shape
+from tf_csr_ops.python.layers.built_in import Shape
 
 FIT_ADVICE = (
     "If `fit` has cut one graph into batches of rows, give it "

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional.sparse import Sparse, dense_shape_of
 from tf_csr_ops.python.layers.affine import AffineLayer
-from tf_csr_ops.python.layers.base import Shape, positive, serializable
+from tf_csr_ops.python.layers.built_in import Shape, positive, serializable
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.fields import unwrap
 from tf_csr_ops.python.matrix.grouped import segment_matmul

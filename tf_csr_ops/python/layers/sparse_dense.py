@@ -11,7 +11,7 @@ from tf_csr_ops.python.functional import sparse_products
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.layers import kernel_functions
 from tf_csr_ops.python.layers.affine import AffineLayer, affine_options, times_kernel
-from tf_csr_ops.python.layers.base import Shape, serializable
+from tf_csr_ops.python.layers.built_in import Shape, serializable
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.fields import unwrap
 from tf_csr_ops.python.runtime import tf_private

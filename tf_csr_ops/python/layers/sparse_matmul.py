@@ -7,14 +7,14 @@ import keras
 import tensorflow as tf
 
 from tf_csr_ops.python.functional import shapes
-from tf_csr_ops.python.layers.base import Layer, Shape, is_sparse_input, serializable
+from tf_csr_ops.python.layers.built_in import BuiltInLayer, Shape, is_sparse_input, serializable
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.matmul import matmul
 from tf_csr_ops.python.matrix.operands import is_sparse
 
 
 @serializable
-class SparseMatMul(Layer):
+class SparseMatMul(BuiltInLayer):
     """The product of two matrices, as a layer without weights.
 
     Call it on `[a, b]` or on `[a, b, mask]`. Keras exports a sparse input as a dense one, so here a

@@ -1,0 +1,121 @@
+"""What Keras knows about sparse inputs and optimizers, but offers no public way to ask."""
+
+import inspect
+import traceback
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any, TypeVar
+
+import keras
+import tensorflow as tf
+
+from tf_csr_ops.python.matrix.operands import is_sparse
+
+_Method = TypeVar("_Method")
+
+
+def _running(*names: str) -> Iterator[FrameType]:
+    """The calls in progress of Keras's functions with these names, from the innermost outward."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name in names and frame.f_globals["__name__"].startswith("keras."):
+            yield frame
+
+
+def _is_tracing_in(*names: str) -> bool:
+    return not tf.executing_eagerly() and any(_running(*names))
+
+
+def is_inferring_shapes() -> bool:
+    """Whether Keras is tracing a layer only to build it or to learn the shapes of its results."""
+    return _is_tracing_in("compute_output_spec")
+
+
+def is_building_from_shapes() -> bool:
+    """Whether Keras is building a model on dense stand-ins, since it knows only its inputs' shapes.
+
+    It does so to load a subclassed model, and to start `fit` under a strategy.
+    """
+    return _is_tracing_in("build_from_config", "_symbolic_build")
+
+
+def is_exporting() -> bool:
+    """Whether `model.export` is tracing the model, which it does on dense tensors."""
+    return _is_tracing_in("write_out")
+
+
+def stands_for_sparse(x: keras.KerasTensor) -> bool:
+    """Like `x.sparse`, which Keras forgets for the results of a model inside another."""
+    if x.sparse or not hasattr(x, "_keras_history"):
+        return bool(x.sparse)
+    source, _, index = x._keras_history
+    outputs = getattr(source, "outputs", None) if isinstance(source, keras.Model) else None
+    return bool(outputs and stands_for_sparse(outputs[index]))
+
+
+def correct_implied_input(x: keras.KerasTensor) -> None:
+    """Marks `x` as sparse if Keras has just made it up as a dense Input, for sparse data.
+
+    The model would otherwise make each tf.SparseTensor dense.
+    """
+    if not x.sparse and any(made is x and sparse for made, sparse in _implied_inputs()):
+        x._keras_history.operation.sparse = x._sparse = True
+
+
+def _implied_inputs() -> Iterator[tuple[keras.KerasTensor, bool]]:
+    """The Inputs that Keras has made for models under construction, and whether each is sparse."""
+    # A Sequential model that has no Input makes one at its first call.
+    for frame in _running("_build_from_call_spec"):
+        model, data = frame.f_locals["self"], frame.f_locals["call_spec"].first_arg
+        if isinstance(model, keras.Sequential):
+            first = model._layers[0]
+            if isinstance(first, keras.layers.InputLayer):
+                yield first.output, is_sparse(data) or getattr(data, "sparse", False)
+    # `clone_model` copies the shape and the dtype of each Input, unless it is given new ones.
+    for frame in _running("_clone_functional_model", "_clone_sequential_model"):
+        local, caller = frame.f_locals, frame.f_back
+        made = local.get("inputs", local["input_tensors"])
+        if made is not None and caller and caller.f_locals.get("input_tensors") is None:
+            model = local["model"]
+            originals = (
+                model.input if isinstance(model, keras.Function) else model._layers[0].output
+            )
+            for new, old in zip(*map(keras.tree.flatten, (made, originals)), strict=True):
+                yield new, old.sparse
+
+
+def consumers(x: keras.KerasTensor) -> list[Any]:
+    """The layers and operations that have been called on an Input."""
+    return [node.operation for node in x._keras_history.operation._outbound_nodes]
+
+
+def all_layers(model: keras.Model) -> list[Any]:
+    """The model itself, its layers, their layers and so on."""
+    return list(model._flatten_layers())
+
+
+def is_default(method: Any) -> bool:
+    """Whether a layer has left this method as Keras defines it."""
+    return bool(getattr(method, "_is_default", False))
+
+
+def as_default(method: _Method) -> _Method:
+    """Makes Keras treat a method as if it had not been overridden."""
+    method._is_default = True  # type: ignore[attr-defined]
+    return method
+
+
+def weights_of(optimizer: Any) -> list[Any]:
+    """The weights that an optimizer was built for, in the order of its lists of state."""
+    return list(optimizer._trainable_variables)
+
+
+def lists_of_state(optimizer: Any) -> dict[str, list[Any]]:
+    """The attributes of an optimizer that have an element for each of its weights, by name."""
+    count = len(weights_of(optimizer))
+    return {
+        name: list(value)
+        for name, value in vars(optimizer).items()
+        if isinstance(value, list | tuple)
+        and len(value) == count
+        and name not in ("_variables", "_trainable_variables")
+    }
