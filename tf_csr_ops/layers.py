@@ -7,6 +7,7 @@ from tf_csr_ops.python.layers.graph_pool import GraphPool
 from tf_csr_ops.python.layers.graph_sage import GraphSAGE
 from tf_csr_ops.python.layers.segment_dense import SegmentDense
 from tf_csr_ops.python.layers.sparse_dense import SparseDense
+from tf_csr_ops.python.layers.sparse_dropout import SparseDropout
 from tf_csr_ops.python.layers.sparse_matmul import SparseMatMul
 from tf_csr_ops.python.runtime import public_names as _public_names
 
@@ -18,6 +19,7 @@ __all__ = [
     "Layer",
     "SegmentDense",
     "SparseDense",
+    "SparseDropout",
     "SparseMatMul",
 ]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import tensorflow as tf
+import user_layers
 from raw_ops import COMPILED_OPS, OPS
 
 import tf_csr_ops as csr
@@ -237,3 +238,25 @@ def test_layers_made_in_build_still_decide(default, choice):
     model.choice = choice
     dataset = tf.data.Dataset.from_tensors(models.graph(NODES))
     assert compiled_steps(model, default, dataset, epochs=3) == (3 if choice else 0)
+
+
+@pytest.mark.parametrize(("choice", "steps"), [(None, 0), (True, 3)])
+def test_a_users_layer_on_our_base_is_compiled_if_it_asks(default, choice, steps):
+    inputs = keras.Input((models.WIDTH,)), keras.Input((NODES,), sparse=True)
+    dropped = csr.layers.SparseDropout(0.5)(inputs[1])
+    model = keras.Model(inputs, user_layers.Propagate(2, supports_jit=choice)(inputs[0], dropped))
+    (features, adjacency, _), target = models.graph(NODES)
+    dataset = tf.data.Dataset.from_tensors(((features.to_dense(), adjacency), target))
+    assert compiled_steps(model, default, dataset, epochs=3) == steps
+
+
+@pytest.mark.parametrize(("own", "steps"), [(lambda m: m, 2), (lambda m: m @ m, 0)])
+def test_a_users_layer_on_our_base_is_compiled_if_xla_can(default, own, steps):
+    m = csr.eye(4)
+
+    class Own(csr.layers.Layer):
+        def call(self, x):
+            return own(m) @ x
+
+    model = keras.Sequential([keras.layers.Dense(3), Own()])
+    assert compiled_steps(model, default, np.ones((4, 3)), np.ones((4, 3)), epochs=2) == steps

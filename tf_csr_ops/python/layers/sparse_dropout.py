@@ -1,0 +1,79 @@
+"""Dropout of a matrix's stored entries."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_csr_ops.python.layers.built_in import BuiltInLayer, Shape, is_sparse_input, serializable
+from tf_csr_ops.python.matrix.attention import as_number
+from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, as_matrix_or_tensor, wrap
+from tf_csr_ops.python.matrix.fields import unwrap
+
+
+@serializable
+class SparseDropout(BuiltInLayer):
+    """Sets a random share of a matrix's stored entries to zero, while training.
+
+    The others are divided by `1 - rate`, so each keeps its expected value. A dropped entry stays
+    stored, so the matrix keeps its size and XLA can compile the layer. It therefore still counts
+    wherever only the pattern matters, as in `GraphAttention` or in a mask. `prune` removes it.
+
+    Call it on a sparse matrix. A dense tensor gets ordinary dropout.
+
+    Args:
+        rate: the probability that an entry is dropped.
+        seed: an integer, to make the dropout repeatable.
+        **options: those of `keras.layers.Layer`, and `supports_jit`, as for `Layer`.
+
+    Returns:
+        When called, a `CSRMatrix` with the same pattern, or a dense tensor for a dense one. It
+        keeps its dtype under mixed precision, so a graph's weights are not rounded.
+
+    Raises:
+        TypeError: if `rate` is not a number.
+        ValueError: if `rate` is not between 0 and 1.
+
+    Example:
+        >>> dropped = csr.layers.SparseDropout(0.5, seed=1)(csr.eye(100), training=True)
+        >>> print(dropped, sorted(set(dropped.values.numpy().tolist())))
+        <CSRMatrix shape=(100, 100) dtype=float32 nnz=100> [0.0, 2.0]
+    """
+
+    _supports_jit_by_default = True
+
+    def __init__(self, rate: float, *, seed: int | None = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.rate = as_number(rate, "rate")
+        if not 0 <= self.rate <= 1:
+            raise ValueError(f"rate must be between 0 and 1, not {rate}")
+        self.seed = seed
+        self.seed_generator = keras.random.SeedGenerator(seed) if self.rate else None
+        self.supports_masking = True
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        x = as_matrix_or_tensor(inputs)
+        if not training or not self.rate:
+            return x
+        if isinstance(x, CSRMatrix):
+            return wrap(unwrap(x).with_values(self._dropped(x.values)))
+        return self._dropped(x)
+
+    def _dropped(self, values: tf.Tensor) -> tf.Tensor:
+        # Drawn in 16 bits, the numbers would be too coarse for a small rate.
+        draws = keras.random.uniform(tf.shape(values), dtype="float32", seed=self.seed_generator)
+        scale = 1 / (1 - self.rate) if self.rate < 1 else 0.0
+        dropped = tf.where(draws >= self.rate, values * scale, tf.zeros_like(values))
+        dropped.set_shape(values.shape)
+        return dropped
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def compute_output_spec(self, inputs: Any, training: bool = False) -> keras.KerasTensor:
+        dtype = tf.as_dtype(inputs.dtype)
+        name = "float32" if dtype.is_integer or dtype.is_bool else dtype.name
+        return keras.KerasTensor(inputs.shape, name, sparse=is_sparse_input(inputs))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "rate": self.rate, "seed": self.seed}
