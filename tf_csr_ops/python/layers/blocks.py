@@ -33,16 +33,18 @@ class BlockLayer(graphs.GraphLayer):
     def _output_width(self) -> int:
         return self.units
 
-    def _receive(self, features: Any, graph: CSRMatrix, training: bool) -> Any:
+    def _as_graph(self, adjacency: Any) -> Any:
+        """The neighbours in a dense adjacency are its elements that are not zero."""
+        return adjacency if isinstance(adjacency, CSRMatrix) else CSRMatrix.from_dense(adjacency)
+
+    def _receive(self, features: Any, graph: Any, training: bool) -> Any:
         """The result for each row of the graph, before the bias and the activation."""
         raise NotImplementedError
 
     def call(self, inputs: Any, mask: Any = None, training: bool = False) -> tf.Tensor:
         features, adjacency = self._operands(inputs)
         with _checked_block(features, adjacency):
-            # The neighbours in a dense adjacency are its elements that are not zero.
-            is_sparse = isinstance(adjacency, CSRMatrix)
-            graph = adjacency if is_sparse else CSRMatrix.from_dense(adjacency)
+            graph = self._as_graph(adjacency)
             output = self._finish(self._receive(features, graph, training), self.bias)
         return graphs.without_padding(output, [self.compute_mask(inputs, mask)])
 

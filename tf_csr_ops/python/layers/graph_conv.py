@@ -1,10 +1,11 @@
 """The graph convolution of Kipf and Welling."""
 
+import contextlib
 from typing import Any
 
 import tensorflow as tf
 
-from tf_csr_ops.python.layers import graphs
+from tf_csr_ops.python.layers import blocks, graphs
 from tf_csr_ops.python.layers.affine import times_kernel
 from tf_csr_ops.python.layers.built_in import Shape, positive, serializable
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
@@ -14,13 +15,16 @@ _NORMALIZATIONS = ("symmetric", "row", None)
 
 
 @serializable
-class GraphConv(graphs.GraphLayer):
+class GraphConv(blocks.BlockLayer):
     """A graph convolution: `activation(Â^hops @ features @ kernel + bias)`.
 
     Call it on `[features, adjacency]`, of shapes [..., nodes, width] and [..., nodes, nodes]. Each
     may be sparse or dense. `adjacency[..., i, j]` is the weight of node j's message to node i, and
     gets a gradient. Â is the adjacency plus the identity, normalised by its row sums D. It is never
     formed, and messages are summed in at least float32.
+
+    With one hop, and "row" or no normalization, the adjacency may be a sampled block, [..., rows,
+    nodes], whose first columns are the same nodes as its rows. The result then has its rows.
 
     Args:
         units: the width of the result.
@@ -37,7 +41,8 @@ class GraphConv(graphs.GraphLayer):
         mask on the features leaves out get zeros.
 
     Raises:
-        ValueError: if an option is invalid, or the adjacency's shape does not fit the features.
+        ValueError: if an option is invalid, or the adjacency's shape does not fit the features or
+            the options.
 
     Example:
         Each of two linked nodes gets the mean of both:
@@ -66,26 +71,57 @@ class GraphConv(graphs.GraphLayer):
         self.hops = positive("hops", hops)
         self.normalization = normalization
         self.self_loops = self_loops
-        self.supports_masking = True
 
-    def call(self, inputs: Any, mask: Any = None) -> tf.Tensor:
-        features, adjacency = self._operands(inputs)
+    @property
+    def _why_no_block(self) -> str | None:
+        """The error for a sampled block, if an option has no meaning on one."""
+        if self.normalization == "symmetric":
+            return (
+                'normalization="symmetric" needs a square adjacency, since a sampled block lacks '
+                'the degrees of the nodes that only send. Use "row" or None.'
+            )
+        if self.hops > 1:
+            return (
+                f"hops={self.hops} needs a square adjacency, since a sampled block holds only one "
+                "hop. Use a layer and a block for each hop."
+            )
+        return None
+
+    def _as_graph(self, adjacency: Any) -> Any:
+        return adjacency  # The zeros of a dense adjacency are weights too, and get a gradient.
+
+    def _receive(self, features: Any, graph: Any, training: bool) -> Any:
         kernel = self._as_operand(self.kernel)
-        with graphs.checked_graph(features, adjacency):
+        with self._checked_square(features, graph):
             # The two products commute, so pass messages at whichever width is smaller.
             if isinstance(features, CSRMatrix) or self.units <= kernel.shape[0]:
-                product = self._propagate(adjacency, times_kernel(features, kernel))
-            else:
-                product = times_kernel(self._propagate(adjacency, features), kernel)
-        return graphs.without_padding(self._finish(product, self.bias), mask)
+                return self._propagate(graph, times_kernel(features, kernel))
+            return times_kernel(self._propagate(graph, features), kernel)
+
+    def _checked_square(self, features: Any, adjacency: Any) -> Any:
+        """A context whose ops run only after checking for a block that the options rule out."""
+        self._check_square_shapes(tuple(features.shape), tuple(adjacency.shape))
+        if self._why_no_block is None:
+            return contextlib.nullcontext()
+        return graphs.after_size_check(features, adjacency, tf.equal, self._why_no_block)
+
+    def _check_square_shapes(self, features: Shape, adjacency: Shape) -> None:
+        if self._why_no_block and len({features[-2], *adjacency[-2:]} - {None}) > 1:
+            raise ValueError(
+                f"features have shape {features} and the adjacency {adjacency}, but "
+                f"{self._why_no_block}"
+            )
 
     def _propagate(self, adjacency: Any, x: tf.Tensor) -> tf.Tensor:
-        x = graphs.with_a_row_for_each_node(tf.cast(x, adjacency.dtype), adjacency)
+        x = tf.cast(x, adjacency.dtype)
+        is_square = self._why_no_block is not None
+        x = graphs.with_a_row_for_each_node(x, adjacency) if is_square else x
         scale = self._scale(adjacency, x) if self.normalization else None
         for _ in range(self.hops):
             sent = scale * x if self.normalization == "symmetric" else x
             x = matmul(adjacency, sent)
-            x = x + sent if self.self_loops else x
+            if self.self_loops:
+                x += sent if is_square else blocks.of_receivers(sent, adjacency)
             x = scale * x if self.normalization else x
         return tf.cast(x, self.compute_dtype)
 
@@ -98,11 +134,9 @@ class GraphConv(graphs.GraphLayer):
         return invert(degrees + is_zero) * (1 - is_zero)
 
     def compute_output_shape(self, input_shape: Any) -> Shape:
-        features, adjacency = self._unpack(input_shape, "features", "adjacency")
-        return (*graphs.batch_and_nodes(features, adjacency), self.units)
-
-    def compute_mask(self, inputs: Any, previous_mask: Any) -> Any:
-        return previous_mask and previous_mask[0]
+        shape = super().compute_output_shape(input_shape)
+        self._check_square_shapes(*input_shape)
+        return shape
 
     def get_config(self) -> dict[str, Any]:
         options = {
