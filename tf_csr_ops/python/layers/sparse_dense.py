@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import sparse_products
 from tf_csr_ops.python.functional.sparse import Sparse
-from tf_csr_ops.python.layers import kernel_functions
+from tf_csr_ops.python.layers import kernel_functions, optimizer_state
 from tf_csr_ops.python.layers.affine import AffineLayer, affine_options, times_kernel
 from tf_csr_ops.python.layers.built_in import Shape, serializable
+from tf_csr_ops.python.layers.kernel_pattern import KernelPattern, matrix_from_config
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.fields import unwrap
 from tf_csr_ops.python.runtime import tf_private
@@ -19,14 +20,16 @@ from tf_csr_ops.python.runtime import tf_private
 
 @serializable
 class SparseDense(AffineLayer):
-    """A Dense layer whose kernel has a fixed sparse pattern, which is random unless it is pruned.
+    """A Dense layer whose kernel has a sparse pattern: a random one, a given one, or a pruned one.
 
     Call it on dense or sparse inputs, [..., width]. Only the kernel's stored entries are weights.
 
     Args:
         units: the width of the result.
-        density: the share of the kernel's elements that are stored.
-        seed: for the pattern. Without one it follows `keras.utils.set_random_seed`.
+        density: the share of the kernel's elements that a random pattern stores; 0.1 by default.
+        pattern: the entries to store instead, [width, units]: those of a sparse matrix, whatever
+            their values, or the nonzero elements of a dense mask.
+        seed: for a random pattern. Without one it follows `keras.utils.set_random_seed`.
         **options: those of `keras.layers.Dense`. Keras's norm constraints act along the axes of the
             kernel, as they do there. The kernel's initializer and regularizer, and any other
             constraint, get the vector of stored values. The layer lets Keras use XLA for steps
@@ -41,7 +44,8 @@ class SparseDense(AffineLayer):
 
     Raises:
         ValueError: if `units` is not positive, `density` is not above 0 and at most 1, or the
-            inputs' width is unknown.
+            inputs' width is unknown; or if `pattern` is empty, does not have the kernel's shape, or
+            is given together with `density`.
 
     Example:
         >>> layer = csr.layers.SparseDense(4, density=0.25)
@@ -52,10 +56,24 @@ class SparseDense(AffineLayer):
     _supports_jit_by_default = True
 
     def __init__(
-        self, units: int, density: float = 0.1, *, seed: int | None = None, **options: Any
+        self,
+        units: int,
+        density: float | None = None,
+        *,
+        pattern: Any = None,
+        seed: int | None = None,
+        **options: Any,
     ) -> None:
         self._was_dense = options.pop("was_dense", False)  # Set by from_dense, and saved.
         super().__init__(units, **options)
+        self._has_given_pattern = pattern is not None
+        self._first_pattern: KernelPattern | None = None  # Held only until the layer is built.
+        if pattern is not None:
+            if density is not None:
+                raise ValueError(f"give a pattern or a density, not both: density is {density!r}")
+            self._first_pattern = given = KernelPattern.of_argument(pattern, self.units)
+            density = len(given.positions) / (given.width * self.units)
+        density = 0.1 if density is None else density
         if not 0 < density <= 1:
             raise ValueError(f"density must be above 0 and at most 1, not {density!r}")
         self.density, self.seed = float(density), seed
@@ -102,15 +120,11 @@ class SparseDense(AffineLayer):
             was_dense=True,
             **affine_options(layer, kinds=("regularizer", "constraint")),
         )
-        by_unit = keras.ops.convert_to_numpy(layer.kernel).T
-        pruned.build((None, by_unit.shape[1]))
-        nnz = pruned.kernel_values.shape[0]
-        kept = np.sort(np.argpartition(-abs(by_unit).ravel(), nnz - 1)[:nnz])
-        pruned.kernel_values.assign(by_unit.ravel()[kept])
-        for variable, indices in zip(
-            (pruned._row_pointers, pruned._col_indices), pruned._pattern(kept), strict=True
-        ):
-            variable.assign(indices)
+        kernel = keras.ops.convert_to_numpy(layer.kernel)
+        kept = KernelPattern.of_largest(kernel, pruned._nnz_for(len(kernel)))
+        pruned._first_pattern = kept
+        pruned.build((None, len(kernel)))
+        pruned.kernel_values.assign(kernel.T.ravel()[kept.positions])
         if layer.use_bias:
             pruned.bias.assign(layer.bias)
         pruned._check_constraint_keeps_pattern()
@@ -118,15 +132,22 @@ class SparseDense(AffineLayer):
 
     def build(self, input_shape: Shape) -> None:
         self._width = width = self._width_of(input_shape, "the inputs")
-        nnz = max(round(self.density * width * self.units), 1)
+        pattern = self._first_pattern
+        if pattern is not None and pattern.width != width:
+            raise ValueError(
+                f"the pattern of {self.name} has shape {(pattern.width, self.units)}, so its "
+                f"inputs must have width {pattern.width}, not shape {input_shape}"
+            )
+        nnz = self._nnz_for(width) if pattern is None else len(pattern.positions)
         fans = max(nnz / self.units, 1), max(nnz / width, 1)
         self.kernel_values = self._add_kernel((nnz,), self._initializer_with_fans((nnz, nnz), fans))
         self.bias = self._add_bias((self.units,))
 
-        rng = np.random.default_rng(random.getrandbits(64) if self.seed is None else self.seed)
-        row_pointers, col_indices = self._pattern(
-            np.sort(rng.choice(width * self.units, nnz, replace=False))
-        )
+        if pattern is None:
+            seed = random.getrandbits(64) if self.seed is None else self.seed
+            pattern = KernelPattern.random(width, self.units, nnz, seed)
+        self._first_pattern = None
+        row_pointers, col_indices = pattern.csr_arrays()
         self._row_pointers = self._add_indices("row_pointers", row_pointers)
         self._col_indices = self._add_indices("col_indices", col_indices)
 
@@ -149,6 +170,58 @@ class SparseDense(AffineLayer):
         """
         return self._transposed_kernel(self._as_operand(self.kernel_values, self.variable_dtype)).T
 
+    def set_pattern(self, pattern: Any, optimizer: Any) -> None:
+        """Moves the weights to another pattern with as many entries, as RigL and SET do.
+
+        An entry that is in both patterns keeps its value and its state in the optimizer. A new one
+        starts at zero, with the state that the optimizer gives a new weight. The variables stay
+        the same, so a step that is already traced or compiled uses the new pattern. Call this
+        between steps, as from a callback, and with the same pattern on all workers.
+
+        Args:
+            pattern: a sparse matrix or a dense mask, [width, units], as for the constructor.
+            optimizer: the Keras optimizer that trains the layer, such as `model.optimizer`, or
+                None if there is none.
+
+        Raises:
+            ValueError: if the layer is not built, the pattern has another shape or number of
+                entries, or the optimizer does not train this layer. Nothing has changed then.
+            TypeError: if `optimizer` is not a Keras optimizer.
+            RuntimeError: inside a `tf.function` or `strategy.run`.
+
+        Example:
+            >>> layer = csr.layers.SparseDense(2, pattern=csr.eye(2), kernel_initializer="ones")
+            >>> layer.build((None, 2))
+            >>> layer.set_pattern([[1, 1], [0, 0]], optimizer=None)
+            >>> print(layer.kernel.indices.numpy().tolist(), layer.kernel.values.numpy())
+            [[0, 0], [0, 1]] [1. 0.]
+        """
+        in_replica = tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context()
+        if in_replica or not tf.executing_eagerly():
+            raise RuntimeError(
+                "set_pattern cannot run inside a tf.function or strategy.run: call it between steps"
+            )
+        if not self.built:
+            raise ValueError(f"{self.name} is not built yet: give its constructor the pattern")
+        old, new = self._current_pattern(), KernelPattern.of_argument(pattern, self.units)
+        if (new.width, len(new.positions)) != (old.width, len(old.positions)):
+            raise ValueError(
+                f"the variables of {self.name} keep their size, so the pattern must have shape "
+                f"{(old.width, self.units)} and {len(old.positions)} entries, not shape "
+                f"{(new.width, self.units)} and {len(new.positions)} entries"
+            )
+        moved = [optimizer_state.PerEntry(self.kernel_values, initial=0)]
+        if optimizer is not None:
+            moved += optimizer_state.state_for(optimizer, self.kernel_values)
+        _, old_places, new_places = np.intersect1d(
+            old.positions, new.positions, assume_unique=True, return_indices=True
+        )
+        for each in moved:
+            each.move(old_places, new_places)
+        row_pointers, col_indices = new.csr_arrays()
+        self._row_pointers.assign(row_pointers)
+        self._col_indices.assign(col_indices)
+
     def call(self, inputs: Any) -> tf.Tensor:
         inputs = self._as_operand(inputs)
         kernel = self._transposed_kernel(self._as_operand(self.kernel_values))
@@ -163,7 +236,28 @@ class SparseDense(AffineLayer):
 
     def get_config(self) -> dict[str, Any]:
         origin = {"was_dense": True} if self._was_dense else {}
-        return {**super().get_config(), "density": self.density, "seed": self.seed, **origin}
+        if self._has_given_pattern:
+            entries: dict[str, Any] = {"pattern": self._current_pattern().to_config()}
+        else:
+            entries = {"density": self.density}
+        return {**super().get_config(), **entries, "seed": self.seed, **origin}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        if isinstance(config.get("pattern"), dict):
+            config = config | {"pattern": matrix_from_config(config["pattern"], config["units"])}
+        return super().from_config(config)
+
+    def save_own_variables(self, store: Any) -> None:
+        """Writes indices in 32 bits where they fit. Loading widens them again."""
+        own: dict[str, Any] = {}
+        super().save_own_variables(own)
+        for key, variable in own.items():
+            if variable is self._row_pointers or variable is self._col_indices:
+                indices = variable.numpy()
+                fits = indices.max() <= np.iinfo(np.int32).max
+                variable = indices.astype(np.int32) if fits else indices
+            store[key] = variable
 
     def load_own_variables(self, store: Any) -> None:
         """Validates the stored pattern before loading it, since a product on the GPU would not."""
@@ -191,13 +285,19 @@ class SparseDense(AffineLayer):
                 "zeros, or set the layer's kernel_constraint to None first."
             )
 
-    def _pattern(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The row pointers and columns for ascending flat positions in the transposed kernel."""
-        row_starts = np.arange(self.units + 1) * self._width
-        return np.searchsorted(positions, row_starts), positions % self._width
+    def _nnz_for(self, width: int) -> int:
+        return max(round(self.density * width * self.units), 1)
+
+    def _current_pattern(self) -> KernelPattern:
+        if self._first_pattern is not None:
+            return self._first_pattern
+        with tf.init_scope():
+            arrays = self._row_pointers.numpy(), self._col_indices.numpy()
+        return KernelPattern.of_csr(self._width, *arrays)
 
     def _add_indices(self, name: str, indices: np.ndarray) -> Any:
-        # int64, since the workers of a strategy cannot exchange uint32.
+        # These are int64, since the workers of a strategy cannot exchange uint32, TensorFlow keeps
+        # int32 on a GPU's host, and a checkpoint restores only to the dtype that it was saved from.
         return self.add_weight(
             name=name,
             shape=indices.shape,
