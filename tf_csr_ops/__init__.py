@@ -13,6 +13,7 @@ __path__ = _pkgutil.extend_path(__path__, __name__)
 from tf_csr_ops import distribute, layers
 from tf_csr_ops.python.gradients import stock_product as _stock_product
 from tf_csr_ops.python.io.files import load, save
+from tf_csr_ops.python.layers.export import export
 from tf_csr_ops.python.matrix import dispatch as _dispatch  # noqa: F401
 from tf_csr_ops.python.matrix.attention import additive_attention, attention
 from tf_csr_ops.python.matrix.combine import block_diag, concat, stack
@@ -41,6 +42,7 @@ __all__ = [
     "diags",
     "distribute",
     "embedding_bag",
+    "export",
     "eye",
     "grouped_matmul",
     "kron",

@@ -148,7 +148,9 @@ FUNCTIONS = {
     "indexing": lambda m, n: m[[2, 0, 2]][:, [1, 1, 0]] @ n[::-1, ::-1] * m[[0, 0, 1], [1, 1, 2]],
     "elementwise": lambda m, n: (csr.stack([m, n]) * (m + n)) ** 2,
     "subsets": lambda m, n: csr.triu(m) @ csr.tril(n.filter(tf.range(n.nnz) > 0), 1),
-    "joined": lambda m, n: csr.concat([m, n], 1) @ csr.concat([n, m[:2].pad([3, 3], m[:2].nnz + 2)], 0),
+    "joined": lambda m, n: (
+        csr.concat([m, n], 1) @ csr.concat([n, m[:2].pad([3, 3], m[:2].nnz + 2)], 0)
+    ),
     "diagonals": lambda m, n: csr.diags([m.diagonal(1), n.diagonal(), n.sum()], [-1, 0, 2]) @ m,
     "neighbors": lambda m, n: csr.sample_neighbors(m + n, [1, 2, 1], 2, seed=3)[0] ** 2,
     "bags": lambda m, n: m * csr.embedding_bag(m, n.to_dense()),
