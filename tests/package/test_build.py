@@ -1,3 +1,4 @@
+import re
 import runpy
 import subprocess
 from pathlib import Path
@@ -32,3 +33,11 @@ def test_build_info():
     assert tf.__version__.startswith(built["tensorflow_version"])
     assert bool(built["cuda_archs"]) == (built["cuda_version"] is not None)
     assert built["algorithms"][:2] == ["auto", "eigen"]
+
+
+def test_no_lambda_is_for_both_the_host_and_the_device():
+    """Such a one can crash the first call on a GPU, as cc/core/base/host_device.h explains."""
+    sources = list((ROOT / "tf_csr_ops/cc").rglob("*.*"))
+    marked = re.compile(r"\]\s*(TF_CSR_HOST_DEVICE|__host__ __device__)\s*[({]")
+    assert len(sources) > 100
+    assert [path.name for path in sources if marked.search(path.read_text())] == []

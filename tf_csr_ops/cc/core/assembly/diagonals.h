@@ -47,16 +47,15 @@ Csr FromDiagonalsAs(const Device& device, const Shape& shape, DType dtype, const
   const NewEntries<T> entries(device, per_member * shape.members());
 
   // Here a row's span is one of diagonals.
-  const Spans spans =
-      ListSpans(device, shape.tall_rows(), [=] TF_CSR_HOST_DEVICE(int32_t tall_row) {
-        const int64_t row = tall_row < rows ? tall_row : tall_row % rows;
-        return EntryRange{FirstDiagonalFrom(diagonals, count, -row),
-                          FirstDiagonalFrom(diagonals, count, cols - row)};
-      });
+  const Spans spans = ListSpans(device, shape.tall_rows(), [=] TF_CSR_DEVICE(int32_t tall_row) {
+    const int64_t row = tall_row < rows ? tall_row : tall_row % rows;
+    return EntryRange{FirstDiagonalFrom(diagonals, count, -row),
+                      FirstDiagonalFrom(diagonals, count, cols - row)};
+  });
   const int64_t *first_diagonals = spans.starts.get(), *row_pointers = spans.row_pointers.get();
   const Csr result = entries.AsMatrix(shape, dtype, spans.row_pointers);
   const auto to = entries.writer();
-  ForEachPiece(device, result, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, EntryRange piece) {
+  ForEachPiece(device, result, [=] TF_CSR_DEVICE(int32_t tall_row, EntryRange piece) {
     const int64_t member = tall_row < rows ? 0 : tall_row / rows, row = tall_row - member * rows;
     const Diagonal* diagonal =
         diagonals + first_diagonals[tall_row] + (piece.begin - row_pointers[tall_row]);

@@ -65,7 +65,7 @@ Csr PileUp(const Device& device, const PileLayout& layout, const Joint& joint, D
   const auto row_pointers = Allocate<int64_t>(device.allocator(), shape.tall_rows() + int64_t{1});
   int64_t* row_ends = row_pointers.get() + 1;
   device.Zero(row_pointers.get(), sizeof(int64_t));
-  ForEachPiece(device, by_row, [=] TF_CSR_HOST_DEVICE(int32_t i, EntryRange rows) {
+  ForEachPiece(device, by_row, [=] TF_CSR_DEVICE(int32_t i, EntryRange rows) {
     const int64_t* from = parts[i].row_pointers;
     const int64_t first_row = first_rows[i], height = first_rows[i + 1] - first_row;
     const uint64_t shift = first_entries[i];  // Unsigned, since a damaged pointer could overflow.
@@ -79,7 +79,7 @@ Csr PileUp(const Device& device, const PileLayout& layout, const Joint& joint, D
   const NewEntries<T> entries(device, by_entry.nnz);
   const auto to = entries.writer();
   const bool adds_columns = joint.adds_columns;
-  ForEachPiece(device, by_entry, [=] TF_CSR_HOST_DEVICE(int32_t i, EntryRange piece) {
+  ForEachPiece(device, by_entry, [=] TF_CSR_DEVICE(int32_t i, EntryRange piece) {
     const PileLayout::Part part = parts[i];
     const int64_t first = piece.begin - first_entries[i];
     CopyElements(to.values + piece.begin, static_cast<const T*>(part.values) + first, piece.size());
@@ -118,7 +118,7 @@ Csr Interleave(const Device& device, const Csr& pile, const PileLayout& layout, 
   const auto storage = OnDevice(device, starts_in_turn);
   const uint32_t *starts = storage.get(), rows_per_turn = starts_in_turn.back();
   const CsrView<void> from(pile);
-  const auto span_of = [=] TF_CSR_HOST_DEVICE(uint32_t row) {
+  const auto span_of = [=] TF_CSR_DEVICE(uint32_t row) {
     const uint32_t turn = row / rows_per_turn, in_turn = row % rows_per_turn;
     const int32_t i = PartitionPoint(0, part_count - 1,
                                      [&](int32_t part) { return starts[part + 1] <= in_turn; });
@@ -143,9 +143,8 @@ CanonicalCsr Join(const Device& device, const std::vector<UncheckedCsr>& parts,
   if (turns > 1) joined = Interleave(device, joined, layout, turns);
   if (is_side_by_side) {
     const int64_t *pointers = joined.row_pointers.get(), part_count = parts.size();
-    joined.row_pointers = Tabulate<int64_t>(device, turns + 1, [=] TF_CSR_HOST_DEVICE(int64_t row) {
-      return pointers[row * part_count];
-    });
+    joined.row_pointers = Tabulate<int64_t>(
+        device, turns + 1, [=] TF_CSR_DEVICE(int64_t row) { return pointers[row * part_count]; });
   }
   joined.shape = joint.shape;
   return AssumeCanonical(device, joined);

@@ -69,7 +69,7 @@ Csr WithZerosAs(const Device& device, const Csr& m, const Padding padding, const
   const CsrView<T> to(result);
   const RowGroups rows = RowGroups::Rows(result);
   const int64_t width = shape.cols();
-  ForEachRange(device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry, int64_t end) {
+  ForEachRange(device, nnz, [=] TF_CSR_DEVICE(int64_t entry, int64_t end) {
     for (int64_t i = rows.GroupOf(entry); entry < end;) {
       const Padding::Row row = padding[i];
       i += row.own_from_here > 0 ? row.own_from_here : 1;
@@ -94,7 +94,7 @@ CanonicalCsr Pad(const Device& device, const CanonicalCsr& m, const Shape& shape
   const int64_t count = shape.tall_rows() + int64_t{1};
   const auto row_pointers = Allocate<int64_t>(device.allocator(), count);
   int64_t* pointers = row_pointers.get();
-  ForEachRange(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i, int64_t end) {
+  ForEachRange(device, count, [=] TF_CSR_DEVICE(int64_t i, int64_t end) {
     while (i < end) {
       const Padding::Row row = padding[i];
       const int64_t rows = row.own_from_here > 0 ? Least<int64_t>(row.own_from_here, end - i) : 1;

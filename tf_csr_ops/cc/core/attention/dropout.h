@@ -35,7 +35,7 @@ class Dropout {
 template <typename T, typename Device>
 void DropoutFactorsAs(const Device& device, const Dropout<T> dropout, int64_t count, T* factors) {
   ForEach(device, count,
-          [=] TF_CSR_HOST_DEVICE(int64_t i) { factors[i] = dropout.Factor(dropout.Start(), i); });
+          [=] TF_CSR_DEVICE(int64_t i) { factors[i] = dropout.Factor(dropout.Start(), i); });
 }
 
 template <typename Device>

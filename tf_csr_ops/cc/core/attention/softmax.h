@@ -20,19 +20,18 @@ void SoftmaxAs(const Device& device, const Csr& m, const DenseLayout layout, T* 
   S *totals = totals_storage.get(), *weights = weights_storage.get();
 
   ReduceAs<MaxTimes>(device, m, layout, maxima);
-  ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, m, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const S largest(maxima[layout.Offset(tall_row, scores.cols[entry])]);
     weights[entry] = S(scores.values[entry]) - (largest < kLowestScore<S> ? 0 : largest);
   });
   // A loop of its own, so that the CPU can vectorise it.
-  ForEach(device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
-    weights[entry] = ExpOfNonPositive(weights[entry]);
-  });
+  ForEach(device, m.nnz,
+          [=] TF_CSR_DEVICE(int64_t entry) { weights[entry] = ExpOfNonPositive(weights[entry]); });
 
   Csr weighted = m.WithValues(weights_storage);
   if (sizeof(T) != sizeof(S)) weighted.dtype = DType::kFloat32;
   ReduceAs<PlusTimes>(device, weighted, layout, totals);
-  ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, m, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const S total = totals[layout.Offset(tall_row, scores.cols[entry])];
     shares[entry] = T(total == 0 ? 0 : weights[entry] / total);
   });

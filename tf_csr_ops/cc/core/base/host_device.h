@@ -4,10 +4,17 @@
 #include <cstdint>
 #include <cstring>
 
+// TF_CSR_HOST_DEVICE marks a function that both can run. TF_CSR_DEVICE marks a lambda that is given
+// to a device's loop, such as ForEach. A lambda must never have the former: nvcc then copies it
+// through function pointers that each source file sets for itself. If two files instantiate the
+// same template, the linker mixes their code, and the first call can find a pointer that is still
+// null.
 #ifdef __CUDACC__
 #define TF_CSR_HOST_DEVICE __host__ __device__
+#define TF_CSR_DEVICE __device__
 #else
 #define TF_CSR_HOST_DEVICE
+#define TF_CSR_DEVICE
 #endif
 
 namespace tf_csr_ops {

@@ -39,7 +39,7 @@ TF_CSR_HOST_DEVICE Sum<T> SumEnds(const T* values, EntryRange& range) {
 
 template <typename Semiring, typename T, typename Device>
 void SumBlocks(const Device& device, const T* values, int64_t blocks, Sum<T>* sums) {
-  ForEach(device, blocks, [=] TF_CSR_HOST_DEVICE(int64_t block) {
+  ForEach(device, blocks, [=] TF_CSR_DEVICE(int64_t block) {
     sums[block] = SumRange<Semiring>(values, block * kSumBlock, (block + 1) * kSumBlock);
   });
 }
@@ -65,7 +65,7 @@ void SumGroups(const Device& device, const T* values, int64_t count, Groups grou
   for (int64_t start = 0, size = blocks; size >= kSumBlock; start += size, size /= kSumBlock) {
     SumBlocks<Semiring>(device, levels + start, size / kSumBlock, levels + start + size);
   }
-  ForEach(device, groups.count(), [=] TF_CSR_HOST_DEVICE(int64_t group) {
+  ForEach(device, groups.count(), [=] TF_CSR_DEVICE(int64_t group) {
     EntryRange range = groups[group];
     Sum<T> sum = SumEnds<Semiring>(values, range);
     for (int64_t start = 0, size = blocks; range.size() > 0; start += size, size /= kSumBlock) {

@@ -63,7 +63,7 @@ Subset SubsetOfBits(const Device& device, Array<const uint32_t> words, int64_t c
   const uint32_t* bits = words.get();
   int64_t* before = storage.get();
   ForEach(device, word_count + 1,
-          [=] TF_CSR_HOST_DEVICE(int64_t w) { before[w] = w > 0 ? PopCount(bits[w - 1]) : 0; });
+          [=] TF_CSR_DEVICE(int64_t w) { before[w] = w > 0 ? PopCount(bits[w - 1]) : 0; });
   PrefixSum(device, before, word_count + 1);
   return {std::move(words), storage, ReadOnHost(device, before + word_count)};
 }
@@ -81,7 +81,7 @@ Subset SubsetOfNumbers(const Device& device, const int32_t* numbers, int64_t siz
   const auto storage = Allocate<uint32_t>(device.allocator(), Subset::WordCount(count));
   uint32_t* words = storage.get();
   device.Zero(words, Subset::WordCount(count) * sizeof(uint32_t));
-  ForEach(device, size, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  ForEach(device, size, [=] TF_CSR_DEVICE(int64_t i) {
     const uint32_t number = numbers[i];
     AtomicOr(words + number / kWordBits, 1u << number % kWordBits);
   });
@@ -101,7 +101,7 @@ Subset SubsetWhere(const Device& device, int64_t count, Predicate holds) {
   constexpr int kWordBits = SubsetView::kWordBits;
   const auto storage = Allocate<uint32_t>(device.allocator(), Subset::WordCount(count));
   uint32_t* words = storage.get();
-  ForEach(device, Subset::WordCount(count), [=] TF_CSR_HOST_DEVICE(int64_t w) {
+  ForEach(device, Subset::WordCount(count), [=] TF_CSR_DEVICE(int64_t w) {
     const int64_t first = w * kWordBits;
     uint32_t word = 0;
     if (first + kWordBits <= count) {

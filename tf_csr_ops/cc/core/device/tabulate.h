@@ -13,7 +13,7 @@ template <typename T, typename Device, typename Function>
 Array<T> Tabulate(const Device& device, int64_t count, Function function) {
   const auto result = Allocate<T>(device.allocator(), count);
   T* elements = result.get();
-  ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { elements[i] = function(i); });
+  ForEach(device, count, [=] TF_CSR_DEVICE(int64_t i) { elements[i] = function(i); });
   return result;
 }
 

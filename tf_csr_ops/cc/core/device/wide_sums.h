@@ -13,12 +13,12 @@ namespace tf_csr_ops {
 
 template <typename T, typename From, typename Device>
 void Convert(const Device& device, const From* from, int64_t count, T* to) {
-  ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { to[i] = T(from[i]); });
+  ForEach(device, count, [=] TF_CSR_DEVICE(int64_t i) { to[i] = T(from[i]); });
 }
 
 template <typename T, typename Device>
 void Fill(const Device& device, T* elements, int64_t count, T value) {
-  ForEach(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { elements[i] = value; });
+  ForEach(device, count, [=] TF_CSR_DEVICE(int64_t i) { elements[i] = value; });
 }
 
 // Sets each element to the reduction of no terms.

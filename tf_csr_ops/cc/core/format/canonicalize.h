@@ -18,10 +18,10 @@ Array<int64_t> CountDistinctBefore(const Device& device, const Csr& m, const int
   const auto result = Allocate<int64_t>(device.allocator(), m.nnz + 1);
   int64_t* counts = result.get();
   const int64_t* row_pointers = m.row_pointers.get();
-  ForEach(device, m.nnz + 1, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  ForEach(device, m.nnz + 1, [=] TF_CSR_DEVICE(int64_t i) {
     counts[i] = i > 1 ? sorted_cols[i - 1] != sorted_cols[i - 2] : i;
   });
-  ForEach(device, m.shape.tall_rows(), [=] TF_CSR_HOST_DEVICE(int64_t row) {
+  ForEach(device, m.shape.tall_rows(), [=] TF_CSR_DEVICE(int64_t row) {
     if (row_pointers[row] < row_pointers[row + 1]) counts[row_pointers[row] + 1] = 1;
   });
   PrefixSum(device, counts, m.nnz + 1);
@@ -38,7 +38,7 @@ Csr CanonicalizeAs(const Device& device, const Csr& m) {
   const int64_t* from_pointers = m.row_pointers.get();
   const auto row_pointers =
       Tabulate<int64_t>(device, m.shape.tall_rows() + int64_t{1},
-                        [=] TF_CSR_HOST_DEVICE(int64_t row) { return places[from_pointers[row]]; });
+                        [=] TF_CSR_DEVICE(int64_t row) { return places[from_pointers[row]]; });
 
   const auto cols = Allocate<int32_t>(device.allocator(), nnz);
   const auto values = Allocate<T>(device.allocator(), m.values ? nnz : 0);
@@ -47,7 +47,7 @@ Csr CanonicalizeAs(const Device& device, const Csr& m) {
   const T* from_values = m.values_as<T>();
   int32_t* to_cols = cols.get();
   T* to_values = values.get();
-  ForEach(device, old_nnz, [=] TF_CSR_HOST_DEVICE(int64_t first) {
+  ForEach(device, old_nnz, [=] TF_CSR_DEVICE(int64_t first) {
     const int64_t place = places[first];
     if (places[first + 1] == place) return;  // The first entry with this column sums it.
     to_cols[place] = from_cols[first];

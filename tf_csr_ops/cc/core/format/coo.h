@@ -56,9 +56,8 @@ class Axes {
 template <typename Device>
 void CheckIndices(const Device& device, const Shape& shape, CooIndices coo) {
   const Axes axes(shape);
-  const int64_t bad = FindFirst(device, coo.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
-    return !axes.Contains(coo.indices, i);
-  });
+  const int64_t bad = FindFirst(
+      device, coo.count, [=] TF_CSR_DEVICE(int64_t i) { return !axes.Contains(coo.indices, i); });
   if (bad == coo.count) return;
   std::vector<int64_t> index(shape.dims().size());
   for (size_t axis = 0; axis < index.size(); ++axis) {
@@ -72,9 +71,9 @@ Array<int32_t> NarrowColumns(const Device& device, const Shape& shape, const int
                              int64_t nnz) {
   const int64_t width = shape.cols();
   const int64_t bad = FindFirst(
-      device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return cols[i] < 0 || cols[i] >= width; });
+      device, nnz, [=] TF_CSR_DEVICE(int64_t i) { return cols[i] < 0 || cols[i] >= width; });
   if (bad < nnz) RejectColumn(bad, ReadOnHost(device, cols + bad), shape, "the matrix");
-  return Tabulate<int32_t>(device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return cols[i]; });
+  return Tabulate<int32_t>(device, nnz, [=] TF_CSR_DEVICE(int64_t i) { return cols[i]; });
 }
 
 // Brings the entries of each row together, keeping their given order. It reuses Transpose as a
@@ -86,14 +85,14 @@ Csr GroupByRow(const Device& device, const Csr& m, Array<const int32_t> tall_row
     Reject("indices must be ordered by row if there are more than ", kMaxDimension);
   }
   const auto one_each =
-      Tabulate<int64_t>(device, m.nnz + 1, [] TF_CSR_HOST_DEVICE(int64_t i) { return i; });
+      Tabulate<int64_t>(device, m.nnz + 1, [] TF_CSR_DEVICE(int64_t i) { return i; });
   const Csr grouped = Transpose(device,
                                 Csr::AssumeValid(Shape({m.nnz, m.shape.tall_rows()}), m.dtype,
                                                  m.nnz, one_each, tall_rows, m.values),
                                 /*conjugate=*/false);
   const int32_t *sources = grouped.cols.get(), *cols = m.cols.get();
-  const auto new_cols = Tabulate<int32_t>(
-      device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return cols[sources[i]]; });
+  const auto new_cols =
+      Tabulate<int32_t>(device, m.nnz, [=] TF_CSR_DEVICE(int64_t i) { return cols[sources[i]]; });
   return Csr::AssumeValid(m.shape, m.dtype, m.nnz, grouped.row_pointers, new_cols, grouped.values);
 }
 
@@ -104,21 +103,21 @@ CanonicalCsr FromCoo(const Device& device, const Shape& shape, DType dtype, CooI
   const Axes axes(shape);
   const int64_t nnz = coo.count;
   const auto tall_rows = Tabulate<int32_t>(
-      device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return axes.TallRow(coo.indices, i); });
+      device, nnz, [=] TF_CSR_DEVICE(int64_t i) { return axes.TallRow(coo.indices, i); });
   const auto given_cols = Tabulate<int32_t>(
-      device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return axes.Col(coo.indices, i); });
+      device, nnz, [=] TF_CSR_DEVICE(int64_t i) { return axes.Col(coo.indices, i); });
   // Its row pointers follow, in one of two ways.
   Csr m = Csr::AssumeValid(shape, dtype, nnz, nullptr, given_cols,
                            Borrow(static_cast<const std::byte*>(values)));
 
   const int32_t* rows = tall_rows.get();
-  const auto falls = [=] TF_CSR_HOST_DEVICE(int64_t i) { return i > 0 && rows[i] < rows[i - 1]; };
+  const auto falls = [=] TF_CSR_DEVICE(int64_t i) { return i > 0 && rows[i] < rows[i - 1]; };
   if (FindFirst(device, nnz, falls) < nnz) {
     m = GroupByRow(device, m, tall_rows);
   } else {
-    m.row_pointers = Tabulate<int64_t>(
-        device, shape.tall_rows() + int64_t{1},
-        [=] TF_CSR_HOST_DEVICE(int64_t row) { return LowerBound(rows, 0, nnz, row); });
+    m.row_pointers =
+        Tabulate<int64_t>(device, shape.tall_rows() + int64_t{1},
+                          [=] TF_CSR_DEVICE(int64_t row) { return LowerBound(rows, 0, nnz, row); });
   }
   // The indices are known to be in bounds. Validate is the quickest way to learn if they are
   // sorted.
@@ -130,7 +129,7 @@ template <typename Device>
 void WriteIndices(const Device& device, const Csr& m, int64_t* indices) {
   const Axes axes(m.shape);
   const int32_t* cols = m.cols.get();
-  ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, m, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     axes.Write(tall_row, cols[entry], indices, entry);
   });
 }
@@ -139,7 +138,7 @@ template <typename T, typename Device>
 void GatherAs(const Device& device, const CanonicalCsr& m, CooIndices coo, T* values) {
   const Axes axes(m.shape);
   const CsrView<T> from(m);
-  ForEach(device, coo.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  ForEach(device, coo.count, [=] TF_CSR_DEVICE(int64_t i) {
     const auto place = from.Find(axes.TallRow(coo.indices, i), axes.Col(coo.indices, i));
     values[i] = place.stored ? from.values[place.entry] : T{};
   });

@@ -15,7 +15,7 @@ template <typename T, typename Device>
 void SpreadAs(const Device& device, const DenseLayout layout, const T* dense, const Csr& pattern,
               T* values) {
   const int32_t* cols = pattern.cols.get();
-  ForEachEntry(device, pattern, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, pattern, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     values[entry] = dense[layout.Offset(tall_row, cols[entry])];
   });
 }
@@ -38,7 +38,7 @@ Csr GroupByElement(const Device& device, Csr m, const DenseLayout layout) {
   const int32_t* from = m.cols.get();
   int32_t* to = elements.get();
   m.shape = Shape({m.shape.tall_rows(), layout.size()});
-  ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, m, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     to[entry] = layout.Offset(tall_row, from[entry]);
   });
   m.cols = elements;
@@ -51,7 +51,7 @@ void ReduceAs(const Device& device, const Csr& m, const DenseLayout layout, T* d
   if (layout.is_full() || m.nnz == 0) {
     const CsrView<T> from(m);
     FillWithIdentity<Semiring>(device, dense, layout.size());
-    ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+    ForEachEntry(device, m, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
       dense[layout.Offset(tall_row, from.cols[entry])] = from.values[entry];
     });
   } else if (layout.follows_rows()) {

@@ -27,7 +27,7 @@ void CheckIndexList(const Device& device, const int64_t* indices, int64_t count,
                     const Shape& shape) {
   const int64_t size = shape.dims()[axis];
   const int64_t bad = FindFirst(
-      device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { return IsOutside(indices[i], size); });
+      device, count, [=] TF_CSR_DEVICE(int64_t i) { return IsOutside(indices[i], size); });
   if (bad < count) RejectIndex(ReadOnHost(device, indices + bad), axis, shape);
 }
 
@@ -36,7 +36,7 @@ void CheckIndexList(const Device& device, const int64_t* indices, int64_t count,
 template <typename Device, typename ColOf>
 Csr OneRow(const Device& device, int64_t count, int64_t width, ColOf col_of) {
   const auto ends =
-      Tabulate<int64_t>(device, 2, [=] TF_CSR_HOST_DEVICE(int64_t i) { return i * count; });
+      Tabulate<int64_t>(device, 2, [=] TF_CSR_DEVICE(int64_t i) { return i * count; });
   constexpr DType kAnyDType = DType::kFloat32;  // A pattern has no values.
   return Csr::AssumeValid(Shape({1, width}), kAnyDType, count, ends,
                           Tabulate<int32_t>(device, count, col_of), nullptr);

@@ -20,8 +20,8 @@ template <typename Device>
 CanonicalCsr FromDense(const Device& device, const Shape& shape, DType dtype, const void* dense,
                        bool keep_zeros) {
   const int64_t width = shape.cols();
-  const auto row_start = [=] TF_CSR_HOST_DEVICE(int64_t row) { return row * width; };
-  const auto col_of = [=] TF_CSR_HOST_DEVICE(int64_t element) { return element % width; };
+  const auto row_start = [=] TF_CSR_DEVICE(int64_t row) { return row * width; };
+  const auto col_of = [=] TF_CSR_DEVICE(int64_t element) { return element % width; };
   return VisitDType(dtype, [&](auto zero) {
     using T = decltype(zero);
     const T* elements = static_cast<const T*>(dense);

@@ -53,7 +53,7 @@ template <typename Device>
 template <typename Device>
 void CheckSpans(const Device& device, const UncheckedCsr& m, const Spans& spans) {
   const int64_t* starts = spans.starts.get();
-  const auto is_unsound = [=] TF_CSR_HOST_DEVICE(int64_t row) { return starts[row] < 0; };
+  const auto is_unsound = [=] TF_CSR_DEVICE(int64_t row) { return starts[row] < 0; };
   if (FindFirst(device, spans.rows, is_unsound) < spans.rows) RejectDamaged(device, m);
 }
 

@@ -22,7 +22,7 @@ Spans ListSpans(const Device& device, int64_t rows, SpanOf span_of) {
                     Allocate<int64_t>(device.allocator(), rows + 1), rows};
   int64_t *starts = spans.starts.get(), *sizes = spans.row_pointers.get() + 1;
   device.Zero(spans.row_pointers.get(), sizeof(int64_t));
-  ForEach(device, rows, [=] TF_CSR_HOST_DEVICE(int64_t row) {
+  ForEach(device, rows, [=] TF_CSR_DEVICE(int64_t row) {
     const EntryRange span = span_of(row);
     starts[row] = span.begin;
     sizes[row] = span.size();

@@ -44,7 +44,7 @@ void AddSlices(const Device& device, const std::vector<SplitResult<T>>& results,
   const auto on_device = OnDevice(device, results);
   const SplitResult<T>* all = on_device.get();
   const int64_t last = results.size() - 1;
-  ForEach(device, results.back().end, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  ForEach(device, results.back().end, [=] TF_CSR_DEVICE(int64_t i) {
     const auto& result =
         all[PartitionPoint(int64_t{0}, last, [&](int64_t r) { return all[r].end <= i; })];
     const int64_t element = i - (result.end - result.size);

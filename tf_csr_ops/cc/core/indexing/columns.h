@@ -17,16 +17,14 @@ CanonicalCsr SliceColumns(const Device& device, const CanonicalCsr& m, const Axi
   const int32_t* cols = m.cols.get();
   const int32_t start = key.start, step = key.step, count = key.count;
   if (step == 1) {  // The usual slice needs no division.
-    const auto col_of = [=] TF_CSR_HOST_DEVICE(int64_t entry) { return cols[entry] - start; };
-    const Subset kept = SubsetWhere(device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
+    const auto col_of = [=] TF_CSR_DEVICE(int64_t entry) { return cols[entry] - start; };
+    const Subset kept = SubsetWhere(device, m.nnz, [=] TF_CSR_DEVICE(int64_t entry) {
       return static_cast<uint32_t>(cols[entry] - start) < static_cast<uint32_t>(count);
     });
     return AssumeCanonical(device, KeepAndRenumber(device, m, kept, shape, col_of));
   }
-  const auto col_of = [=] TF_CSR_HOST_DEVICE(int64_t entry) {
-    return (cols[entry] - start) / step;
-  };
-  const Subset kept = SubsetWhere(device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
+  const auto col_of = [=] TF_CSR_DEVICE(int64_t entry) { return (cols[entry] - start) / step; };
+  const Subset kept = SubsetWhere(device, m.nnz, [=] TF_CSR_DEVICE(int64_t entry) {
     const int32_t offset = cols[entry] - start;
     return offset % step == 0 &&
            (static_cast<uint32_t>(offset / step) < static_cast<uint32_t>(count));
@@ -45,22 +43,18 @@ Csr TakeListedColumns(const Device& device, const Csr& m, const Csr& list) {
   const Subset subset = SubsetOfNumbers(device, list.cols.get(), list.nnz, m.shape.cols());
   const SubsetView listed = subset.view();
   const int32_t *cols = m.cols.get(), *wanted = list.cols.get();
-  const auto is_kept = [=] TF_CSR_HOST_DEVICE(int64_t entry) {
-    return listed.Contains(cols[entry]);
-  };
-  const auto col_of = [=] TF_CSR_HOST_DEVICE(int64_t entry) {
-    return listed.CountBefore(cols[entry]);
-  };
+  const auto is_kept = [=] TF_CSR_DEVICE(int64_t entry) { return listed.Contains(cols[entry]); };
+  const auto col_of = [=] TF_CSR_DEVICE(int64_t entry) { return listed.CountBefore(cols[entry]); };
   const Csr kept = KeepAndRenumber(device, m, SubsetWhere(device, m.nnz, is_kept),
                                    Shape({m.shape.rows(), subset.size}), col_of);
 
-  const auto fails_to_rise = [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  const auto fails_to_rise = [=] TF_CSR_DEVICE(int64_t i) {
     return i > 0 && wanted[i] <= wanted[i - 1];
   };
   if (FindFirst(device, list.nnz, fails_to_rise) == list.nnz) return kept;
   const Csr transposed = Transpose(device, kept, /*conjugate=*/false);
   const CsrView<void> columns(transposed);
-  const Spans spans = ListSpans(device, list.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  const Spans spans = ListSpans(device, list.nnz, [=] TF_CSR_DEVICE(int64_t i) {
     return columns.Row(listed.CountBefore(wanted[i]));
   });
   const Shape shape({list.nnz, m.shape.rows()});
@@ -75,7 +69,7 @@ CanonicalCsr ListColumns(const Device& device, const CanonicalCsr& m, const Axis
   Csr tall = m;  // All members take the same columns.
   tall.shape = Shape({m.shape.tall_rows(), width});
   Csr list = OneRow(device, key.count, width,
-                    [=] TF_CSR_HOST_DEVICE(int64_t i) { return FromFront(key.indices[i], width); });
+                    [=] TF_CSR_DEVICE(int64_t i) { return FromFront(key.indices[i], width); });
   if (!IsWorthABitmap(width, m.nnz + list.nnz)) {
     const CanonicalCsr dictionary = ColumnsInUse(device, list, RowGroups::Whole(list));
     tall = Relabel(device, tall, RowGroups::Whole(tall), dictionary);

@@ -45,9 +45,8 @@ void CheckRowsToSearch(const Device& device, const UncheckedCsr& m, IndicesByAxi
   if (given.count < m.shape.tall_rows() / kCostOfCopy) {
     const PositionReader positions(given, m.shape);
     const UncheckedRows rows(m);
-    const Spans spans = ListSpans(device, given.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
-      return rows[positions.TallRow(i)];
-    });
+    const Spans spans = ListSpans(
+        device, given.count, [=] TF_CSR_DEVICE(int64_t i) { return rows[positions.TallRow(i)]; });
     CheckSpans(device, m, spans);
     if (const int64_t nnz = EntryCount(device, spans); nnz <= m.nnz / kCostOfCopy) {
       const Csr pattern = AsCsr(m, nullptr).WithValues(nullptr);
@@ -66,7 +65,7 @@ void FindAs(const Device& device, const Csr& m, IndicesByAxis given, int64_t* pl
   // A search waits for memory twice: for its row's pointers, and then for the columns. So both are
   // prefetched, each this many searches before they are needed.
   constexpr int64_t kLookAhead = 12;
-  ForEachRange(device, given.count, [=] TF_CSR_HOST_DEVICE(int64_t begin, int64_t end) {
+  ForEachRange(device, given.count, [=] TF_CSR_DEVICE(int64_t begin, int64_t end) {
     int64_t* tall_rows = places;  // Each search overwrites its own.
     for (int64_t i = begin; i < end; ++i) tall_rows[i] = positions.TallRow(i);
     for (int64_t i = begin; i < end; ++i) {
@@ -81,7 +80,7 @@ void FindAs(const Device& device, const Csr& m, IndicesByAxis given, int64_t* pl
     }
   });
   if (m.nnz == 0) return device.Zero(values, given.count * sizeof(T));
-  ForEach(device, given.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  ForEach(device, given.count, [=] TF_CSR_DEVICE(int64_t i) {
     const bool is_stored = places[i] >= 0;
     const T choices[] = {T{}, from.values[places[i] * is_stored]};  // Again no branch.
     values[i] = choices[is_stored];
@@ -106,7 +105,7 @@ void TakeDiagonalAs(const Device& device, const CanonicalCsr& m, int64_t offset,
   const int64_t length = DiagonalLength(m.shape, offset), rows = m.shape.rows();
   if (length == 0) return;
   const int64_t first_row = std::max<int64_t>(-offset, 0), first_col = first_row + offset;
-  ForEachRange(device, m.shape.members() * length, [=] TF_CSR_HOST_DEVICE(int64_t i, int64_t end) {
+  ForEachRange(device, m.shape.members() * length, [=] TF_CSR_DEVICE(int64_t i, int64_t end) {
     for (int64_t member = i / length; i < end; ++member) {
       for (const int64_t stop = Least(end, (member + 1) * length); i < stop; ++i) {
         const int64_t along = i - member * length;

@@ -62,14 +62,14 @@ template <typename Device>
 Csr ViewRows(const Device& device, const UncheckedCsr& m, int64_t first, const Shape& shape) {
   const UncheckedRows rows(m);
   const int64_t end = first + shape.tall_rows();
-  const auto bounds = Tabulate<int64_t>(device, 2, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  const auto bounds = Tabulate<int64_t>(device, 2, [=] TF_CSR_DEVICE(int64_t i) {
     return i == 0 ? rows.Entries(first, end).begin : rows.Entries(first, end).end;
   });
   const EntryRange entries{ReadOnHost(device, bounds.get()), ReadOnHost(device, bounds.get() + 1)};
   if (entries.begin < 0) RejectDamaged(device, m);
   // A damaged pointer may be any number, and only unsigned arithmetic may overflow.
-  const auto row_pointers = Tabulate<int64_t>(
-      device, shape.tall_rows() + int64_t{1}, [=] TF_CSR_HOST_DEVICE(int64_t row) {
+  const auto row_pointers =
+      Tabulate<int64_t>(device, shape.tall_rows() + int64_t{1}, [=] TF_CSR_DEVICE(int64_t row) {
         return static_cast<uint64_t>(rows.row_pointers()[first + row]) - entries.begin;
       });
   const auto* values = static_cast<const std::byte*>(m.values) + entries.begin * SizeOf(m.dtype);
@@ -81,9 +81,8 @@ template <typename Device>
 Csr CopyRows(const Device& device, const UncheckedCsr& m, SelectedRows selected,
              const Shape& shape) {
   const UncheckedRows rows(m);
-  const Spans spans = ListSpans(device, shape.tall_rows(), [=] TF_CSR_HOST_DEVICE(int64_t row) {
-    return rows[selected(row)];
-  });
+  const Spans spans = ListSpans(device, shape.tall_rows(),
+                                [=] TF_CSR_DEVICE(int64_t row) { return rows[selected(row)]; });
   CheckSpans(device, m, spans);
   return CopySpans(device, AsCsr(m, nullptr), spans, shape, EntryCount(device, spans));
 }

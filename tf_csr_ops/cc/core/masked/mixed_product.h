@@ -24,7 +24,7 @@ void SumMixedDots(const Device& device, const Csr& sparse, bool sparse_is_left,
   const int64_t width = dense.shape.cols(), member_size = width * dense.shape.rows();
   const int64_t line_step = reads_dense_rows ? width : 1,
                 element_step = reads_dense_rows ? 1 : width;
-  ForEachEntry(device, mask, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, mask, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const int32_t row = tall_row % mask_rows, col = mask_cols[entry];
     Sum<T> sum{};
     for (int32_t repeat = 0; repeat < pairing.repeats(); ++repeat) {

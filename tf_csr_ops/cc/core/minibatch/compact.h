@@ -21,7 +21,7 @@ struct DistinctColumns {
 
 template <typename Device>
 Array<int64_t> Widen(const Device& device, const int32_t* cols, int64_t count) {
-  return Tabulate<int64_t>(device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { return cols[i]; });
+  return Tabulate<int64_t>(device, count, [=] TF_CSR_DEVICE(int64_t i) { return cols[i]; });
 }
 
 template <typename Device>
@@ -33,13 +33,11 @@ DistinctColumns DistinctByBitmap(const Device& device, const Csr& m) {
   const SubsetView used = subset.view();
   const auto columns = Allocate<int64_t>(device.allocator(), subset.size);
   int64_t* listed = columns.get();
-  ForEach(device, Subset::WordCount(width), [=] TF_CSR_HOST_DEVICE(int64_t w) {
+  ForEach(device, Subset::WordCount(width), [=] TF_CSR_DEVICE(int64_t w) {
     used.ForEachMember(w * kWordBits, (w + 1) * kWordBits,
                        [=](int64_t col, int64_t place) { listed[place] = col; });
   });
-  const auto place_of = [=] TF_CSR_HOST_DEVICE(int64_t entry) {
-    return used.CountBefore(cols[entry]);
-  };
+  const auto place_of = [=] TF_CSR_DEVICE(int64_t entry) { return used.CountBefore(cols[entry]); };
   return {subset.size, columns, Tabulate<int32_t>(device, m.nnz, place_of)};
 }
 
@@ -66,8 +64,7 @@ Renumbered CompactColumns(const Device& device, const CanonicalCsr& m) {
 
 template <typename Device>
 Renumbered ColumnPerEntry(const Device& device, const CanonicalCsr& m) {
-  const auto cols =
-      Tabulate<int32_t>(device, m.nnz, [] TF_CSR_HOST_DEVICE(int64_t i) { return i; });
+  const auto cols = Tabulate<int32_t>(device, m.nnz, [] TF_CSR_DEVICE(int64_t i) { return i; });
   return {AssumeCanonical(device, WithColumns(m, cols, m.nnz)), Widen(device, m.cols.get(), m.nnz)};
 }
 

@@ -62,11 +62,11 @@ Csr DrawEntriesAs(const Device& device, const UncheckedCsr& graph,
                   const NeighborSampling sampling) {
   const UncheckedRows rows(graph);
   const int64_t height = graph.shape.rows(), width = graph.shape.cols();
-  const auto row_of = [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  const auto row_of = [=] TF_CSR_DEVICE(int64_t i) {
     const EntryRange row = rows[FromFront(sampling.rows[i], height)];
     return row.size() <= width ? row : EntryRange{-1, -1};  // A longer one repeats a column.
   };
-  const Spans spans = ListSpans(device, sampling.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  const Spans spans = ListSpans(device, sampling.count, [=] TF_CSR_DEVICE(int64_t i) {
     const EntryRange row = row_of(i);
     return EntryRange{row.begin,
                       row.size() > sampling.fanout ? row.begin + sampling.fanout : row.end};
@@ -82,7 +82,7 @@ Csr DrawEntriesAs(const Device& device, const UncheckedCsr& graph,
       Allocate<int32_t>(device.allocator(), SmallSet::kSlotsPerMember * drawn.nnz);
   int32_t *places = place_storage.get(), *slots = slot_storage.get();
   const CsrView<T> from(AsCsr(graph, nullptr)), to(drawn);
-  ForEach(device, sampling.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  ForEach(device, sampling.count, [=] TF_CSR_DEVICE(int64_t i) {
     const int64_t size = row_of(i).size(), first = to.row_pointers[i];
     if (size <= sampling.fanout) return;
     const RandomSequence own_sequence(RandomSequence(sampling.seed)[i]);
@@ -90,7 +90,7 @@ Csr DrawEntriesAs(const Device& device, const UncheckedCsr& graph,
                  places + first);
   });
   const auto write = entries.writer();
-  ForEachEntry(device, drawn, [=] TF_CSR_HOST_DEVICE(int32_t i, int64_t entry) {
+  ForEachEntry(device, drawn, [=] TF_CSR_DEVICE(int32_t i, int64_t entry) {
     const EntryRange row = row_of(i);
     const bool is_whole = row.size() <= sampling.fanout;
     const int64_t source = row.begin + (is_whole ? entry - to.row_pointers[i] : places[entry]);
@@ -105,7 +105,7 @@ Csr ListNodes(const Device& device, const UncheckedCsr& graph, const NeighborSam
               const Csr& drawn) {
   const int64_t count = sampling.count + drawn.nnz, height = graph.shape.rows();
   const int32_t* cols = drawn.cols.get();
-  return OneRow(device, count, graph.shape.cols(), [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  return OneRow(device, count, graph.shape.cols(), [=] TF_CSR_DEVICE(int64_t i) {
     return i < sampling.count ? FromFront(sampling.rows[i], height) : cols[i - sampling.count];
   });
 }
@@ -120,7 +120,7 @@ Renumbered SampleNeighbors(const Device& device, const UncheckedCsr& graph,
   });
   const int32_t* cols = drawn.cols.get();
   const uint32_t width = graph.shape.cols();
-  const auto is_outside = [=] TF_CSR_HOST_DEVICE(int64_t entry) {
+  const auto is_outside = [=] TF_CSR_DEVICE(int64_t entry) {
     return static_cast<uint32_t>(cols[entry]) >= width;
   };
   if (FindFirst(device, drawn.nnz, is_outside) < drawn.nnz) RejectDamaged(device, graph);
@@ -130,11 +130,11 @@ Renumbered SampleNeighbors(const Device& device, const UncheckedCsr& graph,
   const DistinctColumns distinct =
       FindDistinctColumns(device, ListNodes(device, graph, sampling, drawn));
   const int32_t* node_of = distinct.places.get();
-  const auto seed_storage = Tabulate<int32_t>(device, distinct.count,
-                                              [] TF_CSR_HOST_DEVICE(int64_t) { return kNotASeed; });
+  const auto seed_storage =
+      Tabulate<int32_t>(device, distinct.count, [] TF_CSR_DEVICE(int64_t) { return kNotASeed; });
   int32_t* seed_of = seed_storage.get();
-  ForEach(device, seeds, [=] TF_CSR_HOST_DEVICE(int64_t i) { AtomicMin(seed_of + node_of[i], i); });
-  const Subset subset = SubsetWhere(device, distinct.count, [=] TF_CSR_HOST_DEVICE(int64_t node) {
+  ForEach(device, seeds, [=] TF_CSR_DEVICE(int64_t i) { AtomicMin(seed_of + node_of[i], i); });
+  const Subset subset = SubsetWhere(device, distinct.count, [=] TF_CSR_DEVICE(int64_t node) {
     return seed_of[node] == kNotASeed;
   });
   const SubsetView others = subset.view();
@@ -142,14 +142,13 @@ Renumbered SampleNeighbors(const Device& device, const UncheckedCsr& graph,
   const auto columns = Allocate<int64_t>(device.allocator(), seeds + subset.size);
   const int64_t* old_numbers = distinct.columns.get();
   int64_t* listed = columns.get();
-  ForEach(device, seeds,
-          [=] TF_CSR_HOST_DEVICE(int64_t i) { listed[i] = old_numbers[node_of[i]]; });
-  ForEachRange(device, distinct.count, [=] TF_CSR_HOST_DEVICE(int64_t begin, int64_t end) {
+  ForEach(device, seeds, [=] TF_CSR_DEVICE(int64_t i) { listed[i] = old_numbers[node_of[i]]; });
+  ForEachRange(device, distinct.count, [=] TF_CSR_DEVICE(int64_t begin, int64_t end) {
     others.ForEachMember(begin, end, [=](int64_t node, int64_t place) {
       listed[seeds + place] = old_numbers[node];
     });
   });
-  const auto new_cols = Tabulate<int32_t>(device, drawn.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
+  const auto new_cols = Tabulate<int32_t>(device, drawn.nnz, [=] TF_CSR_DEVICE(int64_t entry) {
     const int32_t node = node_of[seeds + entry];
     return others.Contains(node) ? seeds + others.CountBefore(node) : seed_of[node];
   });

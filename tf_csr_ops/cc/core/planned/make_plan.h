@@ -24,7 +24,7 @@ template <typename Device>
 Csr Numbered(const Device& device, Csr m, bool will_move) {
   m.dtype = DType::kFloat64;
   m.values = Tabulate<double>(device, will_move ? m.nnz : 0,
-                              [] TF_CSR_HOST_DEVICE(int64_t entry) { return double(entry); });
+                              [] TF_CSR_DEVICE(int64_t entry) { return double(entry); });
   return m;
 }
 
@@ -59,7 +59,7 @@ RunCounts CountRuns(const Device& device, const Csr& a, const RunCutter cutter) 
   int64_t *runs = counts.runs.get(), *bytes = counts.bytes.get();
   device.Zero(runs, sizeof(int64_t));
   device.Zero(bytes, sizeof(int64_t));
-  const auto count_runs = [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  const auto count_runs = [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     int64_t own_runs = 0, terms = 0;
     cutter.ForEachRun(tall_row, entry, [&](int64_t, EntryRange in_b) {
       ++own_runs;
@@ -79,7 +79,7 @@ template <typename Device>
 int64_t RowsThatFit(const Device& device, const Csr& a, const Csr& product, const int64_t* bytes,
                     int64_t max_bytes) {
   const int64_t *in_a = a.row_pointers.get(), *in_product = product.row_pointers.get();
-  return FindFirst(device, a.shape.tall_rows(), [=] TF_CSR_HOST_DEVICE(int64_t row) {
+  return FindFirst(device, a.shape.tall_rows(), [=] TF_CSR_DEVICE(int64_t row) {
     constexpr int64_t kWord = sizeof(uint32_t);
     const int64_t tiles = CeilDiv<int64_t>(in_product[row + 1], kPlanTileSize);
     return RoundUp(bytes[in_a[row + 1]], kWord) + tiles * kWord > max_bytes;
@@ -110,7 +110,7 @@ UnsortedRuns WriteRuns(const Device& device, const Csr& a, const RunCutter cutte
   const double* positions = a.values_as<double>();
   int32_t *to_tiles = tiles.get(), *to_rows = unsorted.rows.get();
   Run* to_runs = unsorted.runs.get();
-  const auto write_runs = [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  const auto write_runs = [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     if (entry >= entries) return;
     const uint32_t in_a = positions ? positions[entry] : entry;
     int64_t run = first_runs[entry];
@@ -135,28 +135,28 @@ Array<int32_t> SortRuns(const Device& device, const UnsortedRuns& unsorted, Plan
   const int32_t* rows = unsorted.rows.get();
   const int64_t count = plan.run_count = ReadOnHost(device, tile_pointers + plan.tiles);
   plan.tile_pointers = Tabulate<uint32_t>(
-      device, plan.tiles + 1, [=] TF_CSR_HOST_DEVICE(int64_t tile) { return tile_pointers[tile]; });
+      device, plan.tiles + 1, [=] TF_CSR_DEVICE(int64_t tile) { return tile_pointers[tile]; });
 
-  const auto term_storage = Tabulate<int64_t>(device, count + 1, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  const auto term_storage = Tabulate<int64_t>(device, count + 1, [=] TF_CSR_DEVICE(int64_t i) {
     return i > 0 ? runs[int64_t(order[i - 1])].first_term : 0;
   });
   const int64_t* first_terms = term_storage.get();
   PrefixSum(device, term_storage.get(), count + 1);
   plan.place_count = RoundUp<int64_t>(ReadOnHost(device, first_terms + count), 2);
-  plan.runs = Tabulate<Run>(device, count + 1, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  plan.runs = Tabulate<Run>(device, count + 1, [=] TF_CSR_DEVICE(int64_t i) {
     Run run = i < count ? runs[int64_t(order[i])] : Run{};
     run.first_term = first_terms[i];
     return run;
   });
   return Tabulate<int32_t>(device, count,
-                           [=] TF_CSR_HOST_DEVICE(int64_t i) { return rows[int64_t(order[i])]; });
+                           [=] TF_CSR_DEVICE(int64_t i) { return rows[int64_t(order[i])]; });
 }
 
 template <typename Device>
 Array<uint32_t> PositionsOf(const Device& device, const Csr& arranged, int64_t count) {
   const double* positions = arranged.values_as<double>();
   return Tabulate<uint32_t>(device, count,
-                            [=] TF_CSR_HOST_DEVICE(int64_t entry) { return positions[entry]; });
+                            [=] TF_CSR_DEVICE(int64_t entry) { return positions[entry]; });
 }
 
 template <typename Device>

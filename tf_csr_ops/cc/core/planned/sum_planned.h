@@ -16,8 +16,8 @@ template <typename Device>
 CanonicalCsr LastEntries(const Device& device, const CanonicalCsr& m, int64_t skipped) {
   if (skipped == 0) return m;
   const int64_t* pointers = m.row_pointers.get();
-  const auto row_pointers = Tabulate<int64_t>(
-      device, m.shape.tall_rows() + int64_t{1}, [=] TF_CSR_HOST_DEVICE(int64_t row) {
+  const auto row_pointers =
+      Tabulate<int64_t>(device, m.shape.tall_rows() + int64_t{1}, [=] TF_CSR_DEVICE(int64_t row) {
         return pointers[row] > skipped ? pointers[row] - skipped : 0;
       });
   const Array<const int32_t> cols(m.cols, m.cols.get() + skipped);
@@ -60,14 +60,14 @@ void SumWithTransposedB(const Device& device, const RunList& runs, const uint32_
     sum.result = transposed;
     device.Zero(transposed, size * sizeof(T));
     AddRunGradients(device, runs, sum);
-    ForEach(device, size, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+    ForEach(device, size, [=] TF_CSR_DEVICE(int64_t i) {
       if (positions[i] < size) by_b[positions[i]] += transposed[i];
     });
     return;
   }
   const void*& operand = sum.target == PlannedSum::kA ? sum.x : sum.y;
   const T* b = static_cast<const T*>(operand);
-  ForEach(device, size, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  ForEach(device, size, [=] TF_CSR_DEVICE(int64_t i) {
     transposed[i] = positions[i] < size ? b[positions[i]] : T{};
   });
   operand = transposed;

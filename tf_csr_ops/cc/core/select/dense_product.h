@@ -32,9 +32,9 @@ template <typename Device>
 Csr FullPattern(const Device& device, DType dtype, int32_t rows, int32_t cols) {
   const int64_t nnz = int64_t{rows} * cols;
   const auto row_pointers = Tabulate<int64_t>(
-      device, rows + int64_t{1}, [=] TF_CSR_HOST_DEVICE(int64_t row) { return row * cols; });
-  const auto columns = Tabulate<int32_t>(
-      device, nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) { return entry % cols; });
+      device, rows + int64_t{1}, [=] TF_CSR_DEVICE(int64_t row) { return row * cols; });
+  const auto columns =
+      Tabulate<int32_t>(device, nnz, [=] TF_CSR_DEVICE(int64_t entry) { return entry % cols; });
   return Csr::AssumeValid(Shape({rows, cols}), dtype, nnz, row_pointers, columns, nullptr);
 }
 
@@ -74,7 +74,7 @@ Csr JoinRows(const Device& device, const Shape& shape, DType dtype, int64_t nnz,
   for (const Csr& part : parts) {
     const int64_t* part_ends = part.row_pointers.get() + 1;
     ForEach(device, part.shape.rows(),
-            [=] TF_CSR_HOST_DEVICE(int64_t row) { row_ends[row] = start + part_ends[row]; });
+            [=] TF_CSR_DEVICE(int64_t row) { row_ends[row] = start + part_ends[row]; });
     device.Copy(cols.get() + start, part.cols.get(), part.nnz * sizeof(int32_t));
     device.Copy(values.get() + start * value_bytes, part.values.get(), part.nnz * value_bytes);
     row_ends += part.shape.rows();

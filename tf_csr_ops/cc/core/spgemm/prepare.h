@@ -21,8 +21,8 @@ CanonicalCsr TransposeOverlaid(const Device& device, Csr m, bool conjugate) {
   m.shape = Shape({m.shape.tall_rows(), m.shape.cols()});
   Csr result = Transpose(device, m, conjugate);
   const int32_t* tall_rows = result.cols.get();
-  result.cols = Tabulate<int32_t>(
-      device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return tall_rows[i] % rows; });
+  result.cols = Tabulate<int32_t>(device, m.nnz,
+                                  [=] TF_CSR_DEVICE(int64_t i) { return tall_rows[i] % rows; });
   result.shape = Shape({result.shape.rows(), rows});
   return AssumeCanonical(device, result);
 }

@@ -25,16 +25,14 @@ int64_t LeastEntries(const Device& device, const Product& product,
   constexpr int kBRowsTried = 32;
   const ProductPattern pattern(product);
   if (pattern.tall_rows() == 0) return 0;
-  const auto sizes =
-      Tabulate<int64_t>(device, pattern.tall_rows(), [=] TF_CSR_HOST_DEVICE(int64_t row) {
-        const RowFactors factors = pattern.Factors(row);
-        int64_t longest = 0;
-        for (int64_t e = factors.a.begin; e < factors.a.end;
-             e += 1 + factors.a.size() / kBRowsTried) {
-          if (const int64_t size = pattern.BRow(factors, e).size(); size > longest) longest = size;
-        }
-        return longest < max_row_size ? longest : max_row_size;
-      });
+  const auto sizes = Tabulate<int64_t>(device, pattern.tall_rows(), [=] TF_CSR_DEVICE(int64_t row) {
+    const RowFactors factors = pattern.Factors(row);
+    int64_t longest = 0;
+    for (int64_t e = factors.a.begin; e < factors.a.end; e += 1 + factors.a.size() / kBRowsTried) {
+      if (const int64_t size = pattern.BRow(factors, e).size(); size > longest) longest = size;
+    }
+    return longest < max_row_size ? longest : max_row_size;
+  });
   PrefixSum(device, sizes.get(), pattern.tall_rows());
   return ReadOnHost(device, sizes.get() + pattern.tall_rows() - 1);
 }
@@ -63,7 +61,7 @@ int64_t IndexOfLeast(const Device& device, const T* values, int64_t count) {
   do {
     const int64_t* candidates = winners.get();  // In the first round, every index is one.
     const int64_t groups = CeilDiv(count, kGroup);
-    winners = Tabulate<int64_t>(device, groups, [=] TF_CSR_HOST_DEVICE(int64_t group) {
+    winners = Tabulate<int64_t>(device, groups, [=] TF_CSR_DEVICE(int64_t group) {
       int64_t least = -1;
       for (int64_t i = group * kGroup; i < count && i < (group + 1) * kGroup; ++i) {
         const int64_t index = candidates ? candidates[i] : i;
@@ -84,7 +82,7 @@ bool AllPassThreshold(const Device& device, const Product& product, const Select
   a += IndexOfLeast(device, a, product.a.nnz);
   b += IndexOfLeast(device, b, product.b.nnz);
   const Key<T> floor = selection.Floor<T>();
-  const auto pass = Tabulate<int64_t>(device, 1, [=] TF_CSR_HOST_DEVICE(int64_t) {
+  const auto pass = Tabulate<int64_t>(device, 1, [=] TF_CSR_DEVICE(int64_t) {
     const Sum<T> least_a(*a), least_b(*b);
     return least_a >= 0 && least_b >= 0 && KeyOf(T(least_a * least_b)) > floor;
   });

@@ -25,7 +25,7 @@ Csr TransposeLinks(const Device& device, Csr s, const Shape& r, const Shape& c) 
   const auto c_rows = Allocate<int32_t>(device.allocator(), s.nnz);
   const int32_t* cols = s.cols.get();
   int32_t* linked = c_rows.get();
-  ForEachEntry(device, s, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, s, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     linked[entry] = others(tall_row / rows).b * columns + cols[entry];
   });
   s.shape = Shape({s.shape.tall_rows(), c.tall_rows()});
@@ -34,7 +34,7 @@ Csr TransposeLinks(const Device& device, Csr s, const Shape& r, const Shape& c) 
   // The transpose's columns are tall rows of S. Replace each by the tall row of R that it links.
   Csr transposed = Transpose(device, s, /*conjugate=*/false);
   const int32_t* tall_rows = transposed.cols.get();
-  transposed.cols = Tabulate<int32_t>(device, s.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
+  transposed.cols = Tabulate<int32_t>(device, s.nnz, [=] TF_CSR_DEVICE(int64_t entry) {
     return others(tall_rows[entry] / rows).a * rows + tall_rows[entry] % rows;
   });
   transposed.shape = Shape({c.tall_rows(), r.tall_rows()});

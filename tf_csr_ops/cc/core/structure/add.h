@@ -25,7 +25,7 @@ template <typename T, typename Device>
 Csr AddByPositionAs(const Device& device, const Csr& a, const Csr& b) {
   const T *x = a.values_as<T>(), *y = b.values_as<T>();
   return a.WithValues(
-      Tabulate<T>(device, a.nnz, [=] TF_CSR_HOST_DEVICE(int64_t i) { return Plus(x[i], y[i]); }));
+      Tabulate<T>(device, a.nnz, [=] TF_CSR_DEVICE(int64_t i) { return Plus(x[i], y[i]); }));
 }
 
 // The sum of two matrices of one shape, if that needs no merging.

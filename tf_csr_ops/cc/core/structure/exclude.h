@@ -15,7 +15,7 @@ CanonicalCsr Exclude(const Device& device, const CanonicalCsr& m, const Canonica
   const CsrView<void> pattern(excluded);
   const int32_t* cols = m.cols.get();
   const int32_t rows = m.shape.rows();
-  const auto stays = [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  const auto stays = [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const int32_t row = members(tall_row / rows).b * rows + tall_row % rows;
     return !pattern.Find(row, cols[entry]).stored;
   };

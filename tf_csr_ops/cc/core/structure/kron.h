@@ -43,7 +43,7 @@ Array<int64_t> KronMemberStarts(const Device& device, const Csr& a, const Csr& b
   const Broadcast broadcast(a.shape, b.shape);
   const RowGroups a_members = RowGroups::Members(a), b_members = RowGroups::Members(b);
   const auto starts = Tabulate<int64_t>(
-      device, shape.members() + int64_t{1}, [=] TF_CSR_HOST_DEVICE(int64_t i) -> int64_t {
+      device, shape.members() + int64_t{1}, [=] TF_CSR_DEVICE(int64_t i) -> int64_t {
         if (i == 0) return 0;
         const Broadcast::Members source = broadcast(i - 1);
         return a_members[source.a].size() * b_members[source.b].size();
@@ -86,7 +86,7 @@ Csr KronAs(const Device& device, const Csr& a, const Csr& b) {
   const NewEntries<T> entries(device, nnz);
   const KronRows rows{KronFactor(a), KronFactor(b), Broadcast(a.shape, b.shape)};
   const auto row_pointers =
-      Tabulate<int64_t>(device, tall_rows + 1, [=] TF_CSR_HOST_DEVICE(int64_t tall_row) {
+      Tabulate<int64_t>(device, tall_rows + 1, [=] TF_CSR_DEVICE(int64_t tall_row) {
         if (tall_row == tall_rows) return nnz;
         const KronRows::Pair pair = rows(tall_row);
         return starts[pair.member] + KronRowStart(pair.a, pair.b);
@@ -96,7 +96,7 @@ Csr KronAs(const Device& device, const Csr& a, const Csr& b) {
   const CsrView<T> left(a), right(b), product(result);
   const int32_t b_width = b.shape.cols();
   const auto write = entries.writer();
-  ForEachEntry(device, result, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, result, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const KronRows::Pair pair = rows(tall_row);
     const uint32_t place = entry - product.row_pointers[tall_row], b_size = pair.b.row.size();
     const int64_t i = pair.a.row.begin + place / b_size, j = pair.b.row.begin + place % b_size;
@@ -137,7 +137,7 @@ void KronAdjointAs(const Device& device, const T* weights, int64_t count, const 
   const int64_t parts = CeilDiv(other.nnz, other.shape.members() * kEntriesPerPart);
   const int64_t sums_per_entry = parts * pairing.repeats();
   const auto part_sums =
-      Tabulate<Sum<T>>(device, target.nnz * sums_per_entry, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+      Tabulate<Sum<T>>(device, target.nnz * sums_per_entry, [=] TF_CSR_DEVICE(int64_t i) {
         const int64_t entry = i / sums_per_entry, repeat = i % sums_per_entry / parts,
                       part = i % parts;
         const int32_t tall_row = mine.rows.GroupOf(entry), member = tall_row / mine.height;

@@ -26,13 +26,13 @@ CanonicalCsr MultiplyAs(const Device& device, const CanonicalCsr& smaller,
   T* products = product_storage.get();
   if (HaveSamePattern(device, smaller, larger)) {
     ForEach(device, smaller.nnz,
-            [=] TF_CSR_HOST_DEVICE(int64_t i) { products[i] = Times(a.values[i], b.values[i]); });
+            [=] TF_CSR_DEVICE(int64_t i) { products[i] = Times(a.values[i], b.values[i]); });
     return all;
   }
   const auto flag_storage = Allocate<bool>(device.allocator(), smaller.nnz);
   bool* is_common = flag_storage.get();
   device.Zero(is_common, smaller.nnz);
-  ForEachPiece(device, smaller, [=] TF_CSR_HOST_DEVICE(int32_t row, EntryRange piece) {
+  ForEachPiece(device, smaller, [=] TF_CSR_DEVICE(int32_t row, EntryRange piece) {
     const EntryRange other = b.Row(row);
     const bool starts_row = piece.size() > 1 && piece.begin == a.row_pointers[row];
     int64_t i = piece.begin, j = starts_row ? other.begin : b.Find(row, a.cols[i]).entry;
@@ -48,7 +48,7 @@ CanonicalCsr MultiplyAs(const Device& device, const CanonicalCsr& smaller,
       }
     }
   });
-  const auto is_kept = [=] TF_CSR_HOST_DEVICE(int64_t entry) { return is_common[entry]; };
+  const auto is_kept = [=] TF_CSR_DEVICE(int64_t entry) { return is_common[entry]; };
   return KeepEntries(device, all, SubsetWhere(device, smaller.nnz, is_kept));
 }
 

@@ -13,7 +13,7 @@ template <typename Device>
 CanonicalCsr ColumnsInUse(const Device& device, const Csr& m, RowGroups groups) {
   const auto row_pointers =
       Tabulate<int64_t>(device, groups.count() + 1,
-                        [=] TF_CSR_HOST_DEVICE(int64_t g) { return g ? groups[g - 1].end : 0; });
+                        [=] TF_CSR_DEVICE(int64_t g) { return g ? groups[g - 1].end : 0; });
   constexpr DType kAnyDType = DType::kFloat32;  // A pattern has no values.
   return Canonicalize(device, Csr::AssumeValid(Shape({groups.count(), m.shape.cols()}), kAnyDType,
                                                m.nnz, row_pointers, m.cols, nullptr));
@@ -24,7 +24,7 @@ Csr Relabel(const Device& device, Csr m, RowGroups groups, const CanonicalCsr& d
   const RowGroups dictionary_rows = RowGroups::Rows(dictionary);
   const int32_t *known = dictionary.cols.get(), *from = m.cols.get();
   const int32_t missing = dictionary.nnz;
-  m.cols = Tabulate<int32_t>(device, m.nnz, [=] TF_CSR_HOST_DEVICE(int64_t entry) {
+  m.cols = Tabulate<int32_t>(device, m.nnz, [=] TF_CSR_DEVICE(int64_t entry) {
     const EntryRange range = dictionary_rows[groups.GroupOf(entry)];
     const int64_t place = LowerBound(known, range.begin, range.end, from[entry]);
     return place < range.end && known[place] == from[entry] ? place : missing;

@@ -17,7 +17,7 @@ Csr RepeatMembers(const Device& device, const Csr& m, const Dims& batch_dims) {
   const Broadcast source(m.shape, m.shape, batch_dims);
   const CsrView<void> from(m);
   const int32_t rows = shape.rows();
-  const Spans spans = ListSpans(device, shape.tall_rows(), [=] TF_CSR_HOST_DEVICE(int32_t row) {
+  const Spans spans = ListSpans(device, shape.tall_rows(), [=] TF_CSR_DEVICE(int32_t row) {
     return from.Row(source(row / rows).a * rows + row % rows);
   });
   const int64_t copies = shape.members() / m.shape.members();  // Each member gets as many.

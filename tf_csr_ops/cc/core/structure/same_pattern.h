@@ -11,7 +11,7 @@ namespace tf_csr_ops {
 template <typename T, typename Device>
 bool AreEqual(const Device& device, const T* x, const T* y, int64_t count) {
   if (x == y) return true;
-  const auto differ = [=] TF_CSR_HOST_DEVICE(int64_t i) { return x[i] != y[i]; };
+  const auto differ = [=] TF_CSR_DEVICE(int64_t i) { return x[i] != y[i]; };
   return FindFirst(device, count, differ) == count;
 }
 

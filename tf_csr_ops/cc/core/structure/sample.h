@@ -13,7 +13,7 @@ void SampleAs(const Device& device, const CanonicalCsr& m, const Csr& pattern, T
   const CsrView<T> from(m);
   const int32_t* cols = pattern.cols.get();
   const int32_t rows = m.shape.rows();
-  ForEachEntry(device, pattern, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, pattern, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const int32_t member = tall_row / rows, row = tall_row % rows;
     Sum<T> sum{};
     for (int32_t repeat = 0; repeat < pairing.repeats(); ++repeat) {

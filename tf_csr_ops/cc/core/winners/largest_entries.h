@@ -19,7 +19,7 @@ void LargestEntriesAs(const Device& device, const Csr& m, const DenseLayout layo
   ReduceAs<MaxTimes>(device, m, layout, maxima);
   Fill(device, positions, layout.size(), kNoWinner);
   const CsrView<T> view(m);
-  ForEachEntry(device, m, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, m, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const int64_t element = layout.Offset(tall_row, view.cols[entry]);
     if (IsWinner(view.values[entry], maxima[element])) AtomicMin(positions + element, entry);
   });

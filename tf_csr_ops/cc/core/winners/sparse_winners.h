@@ -37,7 +37,7 @@ void OfferInnerIndices(const Device& device, const Csr& a, bool transpose_a, con
   const Pairing pairing(a.shape, b.shape, product.shape);
   const CsrView<T> left(a), right(b), result(product);
   const int32_t a_rows = a.shape.rows(), b_rows = b.shape.rows(), rows = product.shape.rows();
-  ForEachEntry(device, a, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, a, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const int32_t row = tall_row % a_rows, col = left.cols[entry];
     const int32_t i = transpose_a ? col : row, k = transpose_a ? row : col;
     const auto offer = [&](int64_t in_b, int64_t in_result) {
@@ -83,7 +83,7 @@ void FindOperandEntries(const Device& device, const Csr& a, const Csr& b, const 
   const EntryFinder in_a(a, options.transpose_a), in_b(b, options.transpose_b);
   const int32_t* cols = product.cols.get();
   const int32_t rows = product.shape.rows();
-  ForEachEntry(device, product, [=] TF_CSR_HOST_DEVICE(int32_t tall_row, int64_t entry) {
+  ForEachEntry(device, product, [=] TF_CSR_DEVICE(int32_t tall_row, int64_t entry) {
     const Broadcast::Members members = broadcast(tall_row / rows);
     const int32_t k = winners.in_a[entry];
     winners.in_a[entry] = k == kNoWinner ? k : in_a(members.a, tall_row % rows, k);

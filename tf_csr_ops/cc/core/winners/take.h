@@ -9,7 +9,7 @@ namespace tf_csr_ops {
 
 template <typename T, typename Device>
 void TakeAs(const Device& device, const T* source, Positions positions, T* taken) {
-  ForEach(device, positions.count, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  ForEach(device, positions.count, [=] TF_CSR_DEVICE(int64_t i) {
     taken[i] = positions.IsInside(i) ? source[positions.at[i]] : positions.Outside<T>(i);
   });
 }

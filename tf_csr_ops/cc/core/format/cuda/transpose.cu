@@ -12,7 +12,7 @@ Array<int64_t> FindRowPointers(const Device& device, const Csr& m, const Shape& 
   const int64_t rows = transposed.tall_rows(), nnz = m.nnz;
   const RowGroups members = RowGroups::Members(m);
   const int32_t width = m.shape.cols();
-  return Tabulate<int64_t>(device, rows + 1, [=] TF_CSR_HOST_DEVICE(int32_t row) -> int64_t {
+  return Tabulate<int64_t>(device, rows + 1, [=] TF_CSR_DEVICE(int32_t row) -> int64_t {
     if (row == rows) return nnz;
     const EntryRange entries = members[row / width];
     return LowerBound(sorted_cols, entries.begin, entries.end, row % width);

@@ -116,7 +116,7 @@ Grid GridFor(const Device& device, const Bitmaps& bitmaps) {
 }
 
 Array<int64_t> CountMarksBefore(const Device& device, const unsigned* bits, int64_t words) {
-  const auto marks_before = Tabulate<int64_t>(device, words + 1, [=] TF_CSR_HOST_DEVICE(int64_t i) {
+  const auto marks_before = Tabulate<int64_t>(device, words + 1, [=] TF_CSR_DEVICE(int64_t i) {
     return i > 0 ? PopCount(bits[i - 1]) : 0;
   });
   PrefixSum(device, marks_before.get(), words + 1);

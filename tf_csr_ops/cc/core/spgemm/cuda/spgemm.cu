@@ -66,7 +66,7 @@ std::vector<RowBoundary> CutSlabs(const Device& device, const int64_t* row_point
   const int64_t count = CeilDiv(nnz, size);
   if (count <= 1) return {{0, 0}, {rows, nnz}};
   const auto starts =
-      Tabulate<RowBoundary>(device, count, [=] TF_CSR_HOST_DEVICE(int64_t slab) -> RowBoundary {
+      Tabulate<RowBoundary>(device, count, [=] TF_CSR_DEVICE(int64_t slab) -> RowBoundary {
         const int32_t row =
             PartitionPoint(0, rows, [&](int32_t row) { return row_pointers[row] < slab * size; });
         return {row, row_pointers[row]};

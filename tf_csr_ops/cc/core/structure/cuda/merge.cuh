@@ -26,7 +26,7 @@ Csr MergeAs(const Device& device, const CanonicalCsr& a_matrix, const CanonicalC
   PrefixSum(device, new_before + 1, b_matrix.nnz);
 
   const auto row_pointers = Tabulate<int64_t>(
-      device, a_matrix.shape.tall_rows() + int64_t{1}, [=] TF_CSR_HOST_DEVICE(int64_t row) {
+      device, a_matrix.shape.tall_rows() + int64_t{1}, [=] TF_CSR_DEVICE(int64_t row) {
         return a.row_pointers[row] + new_before[b.row_pointers[row]];
       });
   const int64_t nnz = a_matrix.nnz + ReadOnHost(device, new_before + b_matrix.nnz);

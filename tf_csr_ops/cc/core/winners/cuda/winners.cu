@@ -110,11 +110,11 @@ template <typename T>
 void AddInOrder(const Device& device, DType dtype, const T* values, Positions positions, T* sums) {
   const int64_t count = positions.count;
   const auto row_pointers =
-      Tabulate<int64_t>(device, 2, [=] TF_CSR_HOST_DEVICE(int64_t i) { return i * count; });
-  const auto cols = Tabulate<int32_t>(
-      device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { return positions.Target(i); });
+      Tabulate<int64_t>(device, 2, [=] TF_CSR_DEVICE(int64_t i) { return i * count; });
+  const auto cols = Tabulate<int32_t>(device, count,
+                                      [=] TF_CSR_DEVICE(int64_t i) { return positions.Target(i); });
   const auto terms = Tabulate<T>(
-      device, count, [=] TF_CSR_HOST_DEVICE(int64_t i) { return positions.Term(values, i); });
+      device, count, [=] TF_CSR_DEVICE(int64_t i) { return positions.Term(values, i); });
   const Csr row =
       Csr::AssumeValid(Shape({1, positions.size}), dtype, count, row_pointers, cols, terms);
   const Csr grouped = Transpose(device, row, /*conjugate=*/false);
