@@ -93,7 +93,8 @@ def _select(m: Sparse, key: Sequence[AxisKey]) -> Sparse:
     listed = [axis for axis, each in enumerate(key) if isinstance(each, Listed)]
     single = [axis for axis, each in enumerate(key) if not isinstance(each, slice | Listed)]
     lists = [each.indices for each in key if isinstance(each, Listed)]
-    indices = lists[0] if lists else numbers.as_vector([])
+    # Without a list the op ignores its indices. The row pointers are on its device already.
+    indices = lists[0] if lists else m.row_pointers
     is_flat = len(indices.shape) == 1
     with known_indices_checked(m, key):
         shape = _shape_of_selection(m.shape, key)

@@ -194,6 +194,9 @@ def as_shape(shape: Any) -> tuple[tf.Tensor, tf.TensorShape]:
     """Converts a shape to an int64 vector, and gives what is known of it while tracing."""
     dims = list(shape) if isinstance(shape, tf.TensorShape) else shape
     if isinstance(dims, list | tuple):
+        if all(type(dim) is int and 0 <= dim <= shapes.MAX_DIMENSION for dim in dims):
+            # The usual case. It needs no op, and nothing is copied to a GPU and back.
+            return numbers.as_vector(dims), shapes.of_matrix(tf.TensorShape(dims))
         if any(dim is None for dim in dims):
             raise ValueError(f"shape {shape} has an unknown dimension: pass tf.shape(...) instead")
         if any(map(is_bool, dims)):

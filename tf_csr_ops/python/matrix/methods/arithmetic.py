@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 # On the CPU, tf.pow takes some fifty times as long as these.
-_QUICK_POWERS = {2: tf.square, 0.5: tf.sqrt, -0.5: tf.math.rsqrt, -1: tf.math.reciprocal}
+_QUICK_POWERS = {2: lambda x: x * x, 0.5: tf.sqrt, -0.5: tf.math.rsqrt, -1: tf.math.reciprocal}
 
 
 class ArithmeticMethods(MatrixFields):
