@@ -8,7 +8,7 @@
 
 #include "tf_csr_ops/cc/core/assembly/assembly.h"
 #include "tf_csr_ops/cc/core/device/new_entries.h"
-#include "tf_csr_ops/cc/core/format/spans.h"
+#include "tf_csr_ops/cc/core/format/excerpts.h"
 
 namespace tf_csr_ops {
 
@@ -46,14 +46,16 @@ Csr FromDiagonalsAs(const Device& device, const Shape& shape, DType dtype, const
   const int32_t rows = shape.rows(), cols = shape.cols();
   const NewEntries<T> entries(device, per_member * shape.members());
 
-  // Here a row's span is one of diagonals.
-  const Spans spans = ListSpans(device, shape.tall_rows(), [=] TF_CSR_DEVICE(int32_t tall_row) {
-    const int64_t row = tall_row < rows ? tall_row : tall_row % rows;
-    return EntryRange{FirstDiagonalFrom(diagonals, count, -row),
-                      FirstDiagonalFrom(diagonals, count, cols - row)};
-  });
-  const int64_t *first_diagonals = spans.starts.get(), *row_pointers = spans.row_pointers.get();
-  const Csr result = entries.AsMatrix(shape, dtype, spans.row_pointers);
+  // Here a row's excerpt is one of diagonals.
+  const Excerpts excerpts =
+      ListExcerpts(device, shape.tall_rows(), [=] TF_CSR_DEVICE(int32_t tall_row) {
+        const int64_t row = tall_row < rows ? tall_row : tall_row % rows;
+        return EntryRange{FirstDiagonalFrom(diagonals, count, -row),
+                          FirstDiagonalFrom(diagonals, count, cols - row)};
+      });
+  const int64_t *first_diagonals = excerpts.starts.get(),
+                *row_pointers = excerpts.row_pointers.get();
+  const Csr result = entries.AsMatrix(shape, dtype, excerpts.row_pointers);
   const auto to = entries.writer();
   ForEachPiece(device, result, [=] TF_CSR_DEVICE(int32_t tall_row, EntryRange piece) {
     const int64_t member = tall_row < rows ? 0 : tall_row / rows, row = tall_row - member * rows;

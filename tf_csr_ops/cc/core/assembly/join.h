@@ -118,15 +118,15 @@ Csr Interleave(const Device& device, const Csr& pile, const PileLayout& layout, 
   const auto storage = OnDevice(device, starts_in_turn);
   const uint32_t *starts = storage.get(), rows_per_turn = starts_in_turn.back();
   const CsrView<void> from(pile);
-  const auto span_of = [=] TF_CSR_DEVICE(uint32_t row) {
+  const auto excerpt_of = [=] TF_CSR_DEVICE(uint32_t row) {
     const uint32_t turn = row / rows_per_turn, in_turn = row % rows_per_turn;
     const int32_t i = PartitionPoint(0, part_count - 1,
                                      [&](int32_t part) { return starts[part + 1] <= in_turn; });
     const uint32_t block = starts[i + 1] - starts[i];
     return from.Row(starts[i] * turns + turn * block + (in_turn - starts[i]));
   };
-  const Spans spans = ListSpans(device, pile.shape.tall_rows(), span_of);
-  return CopySpans(device, pile, spans, pile.shape, pile.nnz);
+  const Excerpts excerpts = ListExcerpts(device, pile.shape.tall_rows(), excerpt_of);
+  return CopyExcerpts(device, pile, excerpts, pile.shape, pile.nnz);
 }
 
 template <typename Device>

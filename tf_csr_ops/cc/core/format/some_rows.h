@@ -9,8 +9,8 @@
 #include <optional>
 #include <variant>
 
+#include "tf_csr_ops/cc/core/format/excerpts.h"
 #include "tf_csr_ops/cc/core/format/format.h"
-#include "tf_csr_ops/cc/core/format/spans.h"
 #include "tf_csr_ops/cc/core/format/validate.h"
 
 namespace tf_csr_ops {
@@ -49,12 +49,12 @@ template <typename Device>
   Fail(ErrorCode::kInternal, m.name, " changed while it was being checked");
 }
 
-// Rejects `m` if any of the spans, which came from its UncheckedRows, is not sound.
+// Rejects `m` if any of the excerpts, which came from its UncheckedRows, is not sound.
 template <typename Device>
-void CheckSpans(const Device& device, const UncheckedCsr& m, const Spans& spans) {
-  const int64_t* starts = spans.starts.get();
+void CheckExcerpts(const Device& device, const UncheckedCsr& m, const Excerpts& excerpts) {
+  const int64_t* starts = excerpts.starts.get();
   const auto is_unsound = [=] TF_CSR_DEVICE(int64_t row) { return starts[row] < 0; };
-  if (FindFirst(device, spans.rows, is_unsound) < spans.rows) RejectDamaged(device, m);
+  if (FindFirst(device, excerpts.rows, is_unsound) < excerpts.rows) RejectDamaged(device, m);
 }
 
 // Validates a matrix that was copied from unchecked ones. If it is not canonical there is no error,

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "tf_csr_ops/cc/core/format/excerpts.h"
 #include "tf_csr_ops/cc/core/format/index_list.h"
 #include "tf_csr_ops/cc/core/format/keep_elements.h"
-#include "tf_csr_ops/cc/core/format/spans.h"
 #include "tf_csr_ops/cc/core/indexing/indexing.h"
 #include "tf_csr_ops/cc/core/structure/structure.h"
 
@@ -54,11 +54,12 @@ Csr TakeListedColumns(const Device& device, const Csr& m, const Csr& list) {
   if (FindFirst(device, list.nnz, fails_to_rise) == list.nnz) return kept;
   const Csr transposed = Transpose(device, kept, /*conjugate=*/false);
   const CsrView<void> columns(transposed);
-  const Spans spans = ListSpans(device, list.nnz, [=] TF_CSR_DEVICE(int64_t i) {
+  const Excerpts excerpts = ListExcerpts(device, list.nnz, [=] TF_CSR_DEVICE(int64_t i) {
     return columns.Row(listed.CountBefore(wanted[i]));
   });
   const Shape shape({list.nnz, m.shape.rows()});
-  return Transpose(device, CopySpans(device, transposed, spans, shape, EntryCount(device, spans)),
+  return Transpose(device,
+                   CopyExcerpts(device, transposed, excerpts, shape, EntryCount(device, excerpts)),
                    /*conjugate=*/false);
 }
 

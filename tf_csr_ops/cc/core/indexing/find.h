@@ -45,13 +45,13 @@ void CheckRowsToSearch(const Device& device, const UncheckedCsr& m, IndicesByAxi
   if (given.count < m.shape.tall_rows() / kCostOfCopy) {
     const PositionReader positions(given, m.shape);
     const UncheckedRows rows(m);
-    const Spans spans = ListSpans(
+    const Excerpts excerpts = ListExcerpts(
         device, given.count, [=] TF_CSR_DEVICE(int64_t i) { return rows[positions.TallRow(i)]; });
-    CheckSpans(device, m, spans);
-    if (const int64_t nnz = EntryCount(device, spans); nnz <= m.nnz / kCostOfCopy) {
+    CheckExcerpts(device, m, excerpts);
+    if (const int64_t nnz = EntryCount(device, excerpts); nnz <= m.nnz / kCostOfCopy) {
       const Csr pattern = AsCsr(m, nullptr).WithValues(nullptr);
       const Shape shape({given.count, m.shape.cols()});
-      RequireCanonicalPart(device, m, CopySpans(device, pattern, spans, shape, nnz));
+      RequireCanonicalPart(device, m, CopyExcerpts(device, pattern, excerpts, shape, nnz));
       return;
     }
   }

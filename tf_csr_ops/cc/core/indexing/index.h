@@ -81,10 +81,10 @@ template <typename Device>
 Csr CopyRows(const Device& device, const UncheckedCsr& m, SelectedRows selected,
              const Shape& shape) {
   const UncheckedRows rows(m);
-  const Spans spans = ListSpans(device, shape.tall_rows(),
-                                [=] TF_CSR_DEVICE(int64_t row) { return rows[selected(row)]; });
-  CheckSpans(device, m, spans);
-  return CopySpans(device, AsCsr(m, nullptr), spans, shape, EntryCount(device, spans));
+  const Excerpts excerpts = ListExcerpts(
+      device, shape.tall_rows(), [=] TF_CSR_DEVICE(int64_t row) { return rows[selected(row)]; });
+  CheckExcerpts(device, m, excerpts);
+  return CopyExcerpts(device, AsCsr(m, nullptr), excerpts, shape, EntryCount(device, excerpts));
 }
 
 // A result may share a whole array with an argument, but not a part of one.

@@ -66,15 +66,15 @@ Csr DrawEntriesAs(const Device& device, const UncheckedCsr& graph,
     const EntryRange row = rows[FromFront(sampling.rows[i], height)];
     return row.size() <= width ? row : EntryRange{-1, -1};  // A longer one repeats a column.
   };
-  const Spans spans = ListSpans(device, sampling.count, [=] TF_CSR_DEVICE(int64_t i) {
+  const Excerpts excerpts = ListExcerpts(device, sampling.count, [=] TF_CSR_DEVICE(int64_t i) {
     const EntryRange row = row_of(i);
     return EntryRange{row.begin,
                       row.size() > sampling.fanout ? row.begin + sampling.fanout : row.end};
   });
-  CheckSpans(device, graph, spans);
-  const NewEntries<T> entries(device, EntryCount(device, spans));
+  CheckExcerpts(device, graph, excerpts);
+  const NewEntries<T> entries(device, EntryCount(device, excerpts));
   const Csr drawn =
-      entries.AsMatrix(Shape({sampling.count, width}), graph.dtype, spans.row_pointers);
+      entries.AsMatrix(Shape({sampling.count, width}), graph.dtype, excerpts.row_pointers);
 
   // For each entry of a row that is not taken whole, its place within the graph's row.
   const auto place_storage = Allocate<int32_t>(device.allocator(), drawn.nnz);

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "tf_csr_ops/cc/core/format/spans.h"
+#include "tf_csr_ops/cc/core/format/excerpts.h"
 #include "tf_csr_ops/cc/core/structure/structure.h"
 
 namespace tf_csr_ops {
@@ -17,11 +17,11 @@ Csr RepeatMembers(const Device& device, const Csr& m, const Dims& batch_dims) {
   const Broadcast source(m.shape, m.shape, batch_dims);
   const CsrView<void> from(m);
   const int32_t rows = shape.rows();
-  const Spans spans = ListSpans(device, shape.tall_rows(), [=] TF_CSR_DEVICE(int32_t row) {
+  const Excerpts excerpts = ListExcerpts(device, shape.tall_rows(), [=] TF_CSR_DEVICE(int32_t row) {
     return from.Row(source(row / rows).a * rows + row % rows);
   });
   const int64_t copies = shape.members() / m.shape.members();  // Each member gets as many.
-  return CopySpans(device, m, spans, shape, m.nnz * copies);
+  return CopyExcerpts(device, m, excerpts, shape, m.nnz * copies);
 }
 
 }  // namespace tf_csr_ops

@@ -1,0 +1,45 @@
+// Making a matrix whose rows are *excerpts*: ranges of another matrix's entries. The work follows
+// the size of the result, however large the other matrix is.
+#pragma once
+
+#include <cstdint>
+
+#include "tf_csr_ops/cc/core/format/format.h"
+
+namespace tf_csr_ops {
+
+// Where the rows of a result come from, and where they go.
+struct Excerpts {
+  Array<int64_t> starts;        // For each row, its first entry in the source.
+  Array<int64_t> row_pointers;  // Those of the result.
+  int64_t rows;
+};
+
+// excerpt_of(row) gives the EntryRange of each of the result's rows.
+template <typename Device, typename ExcerptOf>
+Excerpts ListExcerpts(const Device& device, int64_t rows, ExcerptOf excerpt_of) {
+  const Excerpts excerpts{Allocate<int64_t>(device.allocator(), rows),
+                          Allocate<int64_t>(device.allocator(), rows + 1), rows};
+  int64_t *starts = excerpts.starts.get(), *sizes = excerpts.row_pointers.get() + 1;
+  device.Zero(excerpts.row_pointers.get(), sizeof(int64_t));
+  ForEach(device, rows, [=] TF_CSR_DEVICE(int64_t row) {
+    const EntryRange excerpt = excerpt_of(row);
+    starts[row] = excerpt.begin;
+    sizes[row] = excerpt.size();
+  });
+  PrefixSum(device, sizes, rows);
+  return excerpts;
+}
+
+// It waits for a GPU's stream.
+template <typename Device>
+int64_t EntryCount(const Device& device, const Excerpts& excerpts) {
+  return ReadOnHost(device, excerpts.row_pointers.get() + excerpts.rows);
+}
+
+// `shape` has a tall row for each excerpt, and `nnz` is their EntryCount. `source` may be a
+// pattern.
+TF_CSR_ON_EACH_DEVICE(Csr CopyExcerpts(const Device& device, const Csr& source,
+                                       const Excerpts& excerpts, const Shape& shape, int64_t nnz));
+
+}  // namespace tf_csr_ops
