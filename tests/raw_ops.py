@@ -245,6 +245,8 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
             return key | rows | {"single_axes": []}
         case "Find":
             return {"indices": indices.T.copy()}
+        case "CompactColumns":
+            return {"table_shape": np.int32([size, _WIDTH])}
         case "Diagonal":
             return {"offset": np.int64([1])}
         case "Filter":

@@ -171,5 +171,11 @@ def test_bad_bags():
     ]:
         with pytest.raises(error, match=message):
             csr.embedding_bag(*arguments)
-    with pytest.raises(Invalid, match=r"a row for each column.*3.*4"):
-        Runner("relaxed")(lambda m, x: csr.embedding_bag(m, x), m, tf.ones([4, 2]))
+    for mode in "relaxed", "compiled_relaxed":
+        with pytest.raises(Invalid, match=r"\[2,2\] needs a row for each column of shape \[2,3\]"):
+            Runner(mode)(lambda m, x: csr.embedding_bag(m, x), m, tf.ones([2, 2]))
+
+
+def test_a_graph_of_unknown_rank_is_sampled():
+    sample = tf.function(lambda m: csr.sample_neighbors(m, [1], 5)[1], [CSRMatrix.Spec()])
+    assert sample(ones(2, 3)).numpy().tolist() == [1, 0, 2]

@@ -140,6 +140,24 @@ def test_pairs_are_looked_up(run, dtype, rng):
         assert_exact(result, dense[key(i, j)])
 
 
+def test_tensors_are_paired_whatever_their_sizes(run):
+    """A last mini-batch may have the shapes that `np.ix_` gives."""
+    users, items = tf.constant([[1]]), tf.constant([[0, 1]])
+    assert_exact(run(lambda m, i, j: m[i, j], csr.eye(2), users, items), [[0, 1]])
+    assert_exact(csr.stack([csr.eye(2)])[np.ix_([0], [1], [0, 1])], [[[0, 1]]])
+
+
+def test_an_index_of_unknown_rank_must_be_a_scalar():
+    take = tf.function(lambda i: csr.eye(3)[i], [tf.TensorSpec(None, tf.uint64)])
+    assert take(1) == csr.eye(3)[1]
+    for index, message in (
+        ([0, 1], "give a list its shape"),
+        (np.uint64(2**64 - 1), "outside axis 0"),
+    ):
+        with pytest.raises(Invalid, match=message):
+            take(index)
+
+
 def test_find(run, rng):
     batch = random_sparse(rng, (2, 4, 5))
     places = batch.with_values(np.arange(1, batch.tall.nnz + 1)).dense() - 1
@@ -214,7 +232,8 @@ def test_the_forms_of_a_list(rows):
         (np.s_[0, 3], IndexError, "index 3 is outside axis 1"),
         (np.s_[[0, 5], [0, 0]], IndexError, "index 5 is outside axis 0"),
         (np.s_[[7], :0], IndexError, "index 7 is outside axis 0"),
-        (10**30, IndexError, "is outside axis 0"),
+        (10**30, IndexError, f"index {10**30} is outside axis 0"),
+        (np.array(2**64 - 1, np.uint64), IndexError, "is outside axis 0"),
         (np.uint64([2**64 - 1]), IndexError, "is outside axis 0"),
         (np.s_[[0, 1], [0, 1, 2]], IndexError, r"shapes \(2,\) and \(3,\) cannot be paired"),
         ([True], IndexError, "1 bools do not fit axis 0"),

@@ -78,6 +78,11 @@ def test_it_passes_through_a_function():
     assert function.experimental_get_tracing_count() == 1
 
 
+def test_a_batch_is_indexed():
+    batch = csr.LinearOperator(csr.stack([csr.eye(2), 3 * csr.eye(2)]), **SPD)
+    assert batch[1].m == batch[..., -1].m == 3 * csr.eye(2) and batch[:1].is_self_adjoint
+
+
 def test_bad_arguments():
     with pytest.raises(TypeError, match="must be sparse"):
         csr.LinearOperator(tf.eye(2))

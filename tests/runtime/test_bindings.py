@@ -28,6 +28,7 @@ ON_HOST = {
     "size",
     "nnz",
     "fanout",
+    "table_shape",
 }
 
 

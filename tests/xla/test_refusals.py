@@ -100,7 +100,18 @@ def test_the_shape_needs_none_of_our_ops():
 @pytest.mark.parametrize("index", [-5, 3])
 def test_an_index_outside_the_matrix(index):
     with pytest.raises(Invalid, match="out of bounds"):
-        run(lambda m, i: m[i].values, ones(3, 2, 2), tf.constant(index))
+        run_relaxed(lambda m: m[index].values, ones(3, 2, 2))
+
+
+def test_an_index_that_varies_in_a_loop_is_refused():
+    def total(m):
+        def add_member(i, so_far):
+            return i + 1, so_far + tf.reduce_sum(m[i].values)
+
+        return tf.while_loop(lambda i, _: i < 3, add_member, (0, 0.0))[1]
+
+    with pytest.raises(Invalid, match=r"XLA cannot compile the indexing|XLA must know"):
+        run(total, ones(3, 2, 2))
 
 
 @pytest.mark.parametrize(("nodes", "shape"), [(1, (3, 3)), (3, (1, 3)), (3, (3, 1))], ids=str)
@@ -127,6 +138,8 @@ def test_a_shape_that_is_computed_as_the_function_runs():
     [
         (lambda m, x: m @ x, "inner dimensions 3 and 4 differ"),
         (lambda m, x: m.with_values(x[0]), "has 5 values, but indices for 6"),
+        (lambda m, x: csr.diags(x[0, :2], shape=[4, 4]).values, "need 4 values, but have 2"),
+        (lambda m, x: m[x[0] > 0, 0], "reshape"),
         (lambda m, x: (m * x).values, "does not broadcast"),
         (lambda m, x: csr.stack([m, csr.eye(2, 4)]).sum(), r"member 1 has shape \[2,4\]"),
     ],

@@ -52,10 +52,14 @@ def _fitted(diagonal: tf.Tensor, offset: int, length: Number, size: tf.TensorSha
             raise ValueError(
                 f"diagonal {offset} of shape {size} has {needed} elements, but got {given} values"
             )
+        if diagonal.shape.is_fully_defined():
+            return tf.broadcast_to(diagonal[..., :needed], [*diagonal.shape[:-1], needed])
     length = numbers.maximum(length, 0)  # The op then names the offset.
-    dims = tf.concat([tf.shape(diagonal, tf.int64)[:-1], numbers.as_vector([length])], 0)
-    fitted = tf.broadcast_to(diagonal[..., :length], dims)
-    fitted.set_shape(diagonal.shape[:-1].concatenate([needed]))
+    # One that is too short stays so, and the op refuses it. XLA's broadcast_to would repeat it.
+    dims = tf.shape(diagonal, tf.int64)
+    copies = tf.where(dims[-1:] == 1, numbers.as_vector([length]), tf.ones(1, tf.int64))
+    fitted = tf.tile(diagonal[..., :length], tf.concat([tf.ones_like(dims[:-1]), copies], 0))
+    fitted.set_shape(diagonal.shape[:-1].concatenate([None if given is None else needed]))
     return fitted
 
 

@@ -2,7 +2,10 @@
 
 XLA refuses our op for indexing, since the size of its result depends on the pattern. But it takes
 these, and makes a constant of the pattern. That serves a loop over the members of a fixed batch.
+The index must be known while tracing: if it varies in a compiled loop, XLA gets these ops wrong.
 """
+
+from typing import Any
 
 import tensorflow as tf
 
@@ -11,8 +14,8 @@ from tf_csr_ops.python.functional.numbers import Number
 from tf_csr_ops.python.functional.sparse import Sparse
 
 
-def take(m: Sparse, key: Number | slice, shape: tf.TensorShape) -> Sparse:
-    """`key` is for the first axis, and a slice has a step of 1. `shape` is that of the result."""
+def take(m: Sparse, key: Any, shape: tf.TensorShape) -> Sparse:
+    """`key` is an int or a slice without a step, for the first axis. `shape` is the result's."""
     arrays, size = m.arrays(), numbers.dimension(m, 0)
     if isinstance(key, slice):
         start = 0 if key.start is None else numbers.clip(_from_front(key.start, size), 0, size)
@@ -37,8 +40,6 @@ def take(m: Sparse, key: Number | slice, shape: tf.TensorShape) -> Sparse:
     )
 
 
-def _from_front(index: Number, size: Number) -> Number:
+def _from_front(index: int, size: Number) -> Number:
     """A negative index counts from the end."""
-    if isinstance(index, int):
-        return index + size if index < 0 else index
-    return tf.where(index < 0, index + size, index)
+    return index + size if index < 0 else index

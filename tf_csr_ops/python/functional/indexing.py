@@ -45,7 +45,7 @@ def look_up(m: Sparse, key: Sequence[Number | Listed]) -> tf.Tensor:
         by_axis = numbers.as_vector(key)
     else:
         parts = [each.indices if isinstance(each, Listed) else each for each in key]
-        by_axis = tf.stack(_broadcast([tf.convert_to_tensor(x, tf.int64) for x in parts]))
+        by_axis = tf.stack(_broadcast(numbers.as_tensors(parts)))
     with known_indices_checked(m, key):
         _, values = ops.find(m.arrays(), tf.reshape(by_axis, [len(key), -1]))
     return _shaped_like(values, by_axis, slice(1, None))
@@ -98,9 +98,11 @@ def _select(m: Sparse, key: Sequence[AxisKey]) -> Sparse:
     is_flat = len(indices.shape) == 1
     with known_indices_checked(m, key):
         shape = _shape_of_selection(m.shape, key)
-        if not tf.executing_eagerly() and _is_run_of_rows(key) and tf_private.compiled_traces():
+        if not tf.executing_eagerly() and _is_known_run(key) and tf_private.compiled_traces():
             return compiled_slices.take(m, key[0], shape)
-        slices = numbers.as_vector([number for each in key for number in _as_slice(each)])
+        slices = numbers.as_vector(
+            [n for each in key for n in _as_slice(each)], if_none=moves.OMITTED
+        )
         flat = indices if is_flat else tf.reshape(indices, [-1])
         result = Sparse(*moves.index(m.arrays(), slices, flat, single, listed, shape), shape)
     if is_flat:
@@ -112,18 +114,19 @@ def _is_whole(key: AxisKey) -> bool:
     return isinstance(key, slice) and key.start is key.stop is key.step is None
 
 
-def _is_run_of_rows(key: Sequence[AxisKey]) -> bool:
-    first = key[0]
-    is_run = first.step is None if isinstance(first, slice) else not isinstance(first, Listed)
-    return is_run and all(map(_is_whole, key[1:]))
+def _is_known_run(key: Sequence[AxisKey]) -> bool:
+    """Whether it is `m[i]` or `m[i:j]`, with numbers that are known while tracing."""
+    first, *others = key
+    if isinstance(first, Listed) or (isinstance(first, slice) and first.step is not None):
+        return False
+    return numbers.are_known(_as_slice(first)) and all(map(_is_whole, others))
 
 
-def _as_slice(key: AxisKey) -> list[Number]:
-    """The start, stop and step, as the op takes them."""
+def _as_slice(key: AxisKey) -> tuple[Number | None, ...]:
+    """The start, stop and step."""
     if isinstance(key, Listed):
         key = WHOLE
-    parts = (key.start, key.stop, key.step) if isinstance(key, slice) else (key, None, None)
-    return [moves.OMITTED if part is None else part for part in parts]
+    return (key.start, key.stop, key.step) if isinstance(key, slice) else (key, None, None)
 
 
 def _shape_of_selection(shape: tf.TensorShape, key: Sequence[AxisKey]) -> tf.TensorShape:
@@ -132,7 +135,7 @@ def _shape_of_selection(shape: tf.TensorShape, key: Sequence[AxisKey]) -> tf.Ten
         if isinstance(each, Listed):
             dims.append(each.indices.shape.num_elements())
         elif isinstance(each, slice):
-            is_known = size is not None and all(isinstance(n, int) for n in _as_slice(each))
+            is_known = size is not None and numbers.are_known(_as_slice(each))
             dims.append(len(range(size)[each]) if is_known else None)
         elif axis >= len(key) - 2:
             dims.append(1)
@@ -163,6 +166,8 @@ def known_indices_checked(m: Sparse, key: Sequence[AxisKey]) -> Iterator[None]:
 
 
 def _check_known_indices(m: Sparse, key: Sequence[AxisKey]) -> None:
+    if m.shape.rank is None:
+        return
     for axis, (size, each) in enumerate(zip(m.shape, key, strict=True)):
         known = tf.get_static_value(each.indices) if isinstance(each, Listed) else each
         if size is None or not isinstance(known, int | np.ndarray | np.integer):

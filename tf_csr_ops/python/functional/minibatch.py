@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import indexing, numbers, products, shapes
+from tf_csr_ops.python.functional import indexing, products, shapes
 from tf_csr_ops.python.functional.semirings import Reduction
 from tf_csr_ops.python.functional.sparse import Sparse
 from tf_csr_ops.python.runtime import moves, ops
@@ -25,9 +25,9 @@ def embedding_bag(m: Sparse, table: tf.Tensor, reduction: Reduction | None) -> t
     copies all of it for any other way of reading it.
     """
     shapes.of_product(m.shape, table.shape, False, False)
-    sizes = numbers.dimension(m, -1), numbers.dimension(table, 0)
     shape = m.shape[:-1].concatenate([None])
-    with numbers.after_check_equal(*sizes, "the table needs a row for each column:"):
-        pattern, columns = ops.compact_columns(m.pattern(), shape)
+    is_known = table.shape.is_fully_defined()
+    table_shape = tf.constant(table.shape.as_list()) if is_known else tf.shape(table, tf.int32)
+    pattern, columns = ops.compact_columns(m.pattern(), table_shape, shape)
     compact = Sparse(*pattern.with_values(m.values), shape)
     return products.matmul(compact, tf.gather(table, columns), reduction=reduction)

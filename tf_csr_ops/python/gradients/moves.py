@@ -21,7 +21,7 @@ def _sums_by_place(grad: tf.Tensor, places: tf.Tensor, count: tf.Tensor) -> tf.T
 
 def _moved_back(grad: Arrays, count: tf.Tensor, move: Callable[[tf.Tensor], Arrays]) -> tf.Tensor:
     """`move` runs the op on a vector of `count` other values."""
-    numbers = tf.cast(tf.range(1, count + 1, dtype=tf.int64), tf.float64)
+    numbers = tf.range(1, tf.cast(count + 1, tf.float64), dtype=tf.float64)
     return _sums_by_place(grad.values, tf.cast(move(numbers).values, tf.int64) - 1, count)
 
 

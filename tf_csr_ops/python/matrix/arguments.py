@@ -14,8 +14,6 @@ from tf_csr_ops.python.runtime import tf_private
 
 VALUE_DTYPES = (tf.float32, tf.float64, tf.complex64, tf.complex128, tf.float16, tf.bfloat16)
 VARIANT_DTYPES = VALUE_DTYPES[:4]  # TensorFlow's own CSRSparseMatrix has no 16-bit floats.
-# Larger integers mean the same as this one, which leaves room for arithmetic in 64 bits.
-_FAR_OUTSIDE = 2**62
 
 
 def value_dtype(dtype: Any, allowed: tuple[tf.DType, ...] = VALUE_DTYPES) -> tf.DType:
@@ -142,13 +140,16 @@ def as_number(x: Any, name: str) -> Number:
     if is_bool(x):
         raise TypeError(f"{name} must be an integer, not a bool")
     if isinstance(x, int | np.integer):
-        return min(max(int(x), -_FAR_OUTSIDE), _FAR_OUTSIDE)
+        return int(x)
     if not (hasattr(x, "shape") and hasattr(x, "dtype")) or tf.TensorShape(x.shape).rank:
         raise TypeError(f"{name} must be one integer, not {x!r}")
-    tensor = as_indices(x, name)
+    tensor = as_signed_indices(x, name)
     if (known := tf.get_static_value(tensor)) is not None:
-        return as_number(int(known), name)
-    return numbers.clip(tf.ensure_shape(tensor, []), -_FAR_OUTSIDE, _FAR_OUTSIDE)
+        return int(known)
+    rank = tf.cast(tf.rank(tensor), tf.int64) if tensor.shape.rank is None else 0
+    problem = f"{name} of unknown rank must be a scalar; give a list its shape. The ranks differ:"
+    with numbers.after_check_equal(rank, 0, problem):
+        return numbers.clip(tf.reshape(tensor, []), -numbers.FAR_OUTSIDE, numbers.FAR_OUTSIDE)
 
 
 def as_known(x: Any, name: str) -> int:
@@ -177,9 +178,13 @@ def _as_seed_numbers(seed: Any) -> tf.Tensor:
 
 def as_signed_indices(x: Any, name: str) -> tf.Tensor:
     """`as_indices` where a negative one counts from the end, as no large uint64 may come to do."""
-    if getattr(x, "dtype", None) == "uint64":
-        x = (tf.minimum if tf.is_tensor(x) else np.minimum)(x, _FAR_OUTSIDE)
-    return as_indices(x, name)
+    given = _to_tensor(x, None if is_bool(x) else tf.int64)
+    if given.dtype != tf.uint64:
+        return as_indices(given, name)
+    if (known := tf.get_static_value(given)) is not None:
+        return tf.constant(np.minimum(known, numbers.FAR_OUTSIDE).astype(np.int64))
+    wrapped = tf.cast(given, tf.int64)
+    return tf.where(wrapped < 0, tf.constant(numbers.FAR_OUTSIDE, tf.int64), wrapped)
 
 
 def on_host(x: Any, hint: tf.DType) -> tf.Tensor:

@@ -15,19 +15,18 @@ from tf_csr_ops.python.matrix import arguments, operands, refusals
 def take(m: Sparse, key: Any) -> Operand:
     """A dense tensor if both rows and columns are indexed by integers, and otherwise a matrix."""
     given = _one_for_each_axis(m.shape, key)
+    is_outer = _is_outer_product(given)
+    if is_outer:
+        given[-2:] = map(np.ravel, given[-2:])
     axes = [_as_axis_key(each, m, axis) for axis, each in enumerate(given)]
     *batch, rows, cols = axes
-    if _is_outer_product(rows, cols):
-        rows, cols = map(_flattened, (rows, cols))
-    elif not isinstance(rows, slice) and not isinstance(cols, slice):
+    if not (is_outer or isinstance(rows, slice) or isinstance(cols, slice)):
         return _look_up(m, batch, rows, cols)
-    elif sum(isinstance(each, Listed) for each in axes) > 1:
-        _refuse_lists()
-    if any(isinstance(each, Listed) for each in batch) and isinstance(rows, Listed):
+    if not is_outer and sum(isinstance(each, Listed) for each in axes) > 1:
         _refuse_lists()
     if isinstance(cols, Listed) and cols.indices.shape.rank > 1:
         raise IndexError(f"a list of columns must be a vector, not of shape {cols.indices.shape}")
-    return indexing.select(m, [*batch, rows, cols])
+    return indexing.select(m, axes)
 
 
 def _look_up(m: Sparse, batch: list[AxisKey], rows: AxisKey, cols: AxisKey) -> tf.Tensor:
@@ -46,18 +45,24 @@ def _look_up(m: Sparse, batch: list[AxisKey], rows: AxisKey, cols: AxisKey) -> t
     return indexing.look_up(m, [*members, rows, cols])
 
 
-def _is_outer_product(rows: AxisKey, cols: AxisKey) -> bool:
-    """Whether each of the rows meets each of the columns, as in `m[np.ix_(rows, cols)]`."""
-    if not (isinstance(rows, Listed) and isinstance(cols, Listed)):
+def _is_outer_product(key: list[Any]) -> bool:
+    """Whether the key ends as `np.ix_(rows, cols)` makes it, and has no other list.
+
+    Tensors never count, or the kind of the result would depend on the size of a mini-batch.
+    """
+    *batch, rows, cols = key
+    if not (isinstance(rows, np.ndarray) and isinstance(cols, np.ndarray)) or any(
+        map(_is_list, batch)
+    ):
         return False
-    row_dims, col_dims = rows.indices.shape.as_list(), cols.indices.shape.as_list()
-    return row_dims[1:] == [1] and col_dims[:-1] in ([], [1])
+    is_integer = rows.dtype.kind in "iu" and cols.dtype.kind in "iu"
+    return is_integer and rows.shape[1:] == (1,) and cols.ndim > 0 and cols.shape[:-1] in ((), (1,))
 
 
-def _flattened(key: Any) -> Listed:
-    """While tracing, indices that are known stay so, and can be checked."""
-    known = None if tf.executing_eagerly() else tf.get_static_value(key.indices)
-    return Listed(tf.reshape(key.indices, [-1]) if known is None else tf.constant(known.ravel()))
+def _is_list(key: Any) -> bool:
+    if hasattr(key, "shape") and hasattr(key, "dtype"):
+        return bool(tf.TensorShape(key.shape).rank)
+    return isinstance(key, list | tuple | range)
 
 
 def _refuse_lists() -> None:
@@ -94,8 +99,7 @@ def _as_axis_key(key: Any, m: Sparse, axis: int) -> AxisKey:
         refusals.refuse_condition()
     if isinstance(key, range):
         key = np.arange(key.start, key.stop, key.step)
-    is_array = hasattr(key, "shape") and hasattr(key, "dtype")
-    if not (tf.TensorShape(key.shape).rank if is_array else isinstance(key, list | tuple)):
+    if not _is_list(key):
         return _as_number(key)
     if arguments.is_bool(key):
         return Listed(_where_true(tf.convert_to_tensor(key), m, axis))
@@ -120,4 +124,5 @@ def _where_true(flags: tf.Tensor, m: Sparse, axis: int) -> tf.Tensor:
     if isinstance(count, int) and isinstance(size, int) and count != size:
         raise IndexError(f"{count} bools do not fit axis {axis} of shape {m.shape}")
     with numbers.after_check_equal(count, size, f"the bools do not fit axis {axis}:"):
-        return tf.reshape(tf.where(flags), [-1])
+        flags = tf.reshape(flags, numbers.as_vector([size]))  # XLA drops the check, but not this.
+    return tf.reshape(tf.where(flags), [-1])

@@ -44,6 +44,14 @@ class LinearOperator(tf.linalg.LinearOperator):  # type: ignore[misc]
         if self.is_square and size.is_fully_defined() and size[0] != size[1]:
             raise ValueError(f"the hints {hints} need a square matrix, not shape {matrix.shape}")
 
+    def __getitem__(self, key: Any) -> "LinearOperator":
+        """Indexes the batch axes, as for TensorFlow's own operators."""
+        parts = key if isinstance(key, tuple) else (key,)
+        rest = () if any(part is Ellipsis for part in parts) else (...,)
+        return LinearOperator(
+            **self.parameters | {"m": self.m[(*parts, *rest, slice(None), slice(None))]}
+        )
+
     def _shape(self) -> tf.TensorShape:
         return self.m.shape
 

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_csr_ops.python.functional import minibatch
+from tf_csr_ops.python.functional import minibatch, numbers, shapes
 from tf_csr_ops.python.matrix import arguments
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.matmul import as_reduction
@@ -57,7 +57,11 @@ def sample_neighbors(
     count = arguments.as_number(fanout, "fanout")
     if isinstance(count, int) and count < 0:
         raise ValueError(f"fanout must not be negative, but is {count}")
-    sampling = nodes, arguments.on_host(count, tf.int64), arguments.as_seed(seed)
+    sampling = (
+        nodes,
+        arguments.on_host(numbers.minimum(count, shapes.MAX_DIMENSION), tf.int64),
+        arguments.as_seed(seed),
+    )
     block, columns = minibatch.sample_neighbors(as_sparse(m, "m"), *sampling)
     return wrap(block), columns
 

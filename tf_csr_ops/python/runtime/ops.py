@@ -391,9 +391,11 @@ def diagonal(m: Arrays, offset: tf.Tensor) -> tf.Tensor:
     return unclustered(_ops.tf_csr_diagonal(*m, offset))
 
 
-def compact_columns(pattern: Pattern, static_shape: tf.TensorShape) -> tuple[Pattern, tf.Tensor]:
+def compact_columns(
+    pattern: Pattern, table_shape: tf.Tensor, static_shape: tf.TensorShape
+) -> tuple[Pattern, tf.Tensor]:
     """Renumbers the columns to those in use, and lists which those are."""
-    *arrays, dense_shape, columns = unclustered(_ops.tf_csr_compact_columns(*pattern))
+    *arrays, dense_shape, columns = unclustered(_ops.tf_csr_compact_columns(*pattern, table_shape))
     return Pattern._make((*arrays, tracing.check_shape(dense_shape, static_shape))), columns
 
 

@@ -10,12 +10,14 @@
 
 namespace tf_csr_ops::api {
 
-// If sizes are fixed, each entry gets a column of its own instead.
+// Renumbers a pattern whose columns stand for the rows of a table. If sizes are fixed, each entry
+// gets a column of its own. It checks the table's shape because a compiler drops assertions.
 struct CompactColumnsOp {
   static Signature Declare() {
     return Signature("TfCsrCompactColumns")
         .WithoutValues()
         .Pattern("m", "the matrix")
+        .ConstantInput("table_shape", ElementType::kInt32)
         .GivesPattern()
         .Gives({"columns", ElementType::kInt64});
   }
@@ -24,6 +26,10 @@ struct CompactColumnsOp {
   UncheckedCsr m = in.Matrix("m");
 
   OutputShapes Check() const {
+    if (const Dims table = in.Sizes("table_shape"); table.empty() || table[0] != m.shape.cols()) {
+      Reject("a table of shape ", DimsText(table), " needs a row for each column of shape ",
+             m.shape);
+    }
     if (!in.settings().sizes_are_fixed) {
       return {{in.Length("m_row_pointers")}, {m.nnz}, {m.shape.rank()}, {kDependsOnData}};
     }

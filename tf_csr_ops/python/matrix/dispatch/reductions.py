@@ -28,3 +28,8 @@ _reduce_by(tf.reduce_sum, CSRMatrix.sum)
 _reduce_by(tf.reduce_mean, CSRMatrix.mean)
 _reduce_by(tf.reduce_max, CSRMatrix.max)
 _reduce_by(tf.reduce_min, CSRMatrix.min)
+
+
+@stands_in_for(tf.linalg.trace, "x")
+def _trace(x: CSRMatrix) -> tf.Tensor:
+    return tf.reduce_sum(x.diagonal(), -1)

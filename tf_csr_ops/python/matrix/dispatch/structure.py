@@ -66,3 +66,13 @@ def _gather(
 @stands_in_for(tf.concat, "values", kind=list[CSRMatrix])
 def _concat(values: list[Any], axis: Any) -> CSRMatrix:
     return combine.concat(values, axis)
+
+
+@stands_in_for(tf.stack, "values", kind=list[CSRMatrix])
+def _stack(values: list[Any], axis: Any = 0) -> CSRMatrix:
+    stacked = combine.stack(values)
+    if (given_axis := arguments.as_known(axis, "axis")) == 0:
+        return stacked
+    (place,) = shapes.chosen_axes(stacked.shape, given_axis)
+    order = list(range(1, stacked.shape.rank))
+    return wrap(structure.permute_axes(unwrap(stacked), [*order[:place], 0, *order[place:]]))
