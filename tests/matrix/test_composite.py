@@ -150,12 +150,22 @@ def test_a_dataset_inside_a_function(rng):
     assert_close(total(dataset), 2 * (batch.dense() @ batch.dense()).sum())
 
 
-def test_members_of_unequal_shape_do_not_batch(rng):
-    members = [random_sparse(rng, shape) for shape in ((2, 3), (2, 4))]
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s)one shape.*2,? 3.*2,? 4"):
-        list(dataset_of(members).batch(2))
-    with pytest.raises(ValueError, match="no batch axis"):
-        tf.data.Dataset.from_tensor_slices(csr.eye(2))
+@pytest.mark.parametrize(
+    "shapes",
+    [[(2, 2), (3, 3)], [(4, 1), (0, 6), (2, 3), (0, 0)], [(2, 1, 5), (2, 4, 2), (2, 0, 0)]],
+    ids=str,
+)
+def test_members_of_unequal_shape_are_padded_to_the_largest(rng, shapes):
+    members = [rng.normal(size=shape) * (rng.random(shape) < 0.7) for shape in shapes]
+    dataset = tf.data.Dataset.from_generator(
+        lambda: map(CSRMatrix.from_dense, members),
+        output_signature=CSRMatrix.Spec([None] * len(shapes[0]), tf.float64),
+    )
+    largest = np.max(shapes, 0)
+    dense = np.stack([np.pad(x, [(0, more) for more in largest - x.shape]) for x in members])
+    for batches in dataset.batch(9), dataset.batch(9).map(lambda m: m):
+        (m,) = batches
+        assert_matrix(m, dense, dense != 0)
 
 
 def test_map_fn_over_members_of_unequal_nnz(run, rng, device):

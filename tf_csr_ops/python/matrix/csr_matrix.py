@@ -51,6 +51,15 @@ def wrap(m: Sparse) -> "CSRMatrix":
     return matrix
 
 
+def _wrap_as_row_if_one(m: Sparse) -> "CSRMatrix":
+    matrix = wrap(m)
+    if matrix.shape.rank != 2 or matrix.shape[0] != 1:
+        return matrix
+    row: Row = object.__new__(Row)
+    row.__dict__.update(matrix.__dict__)
+    return row
+
+
 def wrap_if_sparse(x: Operand) -> Any:
     return wrap(x) if isinstance(x, Sparse) else x
 
@@ -114,7 +123,7 @@ class CSRMatrix(
     """
 
     __name__ = "tf_csr_ops.CSRMatrix"  # SavedModels store this name, so it must not change.
-    __batch_encoder__ = batching.BatchEncoder(wrap)
+    __batch_encoder__ = batching.BatchEncoder(wrap, lambda *spec: Row.Spec(*spec))
     __composite_gradient__ = _GradientByValues()
     _wrap = staticmethod(wrap)
     __array_ufunc__ = None  # This makes NumPy leave `array @ m` to `__rmatmul__`.
@@ -510,6 +519,40 @@ class CSRMatrix(
         return refusals.call_numpy_function(function, args, kwargs)
 
 
+class Row(CSRMatrix):
+    """A 1 x n matrix that tf.data has sliced from a matrix of rank 2.
+
+    It differs from other matrices only in that B of them are batched to [B, n], not [B, 1, n].
+    Its methods and operators give a Row again if the result has one row, so that this lasts
+    through `Dataset.map`.
+    """
+
+    __name__ = "tf_csr_ops.CSRMatrix.Row"  # Saved datasets store this name.
+    __batch_encoder__ = batching.RowEncoder(_wrap_as_row_if_one, CSRMatrix.Spec)
+    _wrap = staticmethod(_wrap_as_row_if_one)
+
+    class Spec:
+        def __init__(self, shape: Any, dtype: Any) -> None:
+            plain = CSRMatrix.Spec(shape, dtype)
+            self.row_pointers, self.col_indices = plain.row_pointers, plain.col_indices
+            self.values, self.dense_shape, self.shape = plain.values, plain.dense_shape, plain.shape
+
+        @property
+        def dtype(self) -> tf.DType:
+            return self.values.dtype
+
+        @classmethod
+        def from_value(cls, value: "Row") -> "Row.Spec":
+            return cls(value.shape, value.dtype)
+
+        def __repr__(self) -> str:
+            return f"Row.Spec(shape={self.shape}, dtype={self.dtype.name})"
+
+    def __eq__(self, other: Any) -> Any:
+        """TensorFlow would call a row and an ordinary matrix unequal, for their types alone."""
+        return wrap(unwrap(self)) == (wrap(unwrap(other)) if isinstance(other, Row) else other)
+
+
 # Every eager result needs a shape, and every argument of a tf.function needs a spec.
 _shape_of = shapes.cached(lambda dims: shapes.of_matrix(tf.TensorShape(dims)))
 _spec_of = shapes.cached(CSRMatrix.Spec)
@@ -519,3 +562,10 @@ tf_private.customize_composite(
     to_components=tensors_of,
     from_components=lambda spec, tensors: wrap(Sparse._make((*tensors, spec.shape))),
 )
+tf_private.customize_composite(
+    Row,
+    to_components=tensors_of,
+    from_components=lambda spec, tensors: _wrap_as_row_if_one(Sparse._make((*tensors, spec.shape))),
+)
+tf_private.decode_without_nest(CSRMatrix)
+tf_private.decode_without_nest(Row)

@@ -202,6 +202,16 @@ def customize_composite(
     cls._shape_invariant_to_type_spec = relaxed_spec
 
 
+def decode_without_nest(cls: Any) -> None:
+    """Hands tf.data's tensors straight to a batch encoder whose encoding is a flat tuple of them.
+
+    TensorFlow's general way goes through tf.nest, which takes longer than the decoding itself.
+    """
+    encoder = cls.__batch_encoder__
+    cls.Spec._flat_tensor_specs = property(lambda spec: list(encoder.encoding_specs(spec)))
+    cls.Spec._from_compatible_tensor_list = lambda spec, tensors: encoder.decode(spec, tensors)
+
+
 def vectorize_by_loop(op: str) -> None:
     """Lets tf.vectorized_map run `op` in a loop, which it refuses to do if `op` gives a variant."""
     if op not in pfor._pfor_converter_registry:
