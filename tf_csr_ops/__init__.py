@@ -10,7 +10,7 @@ import pkgutil as _pkgutil
 # copy too, since only it has the compiled libraries.
 __path__ = _pkgutil.extend_path(__path__, __name__)
 
-from tf_csr_ops import distribute, layers
+from tf_csr_ops import data, distribute, layers
 from tf_csr_ops.python.gradients import stock_product as _stock_product
 from tf_csr_ops.python.io.files import load, save
 from tf_csr_ops.python.layers.export import export
@@ -39,6 +39,7 @@ __all__ = [
     "block_diag",
     "build_info",
     "concat",
+    "data",
     "diags",
     "distribute",
     "embedding_bag",

@@ -9,7 +9,7 @@ import pytest
 import tf_csr_ops
 
 # The subpackages of tf_csr_ops.python. Each may import only itself and those before it.
-LAYERS = ["runtime", "gradients", "functional", "matrix", "io", "distribute", "layers"]
+LAYERS = ["runtime", "gradients", "functional", "matrix", "io", "data", "distribute", "layers"]
 PACKAGE = Path(tf_csr_ops.__file__).parent
 
 

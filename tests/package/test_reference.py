@@ -27,7 +27,7 @@ def members_of(cls):
 
 
 def public_objects():
-    for module in csr, csr.layers, csr.distribute:
+    for module in csr, csr.data, csr.layers, csr.distribute:
         for name in module.__all__:
             exported, path = getattr(module, name), f"{module.__name__}.{name}"
             if inspect.ismodule(exported):

@@ -1,4 +1,4 @@
-"""The implementation. Public names are listed in `tf_csr_ops`, its `layers` and its `distribute`.
+"""The implementation. Public names are in `tf_csr_ops` and its `data`, `distribute` and `layers`.
 
 The subpackages are layers, and each imports only those that come before it:
 
@@ -7,6 +7,7 @@ The subpackages are layers, and each imports only those that come before it:
     functional   the algorithms, on tuples of tensors
     matrix       CSRMatrix and the public functions, which check and convert their arguments
     io           files
+    data         batches of graphs for tf.data
     distribute   products under a tf.distribute strategy
     layers       Keras layers
 """

@@ -21,7 +21,7 @@ from tf_csr_ops.python.runtime import tf_private
 
 _Encoding = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
 # No rank is fixed, since B stacked rows have one more axis than the same matrix encoded whole.
-_ENCODING_SPECS = tuple(tf.TensorSpec(None, dtype) for dtype in (tf.int64, tf.variant, tf.variant))
+ENCODING_SPECS = tuple(tf.TensorSpec(None, dtype) for dtype in (tf.int64, tf.variant, tf.variant))
 
 # A matrix that the mapped function returns goes through this op.
 tf_private.vectorize_by_loop("RaggedTensorToVariant")
@@ -47,7 +47,7 @@ class BatchEncoder(tf.experimental.ExtensionTypeBatchEncoder):  # type: ignore[m
 
     def encoding_specs(self, spec: Any) -> tuple[tf.TypeSpec, ...]:
         shapes.known_rank(spec.shape, "batching")
-        return _ENCODING_SPECS
+        return ENCODING_SPECS
 
     def encode(self, spec: Any, value: Any, minimum_rank: int = 0) -> _Encoding:
         """A `minimum_rank` of 1 means that the first axis is about to be sliced."""
@@ -69,7 +69,7 @@ class BatchEncoder(tf.experimental.ExtensionTypeBatchEncoder):  # type: ignore[m
     def decode(self, spec: Any, encoded_value: _Encoding) -> Any:
         """Pads the members to the largest. A batch without any takes the static dimensions."""
         sizes, *variants = encoded_value
-        splits, cols, values = _from_variants(variants, spec.dtype, spec.shape.rank - 1)
+        splits, cols, values = from_variants(variants, spec.dtype, spec.shape.rank - 1)
         if spec.shape.rank == 2:
             row_pointers, dims = splits[0], _dims_of_matrix(sizes, splits[0], spec.shape)
         else:
@@ -98,7 +98,7 @@ class RowEncoder(tf.experimental.ExtensionTypeBatchEncoder):  # type: ignore[mis
         raise ValueError(f"a single row, of shape {spec.shape}, cannot be taken apart any further")
 
     def encoding_specs(self, spec: Any) -> tuple[tf.TypeSpec, ...]:
-        return _ENCODING_SPECS
+        return ENCODING_SPECS
 
     def encode(self, spec: Any, value: Any, minimum_rank: int = 0) -> _Encoding:
         if minimum_rank:
@@ -107,7 +107,7 @@ class RowEncoder(tf.experimental.ExtensionTypeBatchEncoder):  # type: ignore[mis
 
     def decode(self, spec: Any, encoded_value: _Encoding) -> Any:
         size, *variants = encoded_value
-        _, cols, values = _from_variants(variants, spec.dtype, ragged_rank=0)
+        _, cols, values = from_variants(variants, spec.dtype, ragged_rank=0)
         row_pointers = tf.stack([0, tf.size(cols, tf.int64)])
         return self._wrap(Sparse(row_pointers, cols, values, tf.cast(size, tf.int32), spec.shape))
 
@@ -122,7 +122,7 @@ def _to_variants(m: Any, splits: list[tf.Tensor], by_slices: bool) -> tuple[tf.T
     return cols, values
 
 
-def _from_variants(
+def from_variants(
     variants: Sequence[tf.Tensor], dtype: tf.DType, ragged_rank: int
 ) -> tuple[list[tf.Tensor], tf.Tensor, tf.Tensor]:
     """The splits of each ragged axis, the columns and the values."""

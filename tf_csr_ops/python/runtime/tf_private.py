@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.autograph.operators import control_flow as autograph_control_flow
+from tensorflow.python.data.ops import dataset_ops
 from tensorflow.python.eager import backprop, context
 from tensorflow.python.eager.polymorphic_function import tracing_compilation
 from tensorflow.python.eager.record import could_possibly_record, stop_recording
@@ -210,6 +211,11 @@ def decode_without_nest(cls: Any) -> None:
     encoder = cls.__batch_encoder__
     cls.Spec._flat_tensor_specs = property(lambda spec: list(encoder.encoding_specs(spec)))
     cls.Spec._from_compatible_tensor_list = lambda spec, tensors: encoder.decode(spec, tensors)
+
+
+def with_element_spec(dataset: tf.data.Dataset, spec: Any) -> tf.data.Dataset:
+    """The same tensors, in the same order, read as another structure. Unlike `map`, it is free."""
+    return dataset_ops._RestructuredDataset(dataset, spec)
 
 
 def vectorize_by_loop(op: str) -> None:

@@ -1,0 +1,1 @@
+"""Batches of graphs for tf.data."""
