@@ -153,6 +153,7 @@ py_library(
     )
     for name, paths in {
         "model_test": [
+            "tests/data",
             "tests/distribute",
             "tests/examples",
             "tests/layers",
