@@ -92,12 +92,57 @@ def test_dict_inputs_of_any_size(rng, exported, batch):
 
 
 @pytest.mark.parametrize("has_input", [True, False])
-def test_a_sequential_model(rng, exported, has_input):
+def test_a_sequential_model(rng, exported, has_input, tmp_path):
     layer, x = csr.layers.SparseDense(3, 0.5), sparse_values(rng, 7, 6)
     model = keras.Sequential([keras.Input((6,), sparse=True)] * has_input + [layer])
     model(csr.CSRMatrix.from_dense(x[:2]))
-    results = exported(model)(**parts(model.inputs[0].name, x))
-    assert_close(results["output_0"], np.float64(x) @ layer.kernel.to_dense().numpy())
+    model.save(tmp_path / "model.keras")
+    for each in model, keras.saving.load_model(tmp_path / "model.keras"):
+        results = exported(each)(**parts("input_0", x))
+        assert_close(results["output_0"], np.float64(x) @ layer.kernel.to_dense().numpy())
+
+
+def test_a_sequential_model_has_to_say_that_it_is_dense(rng, exported, tmp_path):
+    x = sparse_values(rng, 7, 6)
+    model = keras.Sequential([keras.layers.Dense(3), csr.layers.SparseDense(2, 0.5)])
+    expected = model(tf.sparse.from_dense(x))
+    model.save(tmp_path / "model.keras")
+    for each in model, keras.saving.load_model(tmp_path / "model.keras"):
+        with pytest.raises(ValueError, match="no Input that is sparse or named"):
+            exported(each)
+    serve = exported(model, inputs=keras.Input((6,), sparse=True, name="x"))
+    assert_close(serve(**parts("x", x))["output_0"], expected)
+    named = keras.Sequential([keras.Input((6,), name="x"), *model.layers])
+    assert_close(exported(named)(x=tf.constant(x))["output_0"], expected)
+
+
+def test_inputs_without_names_are_numbered(rng, exported, tmp_path):
+    inputs = keras.Input((4,)), keras.Input((None,), sparse=True)
+    model = keras.Model(inputs, csr.layers.GraphConv(2)(inputs))
+    model.save(tmp_path / "model.keras")
+    loaded, x = keras.saving.load_model(tmp_path / "model.keras"), tf.ones([3, 4])
+    for each in model, loaded, keras.models.clone_model(model):
+        results = exported(each)(input_0=x, **parts("input_1", np.eye(3, dtype=np.float32)))
+        assert_close(results["output_0"], each((x, csr.eye(3))))
+
+
+class TwoArguments(keras.Model):
+    def call(self, x, a):
+        return a.softmax() @ x
+
+
+@pytest.mark.parametrize("used_before", [False, True])
+def test_a_subclassed_model_gets_a_matrix_for_its_second_argument(rng, exported, used_before):
+    x, a = tf.constant(sparse_values(rng, 5, 4)), sparse_values(rng, 5, 5)
+    inputs = {"x": keras.Input((4,), name="x"), "a": keras.Input((None,), sparse=True, name="a")}
+    if used_before:
+        keras.layers.Identity()(inputs["a"])
+    model = TwoArguments()
+    expected = model(x, csr.CSRMatrix.from_dense(a))
+    for given in inputs, tuple(inputs.values()):
+        assert_close(exported(model, inputs=given)(x=x, **parts("a", a))["output_0"], expected)
+    with pytest.raises(ValueError, match=r"is called on \(x, a\), so `inputs` must be a tuple"):
+        exported(model, inputs=inputs["x"])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32"])

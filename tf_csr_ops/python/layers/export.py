@@ -1,6 +1,7 @@
 """SavedModels whose signature has only plain tensors, although the model takes sparse inputs."""
 
 import collections
+import inspect
 import keyword
 import os
 import re
@@ -11,12 +12,13 @@ import keras
 import tensorflow as tf
 
 from tf_csr_ops.python.layers import keras_private
-from tf_csr_ops.python.layers.base import Layer
 from tf_csr_ops.python.matrix.arguments import VALUE_DTYPES
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 
 # A sparse input or output is three tensors, whose names end in these fields of a tf.SparseTensor.
 _PARTS = ("indices", "values", "dense_shape")
+# What Keras calls an Input that was given no name. The number changes from run to run.
+_MADE_UP_NAME = re.compile(r"(keras_tensor|input_layer)(_\d+)?(CLONE)*")
 
 
 def export(model: Any, path: str | os.PathLike[str], *, inputs: Any = None) -> None:
@@ -33,13 +35,17 @@ def export(model: Any, path: str | os.PathLike[str], *, inputs: Any = None) -> N
         model: a built Keras model.
         path: the folder to write.
         inputs: what the model is called on, with a `keras.Input`, `tf.TensorSpec`,
-            `tf.SparseTensorSpec` or `CSRMatrix.Spec` in place of each tensor. Only a subclassed
-            model needs it. An input that has neither a key nor a name is `input_0` and so on.
+            `tf.SparseTensorSpec` or `CSRMatrix.Spec` in place of each tensor. If `call` needs
+            several arguments, it is a tuple or a dict of them. A subclassed model needs it, and so
+            does a Sequential one whose Input is neither sparse nor named. For a sparse Input, a
+            subclassed model gets a `CSRMatrix` if that can hold it, and any other model the
+            `tf.SparseTensor` that it was built on. An input that has neither a key nor a name is
+            `input_0` and so on.
 
     Raises:
         TypeError: if `model` is not a Keras model, or `inputs` holds something else.
-        ValueError: if the model is not built, `inputs` or an Input is needed, the rank of a sparse
-            input is unknown, or two tensors would get one name.
+        ValueError: if the model is not built, `inputs` or an Input is needed, `inputs` does not fit
+            `call`, the rank of a sparse input is unknown, or two tensors would get one name.
 
     Example:
         >>> import keras
@@ -57,14 +63,17 @@ def export(model: Any, path: str | os.PathLike[str], *, inputs: Any = None) -> N
     if not model.built:
         raise ValueError(f"{model.name} is not built: call it once before you export it")
     inputs = _declared_inputs(model) if inputs is None else inputs
-    specs = [_as_spec(x) for x in keras.tree.flatten(inputs)]
-    names = _names(inputs, "input", [getattr(x, "name", None) for x in keras.tree.flatten(inputs)])
+    _arguments(model, inputs)  # This checks them.
+    is_subclassed = not isinstance(model, keras.Function | keras.Sequential)
+    specs = [_as_spec(x, as_matrix=is_subclassed) for x in keras.tree.flatten(inputs)]
+    names = _names(inputs, "input", [_given_name(x) for x in keras.tree.flatten(inputs)])
     named_specs = list(zip(map(_as_identifier, names), specs, strict=True))
     signature = _unique((each for pair in named_specs for each in _plain_specs(*pair)), "inputs")
 
     def serve(**tensors: tf.Tensor) -> dict[str, tf.Tensor]:
         flat = [_assembled(name, spec, tensors) for name, spec in named_specs]
-        results = model(keras.tree.pack_sequence_as(inputs, flat), training=False)
+        args, kwargs = _arguments(model, keras.tree.pack_sequence_as(inputs, flat))
+        results = model(*args, **kwargs, training=False)
         named = zip(_names(results, "output"), keras.tree.flatten(results), strict=True)
         return _unique((each for pair in named for each in _plain_tensors(*pair)), "outputs")
 
@@ -104,17 +113,44 @@ def _declared_inputs(model: keras.Model) -> Any:
 def _sequential_input(model: keras.Sequential) -> keras.KerasTensor:
     """Its Input, for batches of any size. If it was given none, it has noted that of the first."""
     (x,) = model.inputs
-    # Keras makes a dense Input in front of an inner model, even if that model's own is sparse.
-    inner = keras.tree.flatten(getattr(model.layers[0], "inputs", []))
-    if not x.sparse and len(inner) == 1 and inner[0].sparse:
+    # Keras makes up such an Input for a model that has none, even if the data is sparse.
+    if not x.sparse and not _given_name(x):
         raise ValueError(
-            f"{model.name} makes its input dense before {model.layers[0].name} gets it: start it "
-            f"with keras.Input({x.shape[1:]}, sparse=True)"
+            f"{model.name} has no Input that is sparse or named, so nothing shows whether its data "
+            f"is sparse: start it with keras.Input({x.shape[1:]}, sparse=True), or with "
+            f"keras.Input({x.shape[1:]}, name='x') for dense data, or pass either as `inputs`"
         )
     return keras.Input(x.shape[1:], dtype=x.dtype, sparse=x.sparse, name=x.name)
 
 
-def _as_spec(x: Any) -> Any:
+def _arguments(model: keras.Model, inputs: Any) -> tuple[Sequence[Any], dict[str, Any]]:
+    """`inputs` is the model's one argument, unless its `call` needs more than one."""
+    signature = inspect.signature(model.call)
+    needed = [
+        name
+        for name, parameter in signature.parameters.items()
+        if parameter.default is parameter.empty
+        and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        and name != "training"
+    ]
+    if len(needed) < 2:
+        return [inputs], {}
+    if isinstance(inputs, dict) and inputs.keys() >= set(needed):
+        return [], inputs
+    if isinstance(inputs, tuple | list) and len(inputs) >= len(needed):
+        return inputs, {}
+    raise ValueError(
+        f"{model.name} is called on ({', '.join(needed)}), so `inputs` must be a tuple or a dict "
+        "with an element for each"
+    )
+
+
+def _given_name(x: Any) -> str | None:
+    name = getattr(x, "name", None)
+    return None if name is None or _MADE_UP_NAME.fullmatch(name) else name
+
+
+def _as_spec(x: Any, as_matrix: bool) -> Any:
     if isinstance(x, tf.TensorSpec | tf.SparseTensorSpec | CSRMatrix.Spec):
         return x
     if not isinstance(x, keras.KerasTensor) or getattr(x, "ragged", False):
@@ -124,10 +160,8 @@ def _as_spec(x: Any) -> Any:
         )
     if not x.sparse:
         return tf.TensorSpec(x.shape, x.dtype)
-    # Other layers were built on a tf.SparseTensor, and may take nothing else.
-    spec, layers = tf.SparseTensorSpec(x.shape, x.dtype), keras_private.consumers(x)
-    only_ours = layers and all(isinstance(layer, Layer) for layer in layers)
-    return CSRMatrix.Spec(x.shape, x.dtype) if only_ours and _fits_a_matrix(spec) else spec
+    spec = tf.SparseTensorSpec(x.shape, x.dtype)
+    return CSRMatrix.Spec(x.shape, x.dtype) if as_matrix and _fits_a_matrix(spec) else spec
 
 
 def _fits_a_matrix(spec: Any) -> bool:
