@@ -1,6 +1,7 @@
 """A user's layers on `csr.layers.Layer`. Each fails unless it gets a CSRMatrix."""
 
 import keras
+import tensorflow as tf
 
 import tf_csr_ops as csr
 
@@ -51,3 +52,7 @@ class Subclassed(keras.Model):
     def call(self, inputs):
         features, adjacency = inputs
         return self.score(self.propagate(features, self.square(adjacency)))
+
+    def build_from_config(self, config):
+        (_, width), _ = config["input_shape"]
+        self((tf.zeros([1, width]), csr.eye(1)))

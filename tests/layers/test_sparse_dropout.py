@@ -66,6 +66,12 @@ def test_a_model_drops_only_in_fit_and_keeps_the_dtype():
     assert model.evaluate(*data, verbose=0) == 0
 
 
+@pytest.mark.parametrize("make", [lambda: csr.eye(2), lambda: keras.Input((2,), sparse=True)])
+def test_several_matrices_are_refused(make):
+    with pytest.raises(TypeError, match="called on one matrix, not on a list"):
+        SparseDropout(0.5)([make(), make()], training=True)
+
+
 def test_bad_rates():
     with pytest.raises(ValueError, match=r"rate must be between 0 and 1, not 1\.5"):
         SparseDropout(1.5)

@@ -150,6 +150,77 @@ def test_a_shared_layer_leaves_its_dense_input_dense(a):
     assert layer(m) and not layer(a) and not tf.function(layer)(a)
 
 
+def test_other_uses_of_a_layer_change_no_result(a):
+    layer, given, dense = Kind(), keras.Input((6,), sparse=True), tf.constant(a)
+    model = keras.Model(given, layer(given))
+    assert model(dense) and not layer(dense)
+    other = keras.Sequential([keras.Input((6,)), layer])
+    assert model(dense) and not other(dense) and not layer(dense)
+
+
+class PlainBlock(keras.layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.propagate = Propagate(3, scale=2.0)
+
+    def call(self, features, adjacency):
+        return self.propagate(features, adjacency)
+
+
+def test_a_layer_inside_a_plain_one_is_exported_before_it_has_seen_data(x, a, tmp_path):
+    inputs = keras.Input((4,)), keras.Input((None,), sparse=True)
+    model = keras.Model(inputs, PlainBlock()(*inputs))
+    model.export(tmp_path / "dense", verbose=False)
+    served = tf.saved_model.load(tmp_path / "dense")
+    assert_close(served.serve((x, a)), 2 * np.float64(a) @ x.numpy() @ model.get_weights()[0])
+
+
+def test_saving_and_cloning_add_no_steps_and_name_no_private_module():
+    model = functional()
+    loaded = keras.models.model_from_json(model.to_json())
+    assert "tf_csr_ops.python" not in model.to_json()
+    for other in loaded, keras.models.clone_model(model):
+        assert len(other.operations) == len(model.operations)
+
+
+@user_layers.register
+class Values(csr.layers.Layer):
+    def call(self, m):
+        return m.values
+
+
+def integers(*values):
+    return tf.sparse.from_dense(tf.constant([values], tf.int64))
+
+
+@pytest.mark.parametrize("policy", ["float32", "mixed_float16", "mixed_bfloat16", "bfloat16"])
+def test_integers_are_not_rounded(policy):
+    keras.mixed_precision.set_global_policy(policy)
+    ids = [257, -4099, 2**24 - 1]
+    given = keras.Input((3,), sparse=True, dtype="int64")
+    model, layer = keras.Model(given, Values()(given)), Values()
+    dropped = csr.layers.SparseDropout(0.5)(sp.csr_array([ids]))
+    results = model(integers(*ids)), model(tf.constant([ids])), layer(sp.csr_array([ids]))
+    for values in *results, dropped.values:
+        assert values.numpy().tolist() == ids
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["eager", "graph"])
+def test_integers_that_could_be_rounded_are_refused(wrap):
+    for layer in Values(), Values(autocast=False), csr.layers.SparseDropout(0.5):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"2\*\*24 or more.*float64"):
+            wrap(layer)(integers(1, 2**24 + 1))
+    wide = Values(dtype="float64")
+    assert wrap(wide)(integers(2**24 + 1)).numpy().tolist() == [2**24 + 1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"2\*\*53 or more"):
+        wrap(wide)(integers(-(2**53) - 1))
+
+
+def test_a_sequential_model_needs_an_input_for_integers():
+    with pytest.raises(ValueError, match=r"Input\(\(2,\), sparse=True, dtype='int64'\)"):
+        keras.Sequential([Values()])(integers(1, 2))
+
+
 def test_sublayers_are_built_on_a_matrix(x, a):
     class Outer(csr.layers.Layer):
         def __init__(self):
@@ -185,8 +256,7 @@ def test_dtype_policies(x, a, kinds, policy):
     result, expected = model((x, tf.sparse.from_dense(a))), expected_of(model, x, a)
     assert result.dtype == model.output.dtype == model.compute_dtype
     np.testing.assert_allclose(tf.cast(result, tf.float64), expected, atol=0.03 * expected.max())
-    counts = tf.sparse.from_dense([[0, 3]])
-    assert Square()(counts).dtype == model.compute_dtype
+    assert Square()(tf.sparse.from_dense([[False, True]])).dtype == model.compute_dtype
     assert Square(autocast=False)(tf.sparse.from_dense(a)).dtype == tf.float32
 
 

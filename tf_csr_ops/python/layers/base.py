@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import scipy.sparse as sp
 
-from tf_csr_ops.python.layers import compiled_steps, keras_private
-from tf_csr_ops.python.layers.sparse_arguments import SparseArguments
+from tf_csr_ops.python.layers import compiled_steps, integer_values, keras_private
+from tf_csr_ops.python.layers.sparse_arguments import SparseArguments, kept_sparse
 from tf_csr_ops.python.matrix.csr_matrix import as_matrix_or_tensor
 
 
@@ -15,9 +15,11 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
     """A Keras layer whose `call` gets each sparse argument as a `CSRMatrix`.
 
     Subclass it as you would `keras.layers.Layer`. A `tf.SparseTensor` or a SciPy matrix is
-    converted wherever it is among the arguments, also while the model is built or exported. So is a
-    dense tensor that is given for an `Input(sparse=True)`. `call` may return a `CSRMatrix`, which
-    the next layer of a Functional model then gets.
+    converted wherever it is among the arguments, also while the model is built or exported. A
+    Functional or Sequential model that passes it an `Input(sparse=True)` also converts a dense
+    tensor that is given for that Input. Integer values are never rounded: they become float32, or
+    the layer's dtype if that is wider, and those too large for it are refused. `call` may return a
+    `CSRMatrix`, which the next layer of a Functional model then gets.
 
     Args:
         supports_jit: whether Keras may compile the model with XLA. By default it may for steps
@@ -42,6 +44,7 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
 
     _supports_jit_by_default = True
     _converts_arguments = True
+    _keeps_integers_exact = True
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         layer = super().__new__(cls, *args, **kwargs)
@@ -76,13 +79,18 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
         compiled_steps.keep_from_xla_if_needed(self)
         given = keras.tree.flatten((args, kwargs))
         if any(map(sp.issparse, given)):  # Keras would refuse these.
+            exact = self._keeps_integers_exact
+            convert = integer_values.from_scipy if exact else as_matrix_or_tensor
             args, kwargs = keras.tree.map_structure(
-                lambda x: as_matrix_or_tensor(x) if sp.issparse(x) else x, (args, kwargs)
+                lambda x: convert(x) if sp.issparse(x) else x, (args, kwargs)
             )
         symbolic = [x for x in given if isinstance(x, keras.KerasTensor)]
         for x in symbolic:
-            keras_private.correct_implied_input(x)
+            data = keras_private.correct_implied_input(x)
+            if data is not None and self._keeps_integers_exact:
+                integer_values.check_implied_input(x, data)
         if symbolic and self._converts_arguments:
+            args, kwargs = keras.tree.map_structure(kept_sparse, (args, kwargs))
             with self._sparse_arguments.symbolic_call(args, kwargs):
                 return super().__call__(*args, **kwargs)
         return super().__call__(*args, **kwargs)
@@ -103,6 +111,23 @@ class Layer(keras.layers.Layer):  # type: ignore[misc]
             if sparse:
                 flat[index] = keras.KerasTensor(flat[index].shape, flat[index].dtype, sparse=True)
         return keras.tree.pack_sequence_as(specs, flat)
+
+    def load_own_variables(self, store: Any) -> None:
+        """Fails if Keras could not build the model. It would skip some weights, and only warn."""
+        for model in keras_private.half_built_models_being_loaded():
+            unbuilt = [
+                layer.name
+                for layer in keras_private.all_layers(model)
+                if not layer.built and not keras_private.is_default(layer.build)
+            ]
+            if unbuilt:
+                raise ValueError(
+                    f"Keras could not build {type(model).__name__} on dense tensors, so the saved "
+                    f"weights of {', '.join(unbuilt)} would be lost. Give that class a method "
+                    "`build_from_config(self, config)` that calls the model on small inputs, such "
+                    "as `self((tf.zeros([1, width]), csr.eye(1)))`, and load the same file again."
+                )
+        super().load_own_variables(store)
 
     @keras_private.as_default  # Keras then still saves a subclass's arguments by itself.
     def get_config(self) -> dict[str, Any]:

@@ -27,6 +27,7 @@ class BuiltInLayer(Layer):
 
     _supports_jit_by_default = False
     _converts_arguments = False
+    _keeps_integers_exact = False  # They are factors in a product, as for keras.layers.Dense.
 
     def __init__(self, **options: Any) -> None:
         # With autocast, Keras would round a graph's edge weights to 16 bits before we sum them.

@@ -21,26 +21,33 @@ def _running(*names: str) -> Iterator[FrameType]:
             yield frame
 
 
-def _is_tracing_in(*names: str) -> bool:
+def is_tracing_on_dense_stand_ins() -> bool:
+    """Whether Keras is tracing a model with a dense tensor in place of each sparse input.
+
+    It does so in `model.export`, to load a subclassed model, and to start `fit` under a strategy.
+    """
+    names = "write_out", "build_from_config", "_symbolic_build"
     return not tf.executing_eagerly() and any(_running(*names))
 
 
-def is_inferring_shapes() -> bool:
-    """Whether Keras is tracing a layer only to build it or to learn the shapes of its results."""
-    return _is_tracing_in("compute_output_spec")
+def half_built_models_being_loaded() -> list[keras.Model]:
+    """The models that are getting their weights from a file although Keras failed to build them."""
+    owners = (frame.f_locals["saveable"] for frame in _running("_load_state"))
+    return [
+        model
+        for model in owners
+        if isinstance(model, keras.Model)
+        and not isinstance(model, keras.Function | keras.Sequential)
+        and type(model).build_from_config is keras.Model.build_from_config
+        # Keras marks the model as built in any case. Only a `build` that has ended locks it.
+        and model.built
+        and not (model._tracker.locked or model._called)
+    ]
 
 
-def is_building_from_shapes() -> bool:
-    """Whether Keras is building a model on dense stand-ins, since it knows only its inputs' shapes.
-
-    It does so to load a subclassed model, and to start `fit` under a strategy.
-    """
-    return _is_tracing_in("build_from_config", "_symbolic_build")
-
-
-def is_exporting() -> bool:
-    """Whether `model.export` is tracing the model, which it does on dense tensors."""
-    return _is_tracing_in("write_out")
+def source_of(x: keras.KerasTensor) -> Any:
+    """The layer or operation that gave `x`, if there is one."""
+    return x._keras_history.operation if hasattr(x, "_keras_history") else None
 
 
 def stands_for_sparse(x: keras.KerasTensor) -> bool:
@@ -52,24 +59,27 @@ def stands_for_sparse(x: keras.KerasTensor) -> bool:
     return bool(outputs and stands_for_sparse(outputs[index]))
 
 
-def correct_implied_input(x: keras.KerasTensor) -> None:
+def correct_implied_input(x: keras.KerasTensor) -> Any:
     """Marks `x` as sparse if Keras has just made it up as a dense Input, for sparse data.
 
-    The model would otherwise make each tf.SparseTensor dense.
+    The model would otherwise make each tf.SparseTensor dense. Returns that data, or else None.
     """
-    if not x.sparse and any(made is x and sparse for made, sparse in _implied_inputs()):
-        x._keras_history.operation.sparse = x._sparse = True
+    for made, data in () if x.sparse else _implied_inputs():
+        if made is x and (is_sparse(data) or getattr(data, "sparse", False)):
+            x._keras_history.operation.sparse = x._sparse = True
+            return data
+    return None
 
 
-def _implied_inputs() -> Iterator[tuple[keras.KerasTensor, bool]]:
-    """The Inputs that Keras has made for models under construction, and whether each is sparse."""
+def _implied_inputs() -> Iterator[tuple[keras.KerasTensor, Any]]:
+    """The Inputs that Keras has made for models under construction, and what each stands for."""
     # A Sequential model that has no Input makes one at its first call.
     for frame in _running("_build_from_call_spec"):
         model, data = frame.f_locals["self"], frame.f_locals["call_spec"].first_arg
         if isinstance(model, keras.Sequential):
             first = model._layers[0]
             if isinstance(first, keras.layers.InputLayer):
-                yield first.output, is_sparse(data) or getattr(data, "sparse", False)
+                yield first.output, data
     # `clone_model` copies the shape and the dtype of each Input, unless it is given new ones.
     for frame in _running("_clone_functional_model", "_clone_sequential_model"):
         local, caller = frame.f_locals, frame.f_back
@@ -79,13 +89,7 @@ def _implied_inputs() -> Iterator[tuple[keras.KerasTensor, bool]]:
             originals = (
                 model.input if isinstance(model, keras.Function) else model._layers[0].output
             )
-            for new, old in zip(*map(keras.tree.flatten, (made, originals)), strict=True):
-                yield new, old.sparse
-
-
-def consumers(x: keras.KerasTensor) -> list[Any]:
-    """The layers and operations that have been called on an Input."""
-    return [node.operation for node in x._keras_history.operation._outbound_nodes]
+            yield from zip(*map(keras.tree.flatten, (made, originals)), strict=True)
 
 
 def all_layers(model: keras.Model) -> list[Any]:

@@ -1,27 +1,56 @@
 """Gives a user's `call` a CSRMatrix for each sparse argument, whatever Keras has passed instead.
 
-A tf.SparseTensor is simply converted. But Keras also passes dense tensors that stand in for sparse
-ones, so a layer has to remember where its sparse arguments are.
+A tf.SparseTensor is simply converted. But Keras also passes dense tensors in place of sparse ones.
+A Functional model converts those itself, with `AsSparse`. In any other place only the layer's
+earlier calls show what they stand for.
 """
 
 import contextlib
 import inspect
-import itertools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tf_csr_ops.python.layers import keras_private
+from tf_csr_ops.python.layers import integer_values, keras_private
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.operands import is_sparse
 
 # Where a tensor is among the arguments: a parameter's name, then the indices or keys within it.
 Place = tuple[str | int, ...]
 
-# Each guess is a trace of `call`. These are enough for every choice among five arguments.
-_MAX_GUESSES = 31
+
+@keras.saving.register_keras_serializable("tf_csr_ops")
+class AsSparse(keras.Operation):  # type: ignore[misc]
+    """The step of a Functional model that makes a dense tensor sparse for a user's layer.
+
+    It is part of the model and not of the layer, which may get dense tensors elsewhere.
+    """
+
+    __module__ = "tf_csr_ops.layers"  # Saved models then do not name this file.
+
+    def call(self, x: Any) -> Any:
+        return x if is_sparse(x) else _nonzero_elements(x)
+
+    def compute_output_spec(self, x: keras.KerasTensor) -> keras.KerasTensor:
+        keras_private.correct_implied_input(x)  # In a clone, this step meets the Input first.
+        return keras.KerasTensor(x.shape, x.dtype, sparse=True)
+
+
+def kept_sparse(x: Any) -> Any:
+    """Puts `AsSparse` after a sparse KerasTensor, unless a loaded or cloned model has it there."""
+    if not isinstance(x, keras.KerasTensor) or isinstance(keras_private.source_of(x), AsSparse):
+        return x
+    return AsSparse()(x) if keras_private.stands_for_sparse(x) else x
+
+
+def _nonzero_elements(x: tf.Tensor) -> Any:
+    if not (x.dtype.is_integer or x.dtype.is_bool):
+        return CSRMatrix.from_dense(x)
+    sparse = tf.sparse.from_dense(x)  # The layer chooses a floating-point dtype for these.
+    sparse.set_shape(x.shape)
+    return sparse
 
 
 class SparseArguments:
@@ -34,24 +63,18 @@ class SparseArguments:
             for parameter in inspect.signature(layer.call).parameters.values()
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
         ]
-        # Whether a place was sparse in all symbolic calls, and whether it was in all calls on data.
-        # A layer that is shared between a sparse and a dense input must leave the dense one alone.
-        self._declared: dict[Place, bool] = {}
-        self._received: dict[Place, bool] = {}
+        self._always_sparse: dict[Place, bool] = {}
         self._in_symbolic_call: Collection[Place] = ()
-        # For each flattened result of the latest trace that inferred shapes.
+        # For each flattened result of the latest call.
         self.result_is_sparse: list[bool] = []
 
     @contextlib.contextmanager
     def symbolic_call(self, args: Any, kwargs: Any) -> Iterator[None]:
         """Notes the sparse KerasTensors of a call. Keras's own cast would lose that mark."""
-        marks = {
-            place: keras_private.stands_for_sparse(x)
-            for place, x in self._by_place(args, kwargs).items()
-            if isinstance(x, keras.KerasTensor)
-        }
-        _keep_if_always_true(self._declared, marks)
-        self._in_symbolic_call = [place for place, sparse in marks.items() if sparse]
+        given = self._by_place(args, kwargs)
+        self._in_symbolic_call = [
+            place for place, x in given.items() if isinstance(x, keras.KerasTensor) and x.sparse
+        ]
         try:
             yield
         finally:
@@ -59,29 +82,17 @@ class SparseArguments:
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
         given = self._by_place(args, kwargs)
-        is_inferring_shapes = keras_private.is_inferring_shapes()
-        sparse = {place for place, always in self._declared.items() if always}
-        sparse.update(self._in_symbolic_call)
-        from_shapes = is_inferring_shapes and keras_private.is_building_from_shapes()
-        if from_shapes or keras_private.is_exporting():
-            sparse.update(place for place, always in self._received.items() if always)
-        elif not is_inferring_shapes:
-            _keep_if_always_true(self._received, {at: is_sparse(x) for at, x in given.items()})
-
-        def call_with(places: Collection[Place]) -> Any:
-            flat = [self._converted(x, place in places) for place, x in given.items()]
-            named = keras.tree.pack_sequence_as(self._named(args, kwargs), flat)
-            positional = [named.pop(name) for name in self._names(len(args))]
-            return self._call(*positional, **{name: named[name] for name in kwargs})
-
-        if from_shapes:
-            known = sparse | self._declared.keys() | self._received.keys()
-            unknown = [at for at, x in given.items() if at not in known and _could_be_matrix(x)]
-            results = _call_by_guessing(call_with, sparse, unknown)
+        sparse = {at: is_sparse(x) or at in self._in_symbolic_call for at, x in given.items()}
+        earlier = self._always_sparse
+        if keras_private.is_tracing_on_dense_stand_ins():
+            sparse = {at: now or earlier.get(at, False) for at, now in sparse.items()}
         else:
-            results = call_with(sparse)
-        if is_inferring_shapes:
-            self.result_is_sparse = [is_sparse(y) for y in keras.tree.flatten(results)]
+            earlier.update({at: now and earlier.get(at, True) for at, now in sparse.items()})
+        flat = [self._as_matrix(x) if sparse[at] else x for at, x in given.items()]
+        named = keras.tree.pack_sequence_as(self._named(args, kwargs), flat)
+        positional = [named.pop(name) for name in self._names(len(args))]
+        results = self._call(*positional, **{name: named[name] for name in kwargs})
+        self.result_is_sparse = [is_sparse(y) for y in keras.tree.flatten(results)]
         return results
 
     def _names(self, count: int) -> list[str]:
@@ -95,41 +106,12 @@ class SparseArguments:
     def _by_place(self, args: Any, kwargs: Any) -> dict[Place, Any]:
         return dict(keras.tree.flatten_with_path(self._named(args, kwargs)))
 
-    def _converted(self, x: Any, stands_for_sparse: bool) -> Any:
-        is_dense = isinstance(x, tf.Tensor)
-        if not (stands_for_sparse if is_dense else isinstance(x, tf.SparseTensor)):
+    def _as_matrix(self, x: Any) -> Any:
+        x = _nonzero_elements(x) if isinstance(x, tf.Tensor) else x
+        if not isinstance(x, tf.SparseTensor):
             return x
         # Keras has cast floating-point values already. A matrix cannot hold integers or bools.
-        needs_cast = self._layer.autocast and (x.dtype.is_integer or x.dtype.is_bool)
-        dtype = self._layer.compute_dtype if needs_cast else None
-        return (
-            CSRMatrix.from_dense(x, dtype) if is_dense else CSRMatrix.from_sparse_tensor(x, dtype)
-        )
-
-
-def _keep_if_always_true(record: dict[Place, bool], latest: dict[Place, bool]) -> None:
-    for place, sparse in latest.items():
-        record[place] = sparse and record.get(place, True)
-
-
-def _could_be_matrix(x: Any) -> bool:
-    return isinstance(x, tf.Tensor) and (x.shape.rank or 0) >= 2
-
-
-def _call_by_guessing(
-    call_with: Callable[[Collection[Place]], Any], sparse: set[Place], unknown: list[Place]
-) -> Any:
-    """Makes as few of the `unknown` places sparse as it takes for the call to succeed.
-
-    The file of a subclassed model has only the shapes of its inputs, so a layer that has just been
-    loaded cannot know more. The trace only creates weights, so a wrong guess changes no result.
-    """
-    try:
-        return call_with(sparse)
-    except Exception:
-        counts = range(1, len(unknown) + 1)
-        guesses = (guess for count in counts for guess in itertools.combinations(unknown, count))
-        for guess in itertools.islice(guesses, _MAX_GUESSES):
-            with contextlib.suppress(Exception):
-                return call_with(sparse.union(guess))
-        raise
+        if x.dtype.is_integer:
+            return integer_values.as_exact_matrix(x, self._layer)
+        needs_cast = self._layer.autocast and x.dtype.is_bool
+        return CSRMatrix.from_sparse_tensor(x, self._layer.compute_dtype if needs_cast else None)

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_csr_ops.python.layers import integer_values
 from tf_csr_ops.python.layers.built_in import BuiltInLayer, Shape, is_sparse_input, serializable
 from tf_csr_ops.python.matrix.attention import as_number
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, as_matrix_or_tensor, wrap
@@ -31,7 +32,7 @@ class SparseDropout(BuiltInLayer):
         keeps its dtype under mixed precision, so a graph's weights are not rounded.
 
     Raises:
-        TypeError: if `rate` is not a number.
+        TypeError: if `rate` is not a number, or the layer is called on a list or a dict.
         ValueError: if `rate` is not between 0 and 1.
 
     Example:
@@ -41,6 +42,7 @@ class SparseDropout(BuiltInLayer):
     """
 
     _supports_jit_by_default = True
+    _keeps_integers_exact = True
 
     def __init__(self, rate: float, *, seed: int | None = None, **options: Any) -> None:
         super().__init__(**options)
@@ -52,12 +54,22 @@ class SparseDropout(BuiltInLayer):
         self.supports_masking = True
 
     def call(self, inputs: Any, training: bool = False) -> Any:
+        self._check_single(inputs)
+        if isinstance(inputs, tf.SparseTensor) and inputs.dtype.is_integer:
+            inputs = integer_values.as_exact_matrix(inputs, self)
         x = as_matrix_or_tensor(inputs)
         if not training or not self.rate:
             return x
         if isinstance(x, CSRMatrix):
             return wrap(unwrap(x).with_values(self._dropped(x.values)))
         return self._dropped(x)
+
+    def _check_single(self, inputs: Any) -> None:
+        if keras.tree.is_nested(inputs):
+            raise TypeError(
+                f"SparseDropout is called on one matrix, not on a {type(inputs).__name__}: call it "
+                "on each"
+            )
 
     def _dropped(self, values: tf.Tensor) -> tf.Tensor:
         # Drawn in 16 bits, the numbers would be too coarse for a small rate.
@@ -71,9 +83,12 @@ class SparseDropout(BuiltInLayer):
         return input_shape
 
     def compute_output_spec(self, inputs: Any, training: bool = False) -> keras.KerasTensor:
-        dtype = tf.as_dtype(inputs.dtype)
+        self._check_single(inputs)
+        dtype, sparse = tf.as_dtype(inputs.dtype), is_sparse_input(inputs)
+        if sparse and dtype.is_integer:
+            dtype = integer_values.dtype_for_integers(self)
         name = "float32" if dtype.is_integer or dtype.is_bool else dtype.name
-        return keras.KerasTensor(inputs.shape, name, sparse=is_sparse_input(inputs))
+        return keras.KerasTensor(inputs.shape, name, sparse=sparse)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rate": self.rate, "seed": self.seed}
