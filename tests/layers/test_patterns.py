@@ -66,8 +66,8 @@ def test_a_given_pattern(run, rng, form):
 
 def test_a_pattern_too_large_to_be_dense():
     width = 2**31 - 1
-    pattern = csr.CSRMatrix.from_coo([[0, 3], [width - 1, 3]], [1.0, 1.0], [width, 4]).T.to_scipy()
-    layer = SparseDense.from_config(SparseDense(4, pattern=pattern.T).get_config())
+    pattern = sp.coo_array(([1.0, 1.0], ([0, width - 1], [3, 3])), (width, 4))
+    layer = SparseDense.from_config(SparseDense(4, pattern=pattern).get_config())
     layer.build((None, width))
     assert [each.tolist() for each in layer.get_weights()[2:]] == [[0, 0, 0, 0, 2], [0, width - 1]]
 

@@ -30,4 +30,5 @@ def embedding_bag(m: Sparse, table: tf.Tensor, reduction: Reduction | None) -> t
     table_shape = tf.constant(table.shape.as_list()) if is_known else tf.shape(table, tf.int32)
     pattern, columns = ops.compact_columns(m.pattern(), table_shape, shape)
     compact = Sparse(*pattern.with_values(m.values), shape)
-    return products.matmul(compact, tf.gather(table, columns), reduction=reduction)
+    rows = tf.cast(tf.gather(table, columns), m.values.dtype)  # For Keras's mixed precision.
+    return products.matmul(compact, rows, reduction=reduction)

@@ -40,8 +40,11 @@ class KernelPattern:
     def of_argument(cls, pattern: Any, units: int) -> "KernelPattern":
         """The stored entries of a sparse matrix, or the nonzero elements of a dense mask."""
         with tf.init_scope():  # A layer may be made while its model is being traced.
-            matrix = as_matrix_or_tensor(pattern) if is_sparse(pattern) else np.asarray(pattern)
-            if not isinstance(matrix, CSRMatrix) and matrix.dtype.kind in "OSU":
+            if sp.issparse(pattern):  # A CSRMatrix would need a pointer for each input.
+                matrix = pattern.tocoo()
+            else:
+                matrix = as_matrix_or_tensor(pattern) if is_sparse(pattern) else np.asarray(pattern)
+            if isinstance(matrix, np.ndarray) and matrix.dtype.kind in "OSU":
                 raise TypeError(
                     f"pattern must be a sparse matrix or a dense mask, not {pattern!r:.80}"
                 )
@@ -51,10 +54,10 @@ class KernelPattern:
             if isinstance(matrix, CSRMatrix):
                 rows, cols = matrix.indices.numpy().T
             else:
-                rows, cols = np.nonzero(matrix)
+                rows, cols = matrix.coords if sp.issparse(matrix) else np.nonzero(matrix)
         if len(rows) == 0:
             raise ValueError(f"pattern must have at least one entry, but is empty: shape {shape}")
-        return cls(shape[0], units, np.sort(cols.astype(np.int64) * shape[0] + rows))
+        return cls(shape[0], units, np.unique(cols.astype(np.int64) * shape[0] + rows))
 
     @classmethod
     def of_csr(cls, width: int, row_pointers: np.ndarray, cols: np.ndarray) -> "KernelPattern":

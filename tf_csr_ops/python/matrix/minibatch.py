@@ -10,6 +10,7 @@ from tf_csr_ops.python.matrix import arguments
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix, wrap
 from tf_csr_ops.python.matrix.matmul import as_reduction
 from tf_csr_ops.python.matrix.operands import as_operand, as_sparse, check_sparse, is_sparse
+from tf_csr_ops.python.runtime import tf_private
 
 
 def sample_neighbors(
@@ -98,8 +99,9 @@ def embedding_bag(m: Any, table: Any, reduce: str = "sum") -> tf.Tensor:
     check_sparse(m, "m")
     if is_sparse(table):
         raise TypeError("table must be dense: matmul multiplies two sparse matrices")
-    table = table.value if isinstance(table, keras.Variable) else table
     dtype = arguments.value_dtype(arguments.common_dtype([m, table], ("m", "table")))
+    if isinstance(table, keras.Variable):
+        table = tf_private.variable_behind(table)
     # Converting a variable would read all of it.
     rows = table if isinstance(table, tf.Variable) else arguments.as_values(table, dtype)
     if rows.shape.rank != 2:

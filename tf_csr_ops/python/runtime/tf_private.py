@@ -52,6 +52,12 @@ def constant_on_host(array: np.ndarray) -> tf.Tensor:
         return tf.constant(array)
 
 
+def variable_behind(keras_variable: Any) -> Any:
+    """The tf.Variable. Under mixed precision, the public `value` would be a cast of all of it."""
+    is_initialized = keras_variable._value is not None
+    return keras_variable._value if is_initialized else keras_variable.value
+
+
 def op_definition(name: str) -> Any:
     """The OpDef that C++ has registered, which names the op's inputs and outputs."""
     return op_def_registry.get(name)
