@@ -10,6 +10,9 @@ from tf_csr_ops.python.layers.built_in import serializable
 from tf_csr_ops.python.matrix.csr_matrix import CSRMatrix
 from tf_csr_ops.python.matrix.matmul import REDUCTIONS, matmul
 
+# With fewer units, the kernel costs less for each column of a block than a wide message does.
+_FEW_UNITS = 16
+
 
 @serializable
 class GraphSAGE(blocks.BlockLayer):
@@ -59,10 +62,9 @@ class GraphSAGE(blocks.BlockLayer):
     def _receive(self, features: Any, graph: CSRMatrix, training: bool) -> tf.Tensor:
         kernel, self_kernel = self._as_operand(self.kernel), self._as_operand(self.self_kernel)
         is_sparse = isinstance(features, CSRMatrix)
-        # A sum or a mean commutes with the kernel, so it is taken at whichever width is smaller.
-        # But a sum of features could overflow float16 on its way into the kernel.
+        # A sum of features could overflow float16 on its way into the kernel.
         may_overflow = self.reduce == "sum" and self.compute_dtype == "float16"
-        kernel_first = is_sparse or may_overflow or self.units <= kernel.shape[0]
+        kernel_first = is_sparse or may_overflow or self._is_kernel_first_quicker(graph)
         if self.reduce in ("sum", "mean") and kernel_first:
             from_neighbours = self._reduced(graph, times_kernel(features, kernel))
         else:
@@ -73,6 +75,17 @@ class GraphSAGE(blocks.BlockLayer):
         else:
             from_self = times_kernel(blocks.of_receivers(features, graph), self_kernel)
         return from_neighbours + from_self
+
+    def _is_kernel_first_quicker(self, graph: CSRMatrix) -> bool:
+        """A sum or a mean commutes with the kernel, so either may come first.
+
+        On a whole graph it is best to pass messages at the smaller width. But a sampled block has
+        several times as many columns as rows, and reducing first spares the kernel most of them.
+        A graph whose size varies is taken for a block.
+        """
+        rows, columns = graph.shape[-2:]
+        is_whole_graph = rows is not None and rows == columns
+        return self.units <= self.kernel.shape[0] and (is_whole_graph or self.units < _FEW_UNITS)
 
     def _reduced(self, graph: CSRMatrix, x: tf.Tensor) -> tf.Tensor:
         reduced = matmul(graph, tf.cast(x, graph.dtype), reduce=self.reduce)
