@@ -112,20 +112,25 @@ CanonicalCsr CheckedPile(const Device& device, const std::vector<UncheckedCsr>& 
 // Cuts each part into `turns` equal blocks of rows, and lets the parts take turns with them.
 template <typename Device>
 Csr Interleave(const Device& device, const Csr& pile, const PileLayout& layout, uint32_t turns) {
-  const int32_t part_count = layout.parts.size();
-  std::vector<uint32_t> starts_in_turn;  // Where each part's block starts, and then their total.
-  for (const int64_t first_row : layout.first_rows) starts_in_turn.push_back(first_row / turns);
-  const auto storage = OnDevice(device, starts_in_turn);
-  const uint32_t *starts = storage.get(), rows_per_turn = starts_in_turn.back();
-  const CsrView<void> from(pile);
-  const auto excerpt_of = [=] TF_CSR_DEVICE(uint32_t row) {
-    const uint32_t turn = row / rows_per_turn, in_turn = row % rows_per_turn;
-    const int32_t i = PartitionPoint(0, part_count - 1,
-                                     [&](int32_t part) { return starts[part + 1] <= in_turn; });
-    const uint32_t block = starts[i + 1] - starts[i];
-    return from.Row(starts[i] * turns + turn * block + (in_turn - starts[i]));
-  };
-  const Excerpts excerpts = ListExcerpts(device, pile.shape.tall_rows(), excerpt_of);
+  const Csr by_row = RowPerPart(device, layout.first_rows);
+  const int64_t *first_rows = by_row.row_pointers.get(), *pile_pointers = pile.row_pointers.get();
+  const int64_t rows_per_turn = by_row.nnz / turns;
+  const Excerpts excerpts = AllocateExcerpts(device, by_row.nnz);
+  int64_t *starts = excerpts.starts.get(), *sizes = excerpts.row_pointers.get() + 1;
+  ForEachPiece(device, by_row, [=] TF_CSR_DEVICE(int32_t i, EntryRange rows) {
+    const uint32_t block = (first_rows[i + 1] - first_rows[i]) / turns;
+    const uint32_t in_part = rows.begin - first_rows[i];
+    int64_t block_start = in_part / block * rows_per_turn + first_rows[i] / turns;
+    for (int64_t row = rows.begin, in_block = in_part % block; row < rows.end; ++row) {
+      starts[block_start + in_block] = pile_pointers[row];
+      sizes[block_start + in_block] = pile_pointers[row + 1] - pile_pointers[row];
+      if (++in_block == block) {
+        in_block = 0;
+        block_start += rows_per_turn;
+      }
+    }
+  });
+  PrefixSum(device, sizes, by_row.nnz);
   return CopyExcerpts(device, pile, excerpts, pile.shape, pile.nnz);
 }
 

@@ -15,13 +15,19 @@ struct Excerpts {
   int64_t rows;
 };
 
+// The caller writes the starts, and each row's size at its end's pointer, and then sums those.
+template <typename Device>
+Excerpts AllocateExcerpts(const Device& device, int64_t rows) {
+  const auto row_pointers = Allocate<int64_t>(device.allocator(), rows + 1);
+  device.Zero(row_pointers.get(), sizeof(int64_t));
+  return {Allocate<int64_t>(device.allocator(), rows), row_pointers, rows};
+}
+
 // excerpt_of(row) gives the EntryRange of each of the result's rows.
 template <typename Device, typename ExcerptOf>
 Excerpts ListExcerpts(const Device& device, int64_t rows, ExcerptOf excerpt_of) {
-  const Excerpts excerpts{Allocate<int64_t>(device.allocator(), rows),
-                          Allocate<int64_t>(device.allocator(), rows + 1), rows};
+  const Excerpts excerpts = AllocateExcerpts(device, rows);
   int64_t *starts = excerpts.starts.get(), *sizes = excerpts.row_pointers.get() + 1;
-  device.Zero(excerpts.row_pointers.get(), sizeof(int64_t));
   ForEach(device, rows, [=] TF_CSR_DEVICE(int64_t row) {
     const EntryRange excerpt = excerpt_of(row);
     starts[row] = excerpt.begin;
