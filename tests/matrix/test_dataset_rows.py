@@ -132,3 +132,16 @@ def test_fit_on_rows_is_fit_on_dense_rows(rng):
         batches = Dataset.from_tensor_slices((x, targets)).batch(4)
         losses.append(model.fit(batches, epochs=2, shuffle=False, verbose=0).history["loss"])
     np.testing.assert_allclose(*losses, rtol=1e-4)
+
+
+def test_a_row_stays_one_on_either_side_of_an_operator():
+    plain, identity = csr.CSRMatrix.from_dense([[1, 1, 1]]), csr.eye(3)
+
+    def combine(row):
+        return plain * row, plain + row, plain - row, row @ identity, tf.matmul(row, identity)
+
+    with tf.device("CPU"):
+        rows = tf.data.Dataset.from_tensor_slices(identity)
+        assert [m.shape for m in next(iter(rows.map(combine).batch(2)))] == [(2, 3)] * 5
+        row = next(iter(rows))
+    assert "row" in repr(row) and type(csr.concat([row], 0)) is csr.CSRMatrix

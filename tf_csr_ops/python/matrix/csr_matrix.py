@@ -548,6 +548,9 @@ class Row(CSRMatrix):
         def __repr__(self) -> str:
             return f"Row.Spec(shape={self.shape}, dtype={self.dtype.name})"
 
+    def __repr__(self) -> str:
+        return super().__repr__().replace("CSRMatrix", "CSRMatrix row")
+
     def __eq__(self, other: Any) -> Any:
         """TensorFlow would call a row and an ordinary matrix unequal, for their types alone."""
         return wrap(unwrap(self)) == (wrap(unwrap(other)) if isinstance(other, Row) else other)

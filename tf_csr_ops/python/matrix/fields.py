@@ -30,8 +30,13 @@ class MatrixFields:
         """Makes a CSRMatrix of a result. That class defines it, as `csr_matrix.wrap`."""
         raise NotImplementedError
 
-    def _wrap_if_sparse(self, x: Operand) -> Any:
-        return self._wrap(x) if isinstance(x, Sparse) else x
+    def _wrap_beside(self, m: Sparse, other: Any) -> "Self":
+        """`_wrap` for a result of two operands. If the other is of a subclass, that one decides."""
+        decider: Self = other if type(self) in type(other).__mro__ else self
+        return decider._wrap(m)
+
+    def _wrap_if_sparse(self, x: Operand, other: Any = None) -> Any:
+        return self._wrap_beside(x, other) if isinstance(x, Sparse) else x
 
 
 def tensors_of(m: MatrixFields) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:

@@ -8,7 +8,7 @@ from tf_csr_ops.python.functional import products
 from tf_csr_ops.python.functional.semirings import Reduction
 from tf_csr_ops.python.functional.sparse import Operand, Sparse, conjugate
 from tf_csr_ops.python.matrix import arguments
-from tf_csr_ops.python.matrix.csr_matrix import wrap_if_sparse
+from tf_csr_ops.python.matrix.csr_matrix import Row, wrap_if_sparse
 from tf_csr_ops.python.matrix.operands import as_operands, as_sparse, is_sparse
 from tf_csr_ops.python.matrix.selection import as_selection
 
@@ -108,6 +108,7 @@ def matmul(
         raise ValueError(
             f"algorithm {algorithm!r} needs two sparse operands and no mask, top_k or threshold"
         )
+    wrap = a._wrap_if_sparse if type(a) is Row else wrap_if_sparse  # A row times a matrix is a row.
     a, b = as_operands(a, b)
     a = conjugate(a) if adjoint_a else a
     b = conjugate(b) if adjoint_b else b
@@ -117,9 +118,7 @@ def matmul(
     reduction = as_reduction(reduce, combine, a, b)
     if algorithm != "auto" and reduction is not None:
         raise ValueError(f"algorithm {algorithm!r} only sums, but reduce is {reduce!r}")
-    return wrap_if_sparse(
-        products.matmul(a, b, *transposes, mask, selection, algorithm, excluded, reduction)
-    )
+    return wrap(products.matmul(a, b, *transposes, mask, selection, algorithm, excluded, reduction))
 
 
 def matvec(

@@ -37,11 +37,11 @@ class ArithmeticMethods(MatrixFields):
             [1. 8. 9.] [21. 30.]
         """
         a, b = operands.as_operands(self, other)
-        return self._wrap_if_sparse(products.matmul(a, b))
+        return self._wrap_if_sparse(products.matmul(a, b), other)
 
     def __rmatmul__(self, other: Any) -> Any:
         a, b = operands.as_operands(other, self)
-        return self._wrap_if_sparse(products.matmul(a, b))
+        return self._wrap_if_sparse(products.matmul(a, b), other)
 
     def __add__(self, other: Any) -> "Self":
         """`m + other` and `other + m`: the sum of two sparse matrices.
@@ -62,7 +62,7 @@ class ArithmeticMethods(MatrixFields):
             [[2. 2.]
              [0. 1.]]
         """
-        return self._wrap(elementwise.add(*operands.as_summands(self, other)))
+        return self._wrap_beside(elementwise.add(*operands.as_summands(self, other)), other)
 
     def __radd__(self, other: Any) -> "Self":
         starts_a_sum = isinstance(other, int) and other == 0  # The built-in `sum` starts from 0.
@@ -86,8 +86,8 @@ class ArithmeticMethods(MatrixFields):
             >>> print((m - csr.eye(2)).values.numpy())
             [ 0.  2. -1.]
         """
-        m, other = operands.as_summands(self, other)
-        return self._wrap(elementwise.add(m, elementwise.negative(other)))
+        m, n = operands.as_summands(self, other)
+        return self._wrap_beside(elementwise.add(m, elementwise.negative(n)), other)
 
     def __rsub__(self, other: Any) -> "Self":
         m, other = operands.as_summands(self, other)
@@ -140,10 +140,10 @@ class ArithmeticMethods(MatrixFields):
             >>> print((m * m.T).values.numpy())
             [1. 9.]
         """
-        m, scale = operands.as_matrix_and_scale(self, scale)
-        if isinstance(scale, Sparse):
-            return self._wrap(elementwise.multiply(m, scale))
-        return self._wrap(elementwise.scaled(m, operator.mul, scale))
+        m, factor = operands.as_matrix_and_scale(self, scale)
+        if isinstance(factor, Sparse):
+            return self._wrap_beside(elementwise.multiply(m, factor), scale)
+        return self._wrap(elementwise.scaled(m, operator.mul, factor))
 
     __rmul__ = __mul__
 
