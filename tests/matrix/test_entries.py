@@ -58,6 +58,7 @@ def test_what_is_not_stored_ignores_nan_and_other_formats_are_taken():
         assert_exact(result.to_dense(), [[0, 0, 8]])
 
 
+@pytest.mark.usefixtures("soft_placement")  # tf.pow has no complex kernel for the GPU.
 def test_functions_of_the_values(run, dtype, rng):
     batch = random_sparse(rng, (2, 4, 5), dtype)
     dense, pattern = widened(batch), stored(batch)
