@@ -250,3 +250,9 @@ def test_printing_and_python_loops_though_it_is_like_a_tensor(capfd):
     batch = csr.stack([csr.eye(2), 3 * csr.eye(2)])
     assert tf.is_tensor(batch) and [m.sum() for m in squares(batch)] == [2, 18]
     assert "<CSRMatrix shape=(2, 2, 2)" in capfd.readouterr().err
+
+
+def test_a_dataset_gives_a_matrix_on_the_device_of_its_tensors():
+    dataset = tf.data.Dataset.range(2, 3).map(lambda n: (csr.eye(n), tf.ones([n])))
+    m, x = next(iter(dataset))
+    assert m.values.device == m.col_indices.device == m.row_pointers.device == x.device

@@ -9,6 +9,7 @@ The variants are made and read by raw ops. Keras decodes each batch eagerly, and
 `tf.RaggedTensor` would take as long as a small training step.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -126,13 +127,16 @@ def from_variants(
     variants: Sequence[tf.Tensor], dtype: tf.DType, ragged_rank: int
 ) -> tuple[list[tf.Tensor], tf.Tensor, tf.Tensor]:
     """The splits of each ragged axis, the columns and the values."""
-    (splits, cols), (_, values) = (
-        tf.raw_ops.RaggedTensorFromVariant(
-            encoded_ragged=variant, input_ragged_rank=-1, output_ragged_rank=ragged_rank, Tvalues=t
+    is_eager = isinstance(variants[0], tf_private.EagerTensor) and tf.executing_eagerly()
+    # Left to itself, TensorFlow sends a dataset's variants to a GPU, which takes 0.3 ms for each.
+    with tf.device(variants[0].device) if is_eager else contextlib.nullcontext():
+        (splits, cols), (_, values) = (
+            tf.raw_ops.RaggedTensorFromVariant(
+                encoded_ragged=x, input_ragged_rank=-1, output_ragged_rank=ragged_rank, Tvalues=t
+            )
+            for x, t in zip(variants, (tf.uint32, dtype), strict=True)
         )
-        for variant, t in zip(variants, (tf.uint32, dtype), strict=True)
-    )
-    if not isinstance(values, tf_private.EagerTensor):
+    if not is_eager:
         for vector in *splits, cols, values:
             vector.set_shape([None])
     return splits, cols, values
