@@ -79,7 +79,7 @@ def test_only_a_run_that_names_the_table_gets_its_cases(run_bench, monkeypatch):
     for options in "", "--tables steps", "--tables spmv steps product":
         run_bench("--device", "cpu", *options.split())
     (default_tables, default_cases), (_, alone), (_, mixed) = runs
-    assert set(TABLES) - set(default_tables) == {"steps"}
+    assert set(TABLES) - set(default_tables) == {"steps", "everyday", "bags"}
     assert default_cases == generated.DEFAULT_NAMES
     assert alone == ["gcn-12x20", "gat-12x20", "sage-12x20"] and mixed == default_cases + alone
 

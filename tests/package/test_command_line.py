@@ -89,14 +89,15 @@ def test_an_interrupted_bench_keeps_the_finished_cases(tmp_path):
     output = tmp_path / "results.json"
     options = "--device cpu --tables product --against one-thread --seconds 0.01 --generate"
     cases = ["uniform-20", *["uniform-100k"] * 50]
+    # A job in the background inherits a SIGINT that is ignored. Resetting it in `preexec_fn` would
+    # need a fork, which Linux can refuse for a process as large as the tests'.
+    python = ["env", "--default-signal=INT", sys.executable]
     with subprocess.Popen(
-        [sys.executable, "-m", "tf_csr_ops", "bench", "--json", output, *options.split(), *cases],
+        [*python, "-m", "tf_csr_ops", "bench", "--json", output, *options.split(), *cases],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        # A job in the background inherits a SIGINT that is ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as bench:
         next(line for line in bench.stderr if "[2/51]" in line)
         os.killpg(bench.pid, signal.SIGINT)  # As a terminal does, to the workers too.
