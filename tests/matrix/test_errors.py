@@ -131,6 +131,8 @@ def test_mistakes_that_show_only_when_a_graph_runs(soft_placement):
         run(lambda m: m.with_values([1, 2, 3])[0], ones(2, 2))
     with pytest.raises(Invalid, match="dimension 4294967298, outside"):
         run(csr.eye, tf.constant(2**32 + 2))
+    with pytest.raises(Invalid, match=f"dimension {2**50}, outside"):  # No memory holds its ones.
+        run(csr.eye, tf.constant(2**50))
     with pytest.raises(Invalid, match=r"\[1,1,1\], but member 0 has \[2,1,1\]"):
         run(lambda *ms: csr.block_diag(ms), ones(2, 1, 1), ones(1, 1, 1))
     with pytest.raises(TypeError, match="cannot run in a graph"):

@@ -27,7 +27,11 @@ def from_diagonals(
     """`diagonals` has the values for each offset, as [..., length]. Their batch axes broadcast."""
     size = tf.TensorShape([numbers.known(rows), numbers.known(cols)])
     offsets = sorted(diagonals)
-    lengths = {k: numbers.minimum(rows, cols, rows + k, cols - k) for k in offsets}
+    longest = numbers.minimum(rows, cols)
+    if not size.is_fully_defined():
+        # The op refuses a size past the limit, but only after a value has been repeated so often.
+        longest *= tf.cast(numbers.maximum(rows, cols) <= shapes.MAX_DIMENSION, tf.int64)
+    lengths = {k: numbers.minimum(longest, rows + k, cols - k) for k in offsets}
     parts = [_fitted(diagonals[k], k, lengths[k], size) for k in offsets]
     if any(part.shape.rank != 1 for part in parts):
         batch = functools.reduce(tf.add, (tf.zeros_like(part[..., :0]) for part in parts))
