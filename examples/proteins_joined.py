@@ -10,7 +10,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
-from proteins_pooling import NODE_KINDS, Graph, load
+from proteins_pooling import NODE_KINDS, Graph, load, report
 
 import tf_csr_ops as csr
 
@@ -71,10 +71,7 @@ def main(argv: list[str] | None = None) -> tuple[float, float]:
     batches = csr.data.batch_graphs(shuffled, BATCH_SIZE, pad=options.xla).prefetch(2)
     model.fit(batches, epochs=options.epochs, shuffle=False, verbose=0)
     _, accuracy = model.evaluate(csr.data.batch_graphs(as_dataset(test), len(test)), verbose=0)
-    majority = np.bincount([graph.label for graph in train]).argmax()
-    baseline = float(np.mean([graph.label == majority for graph in test]))
-    print(f"test accuracy {accuracy:.1%}; always the majority class: {baseline:.1%}")
-    return accuracy, baseline
+    return report(accuracy, train, test)
 
 
 if __name__ == "__main__":

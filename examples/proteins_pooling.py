@@ -83,6 +83,14 @@ def make_model() -> keras.Model:
     return model
 
 
+def report(accuracy: float, train: list[Graph], test: list[Graph]) -> tuple[float, float]:
+    """Prints and returns the accuracy, and that of always guessing the majority class."""
+    majority = np.bincount([graph.label for graph in train]).argmax()
+    baseline = float(np.mean([graph.label == majority for graph in test]))
+    print(f"test accuracy {accuracy:.1%}; always the majority class: {baseline:.1%}")
+    return accuracy, baseline
+
+
 def main(argv: list[str] | None = None) -> tuple[float, float]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, metavar="DIR")
@@ -97,10 +105,7 @@ def main(argv: list[str] | None = None) -> tuple[float, float]:
     model = make_model()
     model.fit(as_dataset(train), epochs=options.epochs, shuffle=False, verbose=0)
     _, accuracy = model.evaluate(as_dataset(test), verbose=0)
-    majority = np.bincount([graph.label for graph in train]).argmax()
-    baseline = float(np.mean([graph.label == majority for graph in test]))
-    print(f"test accuracy {accuracy:.1%}; always the majority class: {baseline:.1%}")
-    return accuracy, baseline
+    return report(accuracy, train, test)
 
 
 if __name__ == "__main__":
