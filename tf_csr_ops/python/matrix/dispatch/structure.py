@@ -49,17 +49,15 @@ def _gather(
     (chosen,) = shapes.chosen_axes(params.shape, given_axis)
     indices = arguments.as_signed_indices(indices, "indices")
     # Unlike `m[indices]`, tf.gather does not count from the end. Users pad their indices with -1.
-    checks = []
     if (known := tf.get_static_value(indices)) is None:
         lowest = tf.reduce_min(indices)
         problem = ["tf.gather takes no negative index, but got", lowest]
         with tf.device("CPU"):
-            checks.append(tf.raw_ops.Assert(condition=lowest >= 0, data=problem))
+            check = tf.raw_ops.Assert(condition=lowest >= 0, data=problem)
+        with tf.control_dependencies([check]):
+            indices = tf.identity(indices)
     elif np.any(known < 0):
         raise IndexError(f"tf.gather takes no negative index, but got {known.min()}")
-    if checks:
-        with tf.control_dependencies(checks):
-            indices = tf.identity(indices)
     return params[(*[slice(None)] * chosen, indices)]
 
 
