@@ -58,6 +58,7 @@ def as_vector(numbers: Sequence[Number | None], if_none: int = 0) -> tf.Tensor:
     elements = [if_none if number is None else _within_int64(number) for number in numbers]
     if are_known(elements):
         return tf_private.constant_on_host(np.array(elements, np.int64))
+    # `as_tensors` would also clamp `if_none`, which may lie beyond FAR_OUTSIDE.
     return tf.stack([tf.convert_to_tensor(each, tf.int64) for each in elements])
 
 
