@@ -1,3 +1,3 @@
 """The version of this package. The build reads it from this file too."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
