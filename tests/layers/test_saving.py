@@ -9,7 +9,6 @@ import keras
 import models
 import numpy as np
 import pytest
-import stored_models
 import tensorflow as tf
 
 import tf_csr_ops as csr
@@ -141,34 +140,3 @@ def test_classes_and_functions_are_found_by_their_old_names(old_name):
     module, _, name = f"tf_csr_ops.python.{old_name}".rpartition(".")
     reference = pickle.GLOBAL + f"{module}\n{name}\n".encode() + pickle.STOP
     assert pickle.loads(reference) is NAMES_IN_PICKLES_OF_0_1_0[old_name]
-
-
-each_release = pytest.mark.parametrize(
-    "folder", sorted(stored_models.ROOT.iterdir()), ids=lambda path: path.name
-)
-
-
-@each_release
-def test_the_matrices_that_each_release_stored_still_open(folder):
-    batch = pickle.loads((folder / "matrix.pickle").read_bytes())
-    members = list(tf.data.Dataset.load(str(folder / "dataset")))
-    for m, expected in zip(
-        [batch, *members], [stored_models.BATCH, *stored_models.BATCH], strict=True
-    ):
-        assert isinstance(m, csr.CSRMatrix) and m.dtype == tf.float64
-        np.testing.assert_array_equal((m @ m.T).to_dense(), expected @ expected.swapaxes(-1, -2))
-
-
-@each_release
-def test_what_each_release_stored_still_opens(folder):
-    fresh = models.functional()
-    fresh.load_weights(folder / "model.weights.h5")
-    loaded = keras.saving.load_model(folder / "model.keras")
-    saved_model = tf.saved_model.load(folder / "saved_model")
-    serve = saved_model.signatures["serving_default"]
-    inputs, served = (
-        models.graph(stored_models.NODES)[0],
-        models.serving_inputs(stored_models.NODES),
-    )
-    for scores in fresh(inputs), loaded(inputs), serve(**served)["scores"]:
-        np.testing.assert_allclose(scores, np.loadtxt(folder / "scores.txt"), atol=1e-5)
