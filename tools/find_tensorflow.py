@@ -13,6 +13,8 @@ from typing import Any
 
 _OLDEST = 2, 20
 _ANY_SUPPORTED = f"tensorflow>={_OLDEST[0]}.{_OLDEST[1]},<2.23"
+# TensorFlow allows NumPy 2.6, but fails on import beside it: it sets an attribute of np.issubdtype.
+_NUMPY = "numpy<2.6"
 _PIP_ISOLATION = "pip-build-env-"  # pip puts a folder with such a name on an isolated build's PATH.
 
 
@@ -87,7 +89,7 @@ def dynamic_metadata(settings: Any, project: Any) -> dict[str, list[str]]:
     if found and tuple(map(int, series(found).split("."))) < _OLDEST:
         sys.exit(f"tf_csr_ops needs {_ANY_SUPPORTED}, but {found.version} is installed")
     pin = f"{found.name}=={series(found)}.*" if found else _ANY_SUPPORTED
-    return {"dependencies": [pin, "numpy", "scipy>=1.15"]}
+    return {"dependencies": [pin, _NUMPY, "scipy>=1.15"]}
 
 
 def dynamic_wheel(settings: Any) -> dict[str, bool]:
