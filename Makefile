@@ -13,8 +13,11 @@ CMAKE := PATH="$(BIN):$$PATH" cmake --log-level=WARNING -G Ninja -DPython_EXECUT
 CONFIGURE := TF_CSR_OPS_CUDA_ARCHS=none $(CMAKE)
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 FUZZ_SECONDS ?= 600
+CONDA_CREATE := micromamba create --yes --quiet --channel conda-forge --prefix
+WHEEL := $(CURDIR)/build/wheel
+WHEEL_ARCHS ?= 75,80,90
 
-.PHONY: demo test test-small-gpus docs lint format bazel-test sanitize fuzz clean
+.PHONY: demo test test-small-gpus docs wheel lint format bazel-test sanitize fuzz clean
 
 demo: $(INSTALLED)
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m tf_csr_ops bench --tables product --against stock --seconds 0.5
@@ -31,10 +34,23 @@ docs: $(INSTALLED)
 	rm -rf docs/generated build/docs
 	TF_CPP_MIN_LOG_LEVEL=3 $(BIN)/python -m sphinx --quiet --fail-on-warning docs build/docs
 
+# A wheel in dist/ for every x86-64 Linux that TensorFlow's own wheels run on.
+# It links to a libstdc++ as old as theirs, and takes from the static library only the few functions
+# that this one lacks. All of libstdc++ cannot be static, since we share streams with TensorFlow.
+wheel: .venv/ready $(WHEEL)/ready
+	rm -rf $(WHEEL)/unchecked $(WHEEL)/checked
+	PATH="$(WHEEL)/compilers/bin:$(BIN):$$PATH" CXX=g++ CUDACXX=nvcc TF_CSR_OPS_CUDA_ARCHS=$(WHEEL_ARCHS) \
+		pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir=$(WHEEL)/objects --wheel-dir $(WHEEL)/unchecked . \
+		-Ccmake.define.CMAKE_CXX_STANDARD_LIBRARIES="$(WHEEL)/old-libstdcxx/lib/libstdc++.so -l:libstdc++.a"
+	PATH="$(BIN):$$PATH" auditwheel repair --plat manylinux_2_27_x86_64 --only-plat \
+		--exclude 'libtensorflow_*' --wheel-dir $(WHEEL)/checked $(WHEEL)/unchecked/*.whl
+	$(BIN)/python tools/try_installs.py wheel-uv --wheel $(WHEEL)/checked/*.whl --cuda-archs $(WHEEL_ARCHS)
+	mkdir -p dist
+	cp $(WHEEL)/checked/*.whl dist
+
 # Compiles the kernels with another nvcc, from conda-forge, as in `make nvcc-12.0`.
 nvcc-%: .venv/ready
-	micromamba create --yes --quiet --prefix $(CURDIR)/build/$@/toolkit --channel conda-forge \
-		cuda-version=$* cuda-nvcc-impl cuda-cudart-static cuda-cudart-dev
+	$(CONDA_CREATE) $(CURDIR)/build/$@/toolkit cuda-version=$* cuda-nvcc-impl cuda-cudart-static cuda-cudart-dev
 	CUDACXX=$(CURDIR)/build/$@/toolkit/bin/nvcc $(CMAKE) -B build/$@
 	$(BIN)/ninja -C build/$@ --quiet _native
 
@@ -77,10 +93,10 @@ fuzz: .venv/ready
 	build/fuzz/tests/core/fuzz build/fuzz/corpus -artifact_prefix=build/fuzz/ -max_total_time=$(FUZZ_SECONDS)
 
 clean:
-	rm -rf .venv .bazel-env build bazel-* docs/generated
+	rm -rf .venv .bazel-env build dist bazel-* docs/generated
 
 .venv/ready: pyproject.toml
-	$(PYTHON) -m venv .venv
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	$(BIN)/pip install --quiet --group dev
 	touch $@
@@ -93,5 +109,13 @@ $(INSTALLED): .venv/ready $(CC_FILES) $(BUILD_FILES)
 	touch $@
 
 .bazel-env/bin/bazel:
-	micromamba create --yes --quiet --prefix $(CURDIR)/.bazel-env --channel conda-forge \
-		bazel=$(file < .bazelversion)
+	$(CONDA_CREATE) $(CURDIR)/.bazel-env bazel=$(file < .bazelversion)
+
+# nvcc 12.8 runs on the same drivers as TensorFlow, and every driver for Blackwell can read its PTX.
+# Without its specs file, g++ does not write the path of this folder into the libraries.
+$(WHEEL)/ready:
+	$(CONDA_CREATE) $(WHEEL)/compilers gxx=12 sysroot_linux-64=2.28 \
+		cuda-version=12.8 cuda-nvcc-impl cuda-cudart-static cuda-cudart-dev
+	rm -f $(WHEEL)/compilers/lib/gcc/*/*/specs
+	$(CONDA_CREATE) $(WHEEL)/old-libstdcxx --no-deps libstdcxx-ng=7
+	touch $@

@@ -1,4 +1,4 @@
-"""A product and its gradient by the installed package, checked against dense TensorFlow."""
+"""Checks a product, its gradient, XLA and an error in the installed package, and describes it."""
 
 import json
 import sys
@@ -26,6 +26,18 @@ def check_product_and_gradient() -> None:
     )
 
 
+def check_xla() -> None:
+    """XLA is in another of TensorFlow's libraries than the ops' interface is."""
+    matrix, x = csr.CSRMatrix.from_dense([[1.0, 2.0], [0.0, 3.0]]), tf.ones([2, 1])
+    np.testing.assert_array_equal(tf.function(csr.matmul, jit_compile=True)(matrix, x), [[3], [3]])
+
+
+def check_error() -> None:
+    """The kernels throw C++ exceptions, which a wrongly linked library could not catch."""
+    with np.testing.assert_raises(tf.errors.InvalidArgumentError):
+        csr.CSRMatrix.from_csr([0, 1], [5], [1.0], [1, 2])
+
+
 def describe() -> dict[str, object]:
     names = {distribution.name.replace("_", "-") for distribution in metadata.distributions()}
     return {
@@ -39,4 +51,6 @@ def describe() -> dict[str, object]:
 
 if __name__ == "__main__":
     check_product_and_gradient()
+    check_xla()
+    check_error()
     print(json.dumps(describe()))

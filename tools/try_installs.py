@@ -1,7 +1,8 @@
 """Installs the package as users do, each way into a new environment, and runs main_job.py there.
 
 Each row downloads a TensorFlow and compiles the package, which takes minutes. The environments
-have the Python that runs this script. The git rows install the last commit.
+have the Python that runs this script. The git rows install the last commit. A wheel is installed
+and run with no compiler on the PATH.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +25,7 @@ class Row(NamedTuple):
     installer: str
     tensorflow: str
     series: str
-    cuda_arch: int | None = None
+    cuda_archs: str = ""  # As for TF_CSR_OPS_CUDA_ARCHS. If it is empty, the build finds no nvcc.
 
     @property
     def name(self) -> str:
@@ -31,7 +33,7 @@ class Row(NamedTuple):
 
 
 ROWS = [
-    Row("wheel", "uv", "tensorflow", "2.22", cuda_arch=90),
+    Row("wheel", "uv", "tensorflow", "2.22", cuda_archs="90"),
     Row("wheel", "pip", "tensorflow-cpu", "2.21"),
     Row("sdist", "uv", "tensorflow", "2.20"),
     Row("sdist", "pip", "tensorflow-cpu", "2.20"),
@@ -53,15 +55,19 @@ class Environment:
             "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "PWD": str(prefix.parent),
             "PYTHONPATH": "",
-            "TF_CSR_OPS_CUDA_ARCHS": str(row.cuda_arch or ""),
+            "TF_CSR_OPS_CUDA_ARCHS": row.cuda_archs,
             "VIRTUAL_ENV": str(prefix),
         }
-        if not row.cuda_arch:
+        if not row.cuda_archs:
             self.variables["CUDACXX"] = str(prefix / "no-nvcc")
         self.run(sys.executable, "-m", "venv", prefix)
         self.run("pip", "install", "uv")
         # Every row installs TensorFlow with uv, which takes a fraction of pip's time.
         self.run("uv", "pip", "install", f"{row.tensorflow}=={row.series}.*")
+
+    def hide_compilers(self) -> None:
+        """Leaves only the environment's own programs on the PATH."""
+        self.variables["PATH"] = str(self.prefix / "bin")
 
     def run(self, *arguments: str | Path) -> str:
         command = [str(argument) for argument in arguments]
@@ -89,9 +95,22 @@ def make_source(row: Row, folder: Path) -> str | Path:
     return next(dist.glob("tf_csr_ops-*"))
 
 
+def row_for_wheel(row: Row, wheel: Path, cuda_archs: str) -> Row:
+    """The row, with the TensorFlow that a built wheel is pinned to, and its architectures."""
+    (distribution,) = metadata.distributions(path=[str(wheel)])
+    pin = next(each for each in distribution.requires or [] if each.startswith("tensorflow"))
+    tensorflow, series = pin.removesuffix(".*").split("==")
+    cuda_archs = "" if cuda_archs == "none" else cuda_archs
+    return row._replace(
+        tensorflow=tensorflow.replace("_", "-"), series=series, cuda_archs=cuda_archs
+    )
+
+
 def try_row(row: Row, folder: Path, wheel: Path | None) -> None:
     source = wheel or make_source(row, folder)
     user = Environment(folder / "user", row)
+    if row.source == "wheel":
+        user.hide_compilers()
     # A cached build may be for another TensorFlow.
     installer = ["uv", "pip"] if row.installer == "uv" else ["pip"]
     user.run(*installer, "install", "--no-cache-dir", source)
@@ -99,7 +118,7 @@ def try_row(row: Row, folder: Path, wheel: Path | None) -> None:
     expected = {
         "tensorflows": [row.tensorflow],
         "series": row.series,
-        "cuda_archs": [row.cuda_arch] if row.cuda_arch else [],
+        "cuda_archs": sorted(int(arch) for arch in row.cuda_archs.split(",") if arch),
         "in_environment": True,
         "typed": True,
     }
@@ -112,6 +131,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; by default all")
     parser.add_argument("--wheel", type=Path, help="one that is built already, for a wheel row")
+    parser.add_argument("--cuda-archs", default="90", help="those that it was built for, or none")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(rows):
         parser.error(f"there is no row {min(unknown)}; choose from {', '.join(rows)}")
@@ -119,6 +139,8 @@ def main() -> int:
     failed = False
     for row in map(rows.__getitem__, arguments.rows or rows):
         wheel = arguments.wheel.resolve() if arguments.wheel and row.source == "wheel" else None
+        if wheel:
+            row = row_for_wheel(row, wheel, arguments.cuda_archs)
         start, outcome = time.monotonic(), "passed"
         with tempfile.TemporaryDirectory() as folder:
             try:
@@ -127,8 +149,8 @@ def main() -> int:
                 print(error, file=sys.stderr)
                 failed, outcome = True, "FAILED"
         print(
-            f"{row.name}, {row.tensorflow} {row.series}, {'with' if row.cuda_arch else 'no'} nvcc: "
-            f"{outcome} in {time.monotonic() - start:.0f} s",
+            f"{row.name}, {row.tensorflow} {row.series}, {'with' if row.cuda_archs else 'no'} nvcc:"
+            f" {outcome} in {time.monotonic() - start:.0f} s",
             flush=True,
         )
     return int(failed)
