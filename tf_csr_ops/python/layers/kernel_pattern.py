@@ -57,7 +57,9 @@ class KernelPattern:
                 rows, cols = matrix.coords if sp.issparse(matrix) else np.nonzero(matrix)
         if len(rows) == 0:
             raise ValueError(f"pattern must have at least one entry, but is empty: shape {shape}")
-        return cls(shape[0], units, np.unique(cols.astype(np.int64) * shape[0] + rows))
+        # On millions of entries, np.unique takes many times longer, since it hashes them first.
+        positions = np.sort(cols.astype(np.int64) * shape[0] + rows)
+        return cls(shape[0], units, positions[np.diff(positions, prepend=-1) > 0])
 
     @classmethod
     def of_csr(cls, width: int, row_pointers: np.ndarray, cols: np.ndarray) -> "KernelPattern":
