@@ -11,26 +11,17 @@ from tensorflow.python.eager import context
 
 from tf_csr_ops.bench.engines import ENGINES
 from tf_csr_ops.bench.reports import report
+from tf_csr_ops.bench.rounds import Measurement
 from tf_csr_ops.bench.runner import Results, Row
 from tf_csr_ops.bench.tables import TABLES
 from tf_csr_ops.bench.tasks import triangle_tasks, variant_tasks
 from tf_csr_ops.bench.tasks.checks import find_gradient_mistake, find_mistake
-from tf_csr_ops.bench.worker import Measurement, Worker
 from tf_csr_ops.bench.workloads import files, generated
+from tf_csr_ops.bench.workloads.alignment import aligned
 from tf_csr_ops.bench.workloads.case import Case
 from tf_csr_ops.bench.workloads.everyday import OPERATIONS
 
 SYMMETRIC_MTX = "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 3\n"
-
-
-def test_a_crashed_engine_is_a_result(tmp_path):
-    worker = Worker("scipy", "cpu", 0.01)
-    worker.wait_until_ready()
-    assert (
-        "crashed with status 1: FileNotFoundError"
-        in worker.measure("product", "scipy", tmp_path / "gone").error
-    )
-    worker.close()
 
 
 @pytest.mark.parametrize(
@@ -130,6 +121,53 @@ def test_each_step_on_embeddings_is_right(column, as_in_worker, soft_placement):
     assert "wrong result" in case.find_mistake(case.table())
 
 
+@pytest.mark.parametrize("name", ["hub-5k", "batch-3x20"])
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [
+        (table, column)
+        for table in ("spmv", "spmm256", "sddmm16", "transposed", "mixed-mask")
+        for column, entry in TABLES[table].columns.items()
+        if entry.engine != "stock"
+    ],
+)
+def test_each_product_with_a_dense_operand_is_right(name, table, column, as_in_worker):
+    entry = TABLES[table].columns[column]
+    if not ENGINES[entry.engine].installed or as_in_worker not in ENGINES[entry.engine].devices:
+        pytest.skip(f"no {entry.engine} on this device")
+    case = generated.generator(name)()
+    task = entry.task(case, as_in_worker)
+    result = task.run()
+    assert task.find_mistake(result, case, None) is None
+    assert "wrong result" in task.find_mistake(2 * result, case, None)
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [
+        *((table, name) for table in ("pruned", "sparse-dense") for name in TABLES[table].columns),
+        ("sparse-dense-xla", "ours"),
+    ],
+)
+def test_each_task_on_pruned_weights_is_right(table, column, as_in_worker):
+    case = generated.generator("pruned-200x100x9-12.5")()
+    assert case.weights.shape == (200, 100) and case.weights.nnz == pytest.approx(2500, rel=0.1)
+    task = TABLES[table].columns[column].task(case, as_in_worker)
+    result = task.run()
+    assert task.find_mistake(result, case, None) is None
+    other = generated.generator("pruned-200x100x9-20")()
+    assert "wrong result" in task.find_mistake(result, other, None)
+
+
+def test_peers_get_aligned_copies():
+    case = generated.generator("uniform-99")()
+    dense = np.arange(100.0)[1:]
+    for a in case.block_diagonal():
+        assert (a != case.a[0]).nnz == 0 and not np.shares_memory(a.data, case.a[0].data)
+        assert [array.ctypes.data % 64 for array in (a.indptr, a.indices, a.data)] == [0, 0, 0]
+    assert aligned(dense).ctypes.data % 64 == 0 and np.array_equal(aligned(dense), dense)
+
+
 def test_the_widest_product_is_checked(as_in_worker):
     case = generated.generator(f"wide-50x{2**31 - 1}")()
     task = variant_tasks.Product(case, as_in_worker)
@@ -148,6 +186,9 @@ def test_the_widest_product_is_checked(as_in_worker):
         "wide-9x99m-tb",
         "no:hub-9",
         "row:batch-2x9",
+        "pruned-9x9x9",
+        "pruned-9x9x9-0",
+        "pruned-9x9x9-101",
     ],
 )
 def test_names_that_cannot_be_generated(name):
@@ -163,10 +204,57 @@ def test_grappler_keeps_every_timed_product(kind, as_in_worker):
     assert [node.op for node in graphs[0].node].count("SparseMatrixSparseMatMul") == task.repeats
 
 
-def results_with(**milliseconds):
-    cells = {name: Measurement(time, peak_bytes=9000) for name, time in milliseconds.items()}
+def results_with(table="product", **milliseconds):
+    """Each time has quartiles that lie a tenth of it away."""
+    cells = {
+        name: Measurement(time, 5, 9000, None, time and (0.9 * time, 1.1 * time))
+        for name, time in milliseconds.items()
+    }
     row = Row("some-case", False, 1000, 500, 4000, 2000, {}, cells)
-    return Results({"product": [row]}, copy_rate=12e6)
+    return Results({table: [row]}, copy_rate=12e6)
+
+
+def test_the_best_peer_depends_on_the_device(monkeypatch):
+    monkeypatch.setattr(report.info, "describe_device", str)  # There may be no GPU.
+
+    def means(device, **times):
+        data = report.as_json({device: results_with(ours=2, stock=14, **times)})
+        return data["devices"][device]["yardsticks"]["means"]["singles"]
+
+    assert means("gpu", cupy=10)["speed_up_over_best_peer"] == pytest.approx(5)
+    assert means("gpu", cupy=None)["speed_up_over_best_peer"] == pytest.approx(7)
+    assert "speed_up_over_best_peer" not in means("gpu")
+    on_cpu = means("cpu", mkl=8, graphblas=6, **{"mkl, unsorted": 4})
+    assert on_cpu["speed_up_over_best_peer"] == pytest.approx(3)
+    assert on_cpu["speed_up_over_best_unsorted_peer"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("table", "times", "ratios"),
+    [
+        ("spmm16", {"ours": 9, "core": 2, "cusparse": 3}, {"cusparse / core": 1.5}),
+        ("spmm16", {"ours": 9, "mkl": 9}, {}),
+        ("gradient", {"forward": 3, "ours": 8, "empty forward": 1, "empty": 2}, {"net": 3}),
+        ("gradient", {"forward": 1.1, "ours": 8, "empty forward": 1, "empty": 2}, {}),
+        (
+            "steps",
+            {"ours": 2, "ours, xla": 1, "stock": None, "stock, xla": 8, "pyg": 6},
+            {
+                "best peer / ours": 3,
+                "best peer / ours, xla": 6,
+                "best stock / ours": 4,
+                "best stock / ours, xla": 8,
+            },
+        ),
+    ],
+)
+def test_a_table_gives_the_ratios_that_its_times_support(table, times, ratios):
+    results = results_with(table, **times)
+    data = report.as_json({"cpu": results})["devices"]["cpu"][table]["ratios"]
+    assert data["cases"] == [{"case": "some-case", **ratios}]
+    assert data["means"].get("singles", {}) == pytest.approx(ratios)
+    text = report.as_text("cpu", results)
+    assert f"{times['ours']} ±10%" in text and all(f" {title} |" in text for title in ratios)
 
 
 def test_yardsticks():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_csr_ops.bench import runner, worker
+from tf_csr_ops.bench import runner
 from tf_csr_ops.bench.engines import ENGINES
 from tf_csr_ops.bench.tables import TABLES
 from tf_csr_ops.bench.tasks import step_tasks
@@ -65,6 +65,10 @@ def test_the_table_names_a_missing_library_and_goes_on(run_bench, tmp_path, monk
     (row,) = json.loads(output.read_text())["devices"]["cpu"]["steps"]["cases"]
     timed = [name for name, cell in row["measurements"].items() if cell["milliseconds"]]
     assert timed == ["ours", "ours, xla", "stock", "stock, xla"]
+    for cell in row["measurements"].values():
+        lower, upper = cell["quartile_milliseconds"]
+        assert cell["calls"] >= 3 and lower <= cell["milliseconds"] <= upper
+    assert "best peer / ours, xla" in table and "Peak memory" in table
 
 
 def test_only_a_run_that_names_the_table_gets_its_cases(run_bench, monkeypatch):
@@ -79,18 +83,8 @@ def test_only_a_run_that_names_the_table_gets_its_cases(run_bench, monkeypatch):
     for options in "", "--tables steps", "--tables spmv steps product":
         run_bench("--device", "cpu", *options.split())
     (default_tables, default_cases), (_, alone), (_, mixed) = runs
-    assert set(TABLES) - set(default_tables) == {"steps", "everyday", "bags"}
+    assert set(TABLES) - set(default_tables) == {
+        *("steps", "everyday", "bags", "pruned", "sparse-dense", "sparse-dense-xla", "mixed-mask")
+    }
     assert default_cases == generated.DEFAULT_NAMES
     assert alone == ["gcn-12x20", "gat-12x20", "sage-12x20"] and mixed == default_cases + alone
-
-
-@pytest.mark.parametrize(
-    ("kind", "table", "count"), [("gpu", "steps", 1), ("gpu", "product", 0), ("cpu", "steps", 0)]
-)
-def test_a_worker_frees_the_gpu_after_each_step_cell(kind, table, count, monkeypatch, tmp_path):
-    restarts = []
-    monkeypatch.setattr(worker.Worker, "_start", lambda self: None)
-    monkeypatch.setattr(worker.Worker, "_ask", lambda self, request: {"milliseconds": 1})
-    monkeypatch.setattr(worker.Worker, "_restart", lambda self: restarts.append(self))
-    worker.Worker("ours", kind, 0.01).measure(table, "ours", tmp_path)
-    assert len(restarts) == count

@@ -13,7 +13,8 @@ import tensorflow as tf
 from tf_csr_ops.bench import runner
 from tf_csr_ops.bench.engines import ENGINES, OUR_KERNELS, OURS
 from tf_csr_ops.bench.reports import plot, report
-from tf_csr_ops.bench.tables import PRODUCT, TABLES, engines_of
+from tf_csr_ops.bench.tables import TABLES, engines_of
+from tf_csr_ops.bench.tables.sparse import PRODUCT
 from tf_csr_ops.bench.workloads import files, generated
 from tf_csr_ops.bench.workloads.case import Workload
 from tf_csr_ops.python.runtime.loader import native

@@ -15,6 +15,11 @@ class Engine:
     by_default: bool = True
     extra: str = "bench"  # The extra of this package that installs it.
 
+    @property
+    def is_peer(self) -> bool:
+        """Whether it runs none of our code."""
+        return "TF_CSR_OPS_ALGORITHM" not in self.environment
+
 
 def _ours(algorithm: str) -> dict[str, str]:
     return {"TF_CSR_OPS_OVERRIDE": "1", "TF_CSR_OPS_ALGORITHM": algorithm}

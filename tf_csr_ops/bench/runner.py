@@ -1,4 +1,4 @@
-"""Runs each case on each engine, one at a time."""
+"""Runs each case in each table that takes it."""
 
 import contextlib
 import pickle
@@ -9,9 +9,13 @@ from pathlib import Path
 
 import scipy.sparse as sp
 
+from tf_csr_ops.bench import rounds
 from tf_csr_ops.bench.engines import OURS
-from tf_csr_ops.bench.tables import PRODUCT, TABLES, Column, engines_of
-from tf_csr_ops.bench.worker import Measurement, Worker
+from tf_csr_ops.bench.rounds import Measurement
+from tf_csr_ops.bench.tables import TABLES, engines_of
+from tf_csr_ops.bench.tables.sparse import PRODUCT
+from tf_csr_ops.bench.tables.table import Column
+from tf_csr_ops.bench.worker import Worker
 from tf_csr_ops.bench.workloads.case import Case, Workload
 from tf_csr_ops.bench.workloads.training import Training
 from tf_csr_ops.bench.workloads.training_reference import expected_losses
@@ -50,7 +54,12 @@ def _sizes(case: Case, product: sp.csr_array) -> tuple[int, int, int, int]:
 
 
 def _measure_case(
-    case: Workload, tables: Sequence[str], workers: dict[str, Worker], case_file: Path
+    case: Workload,
+    tables: Sequence[str],
+    workers: dict[str, Worker],
+    case_file: Path,
+    device: str,
+    seconds: float,
 ) -> Iterator[tuple[str, Row]]:
     expected, sizes = None, (0, 0, 0, 0)
     if isinstance(case, Case) and any(TABLES[table].needs_product for table in tables):
@@ -64,12 +73,15 @@ def _measure_case(
     timed: dict[Column, Measurement] = {}  # A column that tables share is timed only once.
     for table in tables:
         columns = {n: c for n, c in TABLES[table].columns.items() if c.engine in workers}
-        for name, column in columns.items():
-            if column not in timed:
-                timed[column] = workers[column.engine].measure(table, name, case_file)
+        untimed = [name for name, column in columns.items() if column not in timed]
+        fills_gpu = device == "gpu" and TABLES[table].fills_gpu(case)
+        measure = rounds.one_by_one if fills_gpu else rounds.in_turns
+        for name, measurement in measure(table, untimed, workers, case_file, seconds).items():
+            timed[columns[name]] = measurement
         measurements = {name: timed[column] for name, column in columns.items()}
         counts = {name: count(case) for name, count in TABLES[table].counts.items()}
         yield table, Row(case.name, batched, *sizes, counts, measurements)
+    case_file.unlink()
 
 
 def _copy_rate(worker: Worker, progress: Callable[[str], None]) -> float | None:
@@ -92,10 +104,10 @@ def run(
     in_use = engines_of(tables)
     engines = [engine for engine in engines if engine in in_use]
     with contextlib.ExitStack() as stack:
-        case_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "case.pickle")
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         progress(f"{device}: starting {', '.join(engines)}")
         workers = {
-            engine: stack.enter_context(contextlib.closing(Worker(engine, device, seconds)))
+            engine: stack.enter_context(contextlib.closing(Worker(engine, device)))
             for engine in engines
         }
         for worker in workers.values():
@@ -107,7 +119,8 @@ def run(
                 case = make_case()
                 if takers := [table for table in tables if TABLES[table].takes(case)]:
                     progress(f"{device} [{number}/{len(cases)}] {case.name}")
-                    for table, row in _measure_case(case, takers, workers, case_file):
+                    file = folder / f"{number}.pickle"  # Workers tell cases apart by this name.
+                    for table, row in _measure_case(case, takers, workers, file, device, seconds):
                         rows.setdefault(table, []).append(row)
             if PRODUCT in rows:
                 copy_rate = _copy_rate(workers[OURS], progress)

@@ -1,15 +1,19 @@
 """The results as tables, and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from statistics import geometric_mean
 from typing import Any
 
 import tensorflow as tf
 
 from tf_csr_ops.bench.engines import OURS
 from tf_csr_ops.bench.reports import yardsticks
+from tf_csr_ops.bench.reports.yardsticks import Figures
 from tf_csr_ops.bench.runner import Results, Row
-from tf_csr_ops.bench.tables import PRODUCT, TABLES, MemoryUnit, Table
+from tf_csr_ops.bench.tables import TABLES
+from tf_csr_ops.bench.tables.sparse import PRODUCT
+from tf_csr_ops.bench.tables.table import MemoryUnit, Table
 from tf_csr_ops.python.runtime import info
 
 # The title, the unit and the legend of each yardstick, by its key in the JSON.
@@ -17,7 +21,12 @@ _YARDSTICKS = {
     "speed_up_over_best_peer": (
         "best peer",
         "x",
-        "our speed-up over the faster of MKL and GraphBLAS",
+        "our speed-up over the faster of MKL and GraphBLAS, or on a GPU of stock and CuPy",
+    ),
+    "speed_up_over_best_unsorted_peer": (
+        "unsorted",
+        "x",
+        "the same if MKL does not sort the rows of its result, as the others do",
     ),
     "deterministic_speed_up": ("deterministic", "x", "the speed-up of that mode over CuPy"),
     "floor_milliseconds": ("floor", "", "the time to read A and B and write C at the copy rate"),
@@ -36,9 +45,8 @@ def _ratio(row: Row, column: str) -> float | None:
     return time / base if base and time and column != first else None
 
 
-def _mean_ratios(rows: Sequence[Row]) -> dict[str, dict[str, float]]:
-    ratios = [{c: ratio for c in row.measurements if (ratio := _ratio(row, c))} for row in rows]
-    return yardsticks.means(rows, ratios)
+def _time_ratios(row: Row) -> Figures:
+    return {column: ratio for column in row.measurements if (ratio := _ratio(row, column))}
 
 
 def _figure(value: float) -> str:
@@ -50,29 +58,38 @@ def _count(value: int) -> str:
 
 
 def _time_cell(row: Row, column: str) -> str:
-    milliseconds, ratio = row.measurements[column].milliseconds, _ratio(row, column)
-    if milliseconds is None:
+    cell, ratio = row.measurements[column], _ratio(row, column)
+    if cell.milliseconds is None:
         return "failed"
-    return _figure(milliseconds) + (f" ({_figure(ratio)}x)" if ratio else "")
+    time = f"{_figure(cell.milliseconds)} ±{cell.spread / cell.milliseconds:.0%}"
+    return time + (f" ({_figure(ratio)}x)" if ratio else "")
+
+
+def _megabytes(peak: int | None) -> str:
+    return "" if peak is None else f"{_figure(peak / 1e6)} MB"
 
 
 def _memory_cell(table: Table, row: Row) -> str:
     peak = row.measurements[OURS].peak_bytes
     if table.memory is MemoryUnit.MEGABYTES:
-        return "" if peak is None else f"{_figure(peak / 1e6)} MB"
+        return _megabytes(peak)
     size = row.result_bytes + (table.memory is MemoryUnit.OPERANDS_AND_RESULT) * row.operand_bytes
     # Memory is counted in pages, which is too coarse for a size below a megabyte.
     return "" if peak is None or size < 2**20 else f"{peak / size:.2f}x"
 
 
-def _cells(name: str, row: Row) -> dict[str, str]:
+def _cells(name: str, row: Row, ratios: Sequence[str]) -> dict[str, str]:
     table = TABLES[name]
     cells = {"case": row.case}
     if name == PRODUCT:
         cells |= {"terms": _count(row.products), "nnz": _count(row.nnz)}
     cells |= {_COUNT_TITLES.get(key, key): str(count) for key, count in row.counts.items()}
     cells |= {column: _time_cell(row, column) for column in row.measurements}
-    return cells | ({"memory": _memory_cell(table, row)} if table.memory else {})
+    values = yardsticks.ratios_of_row(table, row)
+    cells |= {title: f"{_figure(values[title])}x" if title in values else "" for title in ratios}
+    if table.memory not in (None, MemoryUnit.MEGABYTES_OF_EACH_COLUMN):
+        cells["memory"] = _memory_cell(table, row)
+    return cells
 
 
 def _markdown(records: Sequence[dict[str, str]]) -> list[str]:
@@ -87,11 +104,34 @@ def _markdown(records: Sequence[dict[str, str]]) -> list[str]:
     ]
 
 
+def _summary_records(
+    rows: Sequence[Row], figures: Sequence[Figures], form: Callable[[str, float], str]
+) -> list[dict[str, str]]:
+    """The last lines of a table. `form` gives the text for a value of the named figure."""
+    summaries: dict[str, Callable[[list[float]], float]] = {"geometric mean": geometric_mean}
+    if len(rows) > 1:
+        summaries |= {"lowest": min, "highest": max}
+    return [
+        {"case": f"{title}, {kind}"} | {name: form(name, value) for name, value in values.items()}
+        for title, summarise in summaries.items()
+        for kind, values in yardsticks.summaries(rows, figures, summarise).items()
+    ]
+
+
+def _memory_table(rows: Sequence[Row]) -> list[str]:
+    records = [
+        {"case": row.case}
+        | {column: _megabytes(cell.peak_bytes) for column, cell in row.measurements.items()}
+        for row in rows
+    ]
+    return ["Peak memory above the inputs and the weights", "", *_markdown(records), ""]
+
+
 def _table(name: str, rows: Sequence[Row]) -> list[str]:
-    records = [_cells(name, row) for row in rows]
-    for kind, means in _mean_ratios(rows).items():
-        ratios = {column: f"{_figure(mean)}x" for column, mean in means.items()}
-        records.append({"case": f"geometric mean, {kind}", **ratios})
+    figures = [_time_ratios(row) | yardsticks.ratios_of_row(TABLES[name], row) for row in rows]
+    ratios = [title for title in TABLES[name].ratios if any(title in each for each in figures)]
+    records = [_cells(name, row, ratios) for row in rows]
+    records += _summary_records(rows, figures, lambda _, value: f"{_figure(value)}x")
     failures = [
         f"{row.case}, {column}: {measurement.error}"
         for row in rows
@@ -101,27 +141,35 @@ def _table(name: str, rows: Sequence[Row]) -> list[str]:
     return [TABLES[name].title, "", *_markdown(records), "", TABLES[name].legend, *failures, ""]
 
 
-def _yardsticks_as_json(results: Results) -> dict[str, Any]:
+def _yardsticks_as_json(device: str, results: Results) -> dict[str, Any]:
     rows = results.tables[PRODUCT]
-    figures = [yardsticks.of_row(row, results.copy_rate) for row in rows]
+    figures = [yardsticks.of_product(row, device, results.copy_rate) for row in rows]
+    return {"copy_bytes_per_second": results.copy_rate, **_figures_as_json(rows, figures)}
+
+
+def _figures_as_json(rows: Sequence[Row], figures: Sequence[Figures]) -> dict[str, Any]:
     return {
-        "copy_bytes_per_second": results.copy_rate,
         "cases": [{"case": row.case, **each} for row, each in zip(rows, figures, strict=True)],
-        "means": yardsticks.means(rows, figures),
+        "means": yardsticks.summaries(rows, figures),
     }
 
 
-def _yardstick_table(results: Results) -> list[str]:
-    data = _yardsticks_as_json(results)
-    means = [{"case": f"geometric mean, {kind}", **each} for kind, each in data["means"].items()]
-    shown = {name: form for name, form in _YARDSTICKS.items() if any(name in m for m in means)}
+def _yardstick_table(device: str, results: Results) -> list[str]:
+    rows = results.tables[PRODUCT]
+    figures = [yardsticks.of_product(row, device, results.copy_rate) for row in rows]
+    shown = {name: form for name, form in _YARDSTICKS.items() if any(name in f for f in figures)}
+
+    def text(name: str, value: float) -> str:
+        return _figure(value) + shown[name][1]
+
+    by_key = [
+        {"case": row.case} | {name: text(name, value) for name, value in each.items()}
+        for row, each in zip(rows, figures, strict=True)
+    ]
     records = [
-        {"case": figures["case"]}
-        | {
-            title: _figure(figures[name]) + unit if name in figures else ""
-            for name, (title, unit, _) in shown.items()
-        }
-        for figures in (*data["cases"], *means)
+        {"case": record["case"]}
+        | {title: record.get(name, "") for name, (title, _, _) in shown.items()}
+        for record in by_key + _summary_records(rows, figures, text)
     ]
     legend = [f"{title}: {meaning}." for title, _, meaning in shown.values()]
     if results.copy_rate:
@@ -134,25 +182,32 @@ def _yardstick_table(results: Results) -> list[str]:
 def as_text(device: str, results: Results) -> str:
     lines = [
         f"{device.upper()}: {info.describe_device(device.upper())}; TensorFlow {tf.__version__}",
-        "Milliseconds. Each timed result matched SciPy's or NumPy's.",
+        "Milliseconds: the median, ± half the distance between the quartiles.",
+        "Each timed result matched SciPy's or NumPy's.",
         "",
     ]
     for name, rows in results.tables.items():
         lines += _table(name, rows)
         if name == PRODUCT:
-            lines += _yardstick_table(results)
+            lines += _yardstick_table(device, results)
+        if TABLES[name].memory is MemoryUnit.MEGABYTES_OF_EACH_COLUMN:
+            lines += _memory_table(rows)
     return "\n".join(lines)
 
 
 def _device_as_json(device: str, results: Results) -> dict[str, Any]:
     data: dict[str, Any] = {"hardware": info.describe_device(device.upper())}
     for name, rows in results.tables.items():
-        cases, means = list(map(asdict, rows)), _mean_ratios(rows)
+        cases = list(map(asdict, rows))
+        means = yardsticks.summaries(rows, list(map(_time_ratios, rows)))
         if name == PRODUCT:
             data |= {"cases": cases, "mean_speed_ups": means}
-            data["yardsticks"] = _yardsticks_as_json(results)
+            data["yardsticks"] = _yardsticks_as_json(device, results)
         else:
             data[name] = {"cases": cases, "mean_time_ratios": means}
+            if TABLES[name].ratios:
+                ratios = [yardsticks.ratios_of_row(TABLES[name], row) for row in rows]
+                data[name]["ratios"] = _figures_as_json(rows, ratios)
     return data
 
 

@@ -1,109 +1,24 @@
-"""The tables that the benchmark can make. Each ratio is a time over that in the first column."""
-
-import enum
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+"""The tables of operations on sparse operands alone."""
 
 from tf_csr_ops.bench.engines import DETERMINISTIC, ONE_THREAD, OURS
+from tf_csr_ops.bench.tables.table import Column, MemoryUnit, Ratio, Table
 from tf_csr_ops.bench.tasks import (
-    attention_tasks,
-    bag_tasks,
-    dense_tasks,
     everyday_tasks,
     matrix_tasks,
     min_plus_tasks,
     peer_tasks,
     plan_tasks,
-    pyg_tasks,
-    segment_tasks,
-    step_tasks,
     top_k_tasks,
     triangle_tasks,
     variant_tasks,
 )
-from tf_csr_ops.bench.tasks.task import Task
 from tf_csr_ops.bench.workloads import generated
-from tf_csr_ops.bench.workloads.bags import Bags
-from tf_csr_ops.bench.workloads.case import Case, Documents, Workload
+from tf_csr_ops.bench.workloads.case import Case, Documents
 from tf_csr_ops.bench.workloads.everyday import Everyday
-from tf_csr_ops.bench.workloads.segments import Segments
-from tf_csr_ops.bench.workloads.training import Training
-
-
-@dataclass(frozen=True)
-class Column:
-    engine: str
-    task: Callable[[Any, str], Task]
-
-
-class MemoryUnit(enum.Enum):
-    RESULT = enum.auto()
-    OPERANDS_AND_RESULT = enum.auto()
-    MEGABYTES = enum.auto()
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    legend: str
-    columns: dict[str, Column]
-    workload: type = Case
-    suits: Callable[[Any], bool] = lambda case: case.is_plain
-    needs_product: bool = True  # Whether results are checked against SciPy's sparse product.
-    counts: dict[str, Callable[[Any], int]] = field(default_factory=dict)
-    memory: MemoryUnit | None = None  # The unit in which our peak memory is shown, if it is.
-    by_default: bool = True  # Whether it is made if the command names no tables.
-    # The generated cases for a device, if the command names no cases.
-    default_names: Callable[[str], list[str]] = lambda device: generated.DEFAULT_NAMES
-    fills_gpu: bool = False  # Whether one cell may take most of a GPU's memory.
-
-    def takes(self, case: Workload) -> bool:
-        return type(case) is self.workload and self.suits(case)
-
 
 # The table "graph" runs a product many times in each call, so it takes only cases with at most this
 # many terms. A higher limit would take in more cases, and much more time.
 _MAX_TERMS_IN_GRAPH = 100_000
-_CORE_LEGEND = "core: our GPU kernel on CuPy arrays, without TensorFlow."
-
-
-def _spmm_table(title: str, width: int | None) -> Table:
-    tasks = {
-        OURS: (OURS, dense_tasks.Ours),
-        "stock": ("stock", dense_tasks.Stock),
-        "mkl": ("mkl", dense_tasks.Mkl),
-        "core": ("cupy", dense_tasks.Core),
-        "cusparse": ("cupy", dense_tasks.CuSparse),
-    }
-    return Table(
-        title,
-        "Our speed-up in brackets. MKL and cuSPARSE analyse the matrix beforehand, and take their\n"
-        f"fastest setting. {_CORE_LEGEND}",
-        {
-            name: Column(engine, partial(task, width=width))
-            for name, (engine, task) in tasks.items()
-        },
-        needs_product=False,
-    )
-
-
-def _sddmm_table(width: int) -> Table:
-    return Table(
-        f"Dense by dense on a mask, with an inner size of {width}",
-        f"Our speed-up in brackets. cuSPARSE analyses the mask beforehand.\n{_CORE_LEGEND}",
-        {
-            OURS: Column(OURS, partial(dense_tasks.OurSddmm, width=width)),
-            "core": Column("cupy", partial(dense_tasks.CoreSddmm, width=width)),
-            "cusparse": Column("cupy", partial(dense_tasks.CuSparseSddmm, width=width)),
-        },
-        needs_product=False,
-    )
-
-
-_SPMM128 = _spmm_table("Sparse by 128 dense columns", 128)
-_SPMM128_GRADIENT = Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=False))
 
 PRODUCT = "product"
 TABLES = {
@@ -130,13 +45,19 @@ TABLES = {
         "Forward and backward, in a tf.function",
         "In brackets, the time over that of matmul alone. ours: sum((A·B)²) and both gradients.\n"
         "variant, stock: the same through TensorFlow's op, with and without this package.\n"
+        "empty: a function with the same arguments and kinds of result that computes nothing.\n"
+        "net: ours over forward, each without the time of its empty function. It is left out\n"
+        "where a difference is within the spread.\n"
         "memory: our peak above the inputs, over the size of A, B and C.",
         {
             "forward": Column(OURS, matrix_tasks.ProductInFunction),
             OURS: Column(OURS, matrix_tasks.GradientInFunction),
             "variant": Column(OURS, variant_tasks.Gradient),
             "stock": Column("stock", variant_tasks.Gradient),
+            "empty forward": Column(OURS, matrix_tasks.EmptyForward),
+            "empty": Column(OURS, matrix_tasks.EmptyGradient),
         },
+        ratios={"net": Ratio((OURS,), "forward", overheads=("empty", "empty forward"))},
         memory=MemoryUnit.OPERANDS_AND_RESULT,
     ),
     "reuse": Table(
@@ -191,32 +112,6 @@ TABLES = {
         needs_product=False,
         counts={"triangles": triangle_tasks.count},
     ),
-    "spmv": _spmm_table("Sparse by a vector", None),
-    "spmm16": _spmm_table("Sparse by 16 dense columns", 16),
-    "spmm128": _SPMM128,
-    "sddmm16": _sddmm_table(16),
-    "sddmm128": _sddmm_table(128),
-    "spmm-gradient": Table(
-        "Sparse by 128 dense columns, forward and backward",
-        "In brackets, the time over that of matmul alone. ours: with the gradient by the dense\n"
-        "operand. values: with that by the sparse one. memory: the peak of ours above the inputs.",
-        {
-            "forward": _SPMM128.columns[OURS],
-            OURS: _SPMM128_GRADIENT,
-            "values": Column(OURS, partial(dense_tasks.Gradient, width=128, by_values=True)),
-        },
-        needs_product=False,
-        memory=MemoryUnit.MEGABYTES,
-    ),
-    "max": Table(
-        "Max aggregation over 128 dense columns",
-        "In brackets, the time over that of the sum.",
-        {
-            "sum": _SPMM128.columns[OURS],
-            OURS: Column(OURS, partial(dense_tasks.OurMax, width=128)),
-        },
-        needs_product=False,
-    ),
     "min-plus": Table(
         "The min-plus product",
         "In brackets, the time over ours. plus-times: our ordinary product.",
@@ -225,20 +120,6 @@ TABLES = {
             "plus-times": Column(OURS, matrix_tasks.Product),
             "graphblas": Column("graphblas", min_plus_tasks.GraphBlas),
         },
-    ),
-    "attention": Table(
-        f"Attention with {attention_tasks.HEADS} heads, forward and backward",
-        "In brackets, the time over that of matmul by 128 dense columns with its gradient. The\n"
-        "numbers are the widths of a head with an additive score. dot: a depth and width of 32.",
-        {
-            "matmul": _SPMM128_GRADIENT,
-            **{
-                str(width): Column(OURS, partial(attention_tasks.Ours, width=width))
-                for width in (1, 5, 32, 200)
-            },
-            "dot": Column(OURS, partial(attention_tasks.Ours, width=32, depth=32)),
-        },
-        needs_product=False,
     ),
     "top-k": Table(
         f"The {top_k_tasks.TOP_K} nearest documents",
@@ -252,25 +133,6 @@ TABLES = {
         counts={"products": Case.terms},
         memory=MemoryUnit.MEGABYTES,
     ),
-    "segments": Table(
-        "A product for each segment",
-        "Our speed-up in brackets. stock: split, matmul and concat; function: in a tf.function.\n"
-        f"cublas: its grouped GEMM, set up and allocated beforehand. {_CORE_LEGEND}",
-        {
-            OURS: Column(OURS, segment_tasks.Ours),
-            "stock": Column("stock", segment_tasks.SplitMatmulConcat),
-            "function": Column("stock", segment_tasks.SplitMatmulConcatInFunction),
-            "core": Column("cupy", segment_tasks.Core),
-            "cublas": Column("cupy", segment_tasks.CuBlas),
-        },
-        workload=Segments,
-        suits=lambda case: True,
-        needs_product=False,
-        counts={
-            "rows": lambda case: int(case.sizes.sum()),
-            "segments": lambda case: len(case.sizes),
-        },
-    ),
     "everyday": Table(
         "Indexing, joining and other everyday operations, eagerly",
         "Our speed-up in brackets. SciPy uses one thread; TF_NUM_INTRAOP_THREADS=1 makes ours too.",
@@ -282,47 +144,4 @@ TABLES = {
         by_default=False,  # It has many rows.
         default_names=lambda device: generated.EVERYDAY_NAMES,
     ),
-    "bags": Table(
-        "A step of SGD on a table of embeddings",
-        "Our speed-up in brackets. ours: embedding_bag. stock: embedding_lookup_sparse; weighted:\n"
-        "with its weights, which ours always has. matmul: our product, whose gradient is dense.",
-        {
-            OURS: Column(OURS, bag_tasks.Ours),
-            "stock": Column("stock", partial(bag_tasks.Stock, weighted=False)),
-            "stock, weighted": Column("stock", partial(bag_tasks.Stock, weighted=True)),
-            "matmul": Column(OURS, bag_tasks.Matmul),
-        },
-        workload=Bags,
-        suits=lambda case: True,
-        needs_product=False,
-        counts={"entries": lambda case: int(case.ids.nnz)},
-        by_default=False,
-        default_names=lambda device: generated.BAG_NAMES,
-    ),
-    "steps": Table(
-        "A training step on a whole graph",
-        "Our speed-up in brackets. ours: in a tf.function. stock: gather and segment ops in one.\n"
-        "xla: with jit_compile=True. pyg: PyG's own layers. compiled: with torch.compile.\n"
-        "memory: the peak of ours above the inputs and the weights.",
-        {
-            OURS: Column(OURS, partial(step_tasks.Ours, jit_compile=False)),
-            "ours, xla": Column(OURS, partial(step_tasks.Ours, jit_compile=True)),
-            "stock": Column("stock", partial(step_tasks.GatherAndSegments, jit_compile=False)),
-            "stock, xla": Column("stock", partial(step_tasks.GatherAndSegments, jit_compile=True)),
-            "pyg": Column("pyg", partial(pyg_tasks.Step, compiled=False)),
-            "pyg, compiled": Column("pyg", partial(pyg_tasks.Step, compiled=True)),
-        },
-        workload=Training,
-        suits=lambda case: True,
-        needs_product=False,
-        counts={"nodes": lambda case: case.nodes, "entries": lambda case: int(case.adjacency.nnz)},
-        memory=MemoryUnit.MEGABYTES,
-        by_default=False,  # Compiling the models takes minutes.
-        default_names=generated.training_names,
-        fills_gpu=True,
-    ),
 }
-
-
-def engines_of(tables: Iterable[str]) -> set[str]:
-    return {column.engine for table in tables for column in TABLES[table].columns.values()}

@@ -9,12 +9,14 @@ import tensorflow as tf
 from tf_csr_ops import CSRMatrix
 from tf_csr_ops.bench.tasks.checks import find_mistake, find_value_mistake
 from tf_csr_ops.bench.tasks.task import Task, TensorFlowTask
+from tf_csr_ops.bench.workloads.alignment import aligned
 from tf_csr_ops.bench.workloads.everyday import Everyday
 
 
 class SciPy(Task):
     def __init__(self, case: Everyday, device: str) -> None:
-        self._function, self._arguments = case.operation.scipy, case.arguments()
+        self._function = case.operation.scipy
+        self._arguments = tf.nest.map_structure(aligned, case.arguments())
 
     def run(self) -> Any:
         return self._function(*self._arguments)

@@ -69,6 +69,25 @@ class GradientInFunction(_OnMatrices):
         return find_gradient_mistake(by_a.numpy(), by_b.numpy(), case, product)
 
 
+class _Empty(_OnMatrices):
+    """Times the call of a tf.function, which on a GPU's host outlasts most products."""
+
+    in_function = True
+
+    def find_mistake(self, result: Any, case: Case, product: sp.csr_array) -> None:
+        """It computes nothing."""
+
+
+class EmptyForward(_Empty):
+    def compute(self, a: CSRMatrix, b: CSRMatrix) -> Any:
+        return a
+
+
+class EmptyGradient(_Empty):
+    def compute(self, a: CSRMatrix, b: CSRMatrix) -> Any:
+        return tf.zeros([]), [a.values, b.values]
+
+
 class Gradient(_OnMatrices):
     """Times the gradients without a loss, whose eager ops would outlast a small product."""
 

@@ -26,15 +26,20 @@ def host_peak(call: Callable[[], object]) -> int | None:
     return _resident_bytes("VmHWM") - before
 
 
-def tensorflow_peak(call: Callable[[], object], device: str) -> int | None:
-    """Measures by TensorFlow's allocator.
-
-    Gives None if the allocator keeps no count, as is the case on the CPU without oneDNN.
-    """
+def tensorflow_has_pool(device: str) -> bool:
+    """On the CPU it has one only with oneDNN. Only a pool counts its memory."""
     try:
         tf.config.experimental.reset_memory_stats(device)
     except ValueError:
+        return False
+    return True
+
+
+def tensorflow_peak(call: Callable[[], object], device: str) -> int | None:
+    """Measures by TensorFlow's pool. Gives None if it has none."""
+    if not tensorflow_has_pool(device):
         return None
+    tf.config.experimental.reset_memory_stats(device)
     before = tf.config.experimental.get_memory_info(device)["current"]
     call()
     return int(tf.config.experimental.get_memory_info(device)["peak"] - before)

@@ -6,6 +6,7 @@ import numpy as np
 
 from tf_csr_ops.bench.tasks import memory
 from tf_csr_ops.bench.tasks.task import StepTask
+from tf_csr_ops.bench.workloads.alignment import aligned
 from tf_csr_ops.bench.workloads.training import (
     BETAS,
     EPSILON,
@@ -16,6 +17,12 @@ from tf_csr_ops.bench.workloads.training import (
     Training,
     Weights,
 )
+
+
+def _tensor(array: np.ndarray) -> Any:
+    import torch
+
+    return torch.from_numpy(aligned(array))
 
 
 def _layer(model: Model, weights: Weights) -> Any:
@@ -67,10 +74,10 @@ def _graph_arguments(case: Training, as_csr: bool) -> list[Any]:
         # The product multiplies by the values also before a maximum.
         values = a.data if case.model is Model.GCN else np.ones_like(a.data)
         arrays = a.indptr.astype(np.int64), a.indices.astype(np.int64), values
-        return [torch.sparse_csr_tensor(*map(torch.from_numpy, arrays), a.shape)]
+        return [torch.sparse_csr_tensor(*map(_tensor, arrays), a.shape)]
     rows, cols = case.edges()
-    edge_index = torch.from_numpy(np.stack([cols, rows]))  # The sources come first.
-    return [edge_index, torch.from_numpy(a.data)] if case.model is Model.GCN else [edge_index]
+    edge_index = _tensor(np.stack([cols, rows]))  # The sources come first.
+    return [edge_index, _tensor(a.data)] if case.model is Model.GCN else [edge_index]
 
 
 class Step(StepTask):
@@ -85,7 +92,7 @@ class Step(StepTask):
         self._optimizer = torch.optim.Adam(
             layers.parameters(), LEARNING_RATE, BETAS, EPSILON, fused=True
         )
-        data = map(torch.from_numpy, (case.features(), case.labels()))
+        data = map(_tensor, (case.features(), case.labels()))
         graph = _graph_arguments(case, _takes_csr(case.model, device, compiled))
         self._arguments = [tensor.to(target) for tensor in (*data, *graph)]
 

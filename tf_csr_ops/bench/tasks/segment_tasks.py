@@ -5,7 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from tf_csr_ops import segment_matmul
-from tf_csr_ops.bench.tasks.task import CuPyTask, Task, TensorFlowTask
+from tf_csr_ops.bench.tasks.cupy_task import CuPyTask
+from tf_csr_ops.bench.tasks.task import Task, TensorFlowTask
 from tf_csr_ops.bench.vendors import cublas
 from tf_csr_ops.bench.workloads.segments import Segments
 from tf_csr_ops.python.runtime.loader import native

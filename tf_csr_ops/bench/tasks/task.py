@@ -23,17 +23,17 @@ _TRIAL_SECONDS = 0.5
 def time_calls(
     call: Callable[[], Any], at_least: int, at_most: int = 0, seconds: float = 0
 ) -> list[float]:
-    """The duration of each call, without the time that it takes to free the result.
+    """The duration of each call, which includes freeing its result.
 
+    A library frees its intermediate results inside the call, so only this treats all memory alike.
     It makes `at_least` calls, and then more, up to `at_most`, until `seconds` have passed.
     """
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < at_least or (time.perf_counter() < deadline and len(times) < at_most):
         start = time.perf_counter()
-        result = call()
+        call()
         times.append(time.perf_counter() - start)
-        del result
     return times
 
 
@@ -127,28 +127,3 @@ class TensorFlowTask(Task):
         # Memory that TensorFlow's pool reuses is resident already, so only the pool can count it.
         pooled = memory.tensorflow_peak(self.run, f"{self._device.upper()}:0")
         return super().peak_bytes() if pooled is None else pooled
-
-
-class CuPyTask(Task):
-    """Runs a prepared call on CuPy arrays."""
-
-    @staticmethod
-    def to_gpu(array: np.ndarray) -> Any:
-        import cupy
-
-        return cupy.asarray(array)
-
-    def choose(self, calls: Iterable[Callable[[], Any]]) -> None:
-        import cupy
-
-        wait = cupy.cuda.get_current_stream().synchronize
-        self._call = fastest(lambda call=call: (call(), wait())[0] for call in calls)
-
-    def run(self) -> Any:
-        return self._call()
-
-    def to_numpy(self, result: Any) -> np.ndarray:
-        return np.asarray(result.get())
-
-    def peak_bytes(self) -> None:
-        return None

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from tf_csr_ops import CSRMatrix, matmul
 from tf_csr_ops.bench.tasks.task import Task, TensorFlowTask
+from tf_csr_ops.bench.workloads.alignment import aligned
 from tf_csr_ops.bench.workloads.case import Case
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -46,7 +47,7 @@ class Ours(TensorFlowTask, _Count):
 
 class SciPy(_Count):
     def __init__(self, case: Case, device: str) -> None:
-        self._lower = _lower_triangle(case)
+        self._lower = aligned(_lower_triangle(case))
 
     def run(self) -> Any:
         return (self._lower @ self._lower).multiply(self._lower).sum(dtype=np.float64)

@@ -39,6 +39,12 @@ def _call(name: str, *arguments: Any) -> None:
         raise RuntimeError(f"cusparse{name} returned status {status}")
 
 
+def _use_current_stream() -> None:
+    import cupy
+
+    _call("SetStream", _handle(), ctypes.c_void_p(cupy.cuda.get_current_stream().ptr))
+
+
 def _address(array: Any) -> ctypes.c_void_p:
     return ctypes.c_void_p(array.data.ptr)
 
@@ -78,6 +84,7 @@ class _Operand:
 def _prepare(name: str, flags: tuple[int, ...], a: Any, b: Any, c: Any, algorithm: int) -> Call:
     import cupy
 
+    _use_current_stream()
     result = _Operand(c)
     operands = _ONE, _Operand(a), _Operand(b), _ZERO, result
     arguments = _handle(), *flags, *operands, _FLOAT32, algorithm
@@ -89,6 +96,7 @@ def _prepare(name: str, flags: tuple[int, ...], a: Any, b: Any, c: Any, algorith
 
     def call() -> Any:
         values = cupy.empty(shape, np.float32)
+        _use_current_stream()
         _call(set_values, result, _address(values))
         _call(name, *arguments, _address(workspace))
         return values

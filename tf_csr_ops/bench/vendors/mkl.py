@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from tf_csr_ops.bench.workloads.alignment import aligned_empty
+
 _ZERO_BASED = 0
 _NO_TRANSPOSE, _TRANSPOSE = 10, 11
 _FULL_PRODUCT = 90  # SPARSE_STAGE_FULL_MULT: the symbolic and the numeric phase in one call.
@@ -112,18 +114,12 @@ class Matrix:
     def prepare_product(self, b: np.ndarray) -> Callable[[], np.ndarray]:
         """A call that allocates and computes the product with a dense matrix or vector."""
         assert self._source is not None
-        shape, width, b_data = (
-            (self._source.shape[0], *b.shape[1:]),
-            b.shape[-1],
-            b.ctypes.data_as(ctypes.c_void_p),
-        )
+        shape, width = (self._source.shape[0], *b.shape[1:]), b.shape[-1]
+        a, b_data = (_NO_TRANSPOSE, _ONE, self._handle, _GENERAL), b.ctypes.data_as(ctypes.c_void_p)
 
-        def call() -> np.ndarray:
-            c = np.empty(shape, np.float32)
-            a, c_data = (
-                (_NO_TRANSPOSE, _ONE, self._handle, _GENERAL),
-                ctypes.c_void_p(c.ctypes.data),
-            )
+        def call(_kept_alive: Matrix = self) -> np.ndarray:
+            c, address = aligned_empty(shape, b.dtype)
+            c_data = ctypes.c_void_p(address)
             if b.ndim == 1:
                 _call("mkl_sparse_s_mv", *a, b_data, _ZERO, c_data)
             else:

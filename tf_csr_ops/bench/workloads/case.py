@@ -9,8 +9,10 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
+from tf_csr_ops.bench.workloads.alignment import aligned
 from tf_csr_ops.bench.workloads.bags import Bags
 from tf_csr_ops.bench.workloads.everyday import Everyday
+from tf_csr_ops.bench.workloads.pruned import Pruned
 from tf_csr_ops.bench.workloads.segments import Segments
 from tf_csr_ops.bench.workloads.training import Training
 
@@ -64,8 +66,8 @@ class Case:
         )
 
     def block_diagonal(self) -> tuple[sp.csr_array, sp.csr_array]:
-        """The operands for a library that has no batches. Like ours, they share no memory."""
-        a, b = (block_diagonal(members).copy() for members in self.given())
+        """The operands for a library that has no batches. Like ours, they are aligned copies."""
+        a, b = (aligned(block_diagonal(members)) for members in self.given())
         return a, b
 
     def terms(self) -> int:
@@ -91,7 +93,7 @@ class Documents(Case):
     """
 
 
-Workload = Case | Segments | Training | Everyday | Bags
+Workload = Case | Segments | Training | Everyday | Bags | Pruned
 
 
 def _with_values(patterns: Sequence[sp.sparray]) -> Iterator[sp.csr_array]:

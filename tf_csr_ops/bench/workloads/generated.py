@@ -11,8 +11,9 @@ import scipy.sparse as sp
 from tf_csr_ops.bench.workloads.bags import Bags
 from tf_csr_ops.bench.workloads.case import Case, Documents, Workload, block_diagonal
 from tf_csr_ops.bench.workloads.everyday import OPERATIONS, Everyday
+from tf_csr_ops.bench.workloads.pruned import Pruned
 from tf_csr_ops.bench.workloads.segments import Segments
-from tf_csr_ops.bench.workloads.training import Model, Training
+from tf_csr_ops.bench.workloads.training import Model, Training, as_adjacency
 
 DEFAULT_NAMES = [
     "uniform-100k",
@@ -31,11 +32,19 @@ _TRAINING_GRAPHS = {"cpu": ["12x20"], "gpu": ["12x2", "17x8", "19x24"]}
 _EVERYDAY_MATRICES = "uniform-125k", "grid5-448", "rmat-17"
 EVERYDAY_NAMES = [f"{name}:{matrix}" for matrix in _EVERYDAY_MATRICES for name in OPERATIONS]
 BAG_NAMES = ["bags-4096x1m", "zipf_bags-4096x1m"]
+MIXED_MASK_NAMES = ["uniform-100k", "rmat-16", "hub-500k"]
+# The shapes of the pruned weights and their dense operands, and the percentages stored, by device.
+_PRUNED_SHAPES = {
+    "cpu": ["3072x768x512", "1024x1024x64"],
+    "gpu": ["3072x768x4096", "8192x8192x2048"],
+}
+_PRUNED_PERCENTAGES = {"cpu": [50, 30, 10, 2], "gpu": [30, 10, 5, 2]}
 NAME_FORMS = (
     "uniform-N, grid5-N, grid27-N, rmat-SCALE, hub-N, wide-NxCOLUMNS, tall-NxCOLUMNS, "
     "gram-NxCOLUMNS, strided-COLUMNSxSTRIDE, blocks-COUNTxSIDE or batch-MEMBERSxN, each with any "
     "of -f64, -ta and -tb; or documents-N, keywords-N, even-SEGMENTSxROWS or skewed-SEGMENTSxROWS; "
     "or bags-BAGSxIDS or zipf_bags-BAGSxIDS; "
+    "or, for the tables of pruned weights, pruned-ROWSxDEPTHxCOLUMNS-PERCENT; "
     "or, for the table steps, gcn-SCALExEDGES, gat-SCALExEDGES or sage-SCALExEDGES; "
     "or, for the table everyday, OPERATION:MATRIX, as in rows:grid5-100"
 )
@@ -154,13 +163,23 @@ def _everyday(name: str, operation: str, make: Callable[[], Workload]) -> Everyd
     return Everyday(name, operation, block_diagonal(case.a))  # SciPy is faster with 32-bit indices.
 
 
+@functools.lru_cache(maxsize=1)  # The models share it, and the largest takes many seconds to make.
+def _training_graph(scale: int, edges_per_node: int) -> sp.csr_array:
+    return as_adjacency(_rmat(scale, edges_per_node))
+
+
 def _training(name: str, scale: int, edges_per_node: int, model: Model) -> Training:
-    return Training.from_pattern(name, model, _rmat(scale, edges_per_node))
+    return Training(name, model, _training_graph(scale, edges_per_node))
 
 
 def training_names(device: str) -> list[str]:
     """Each model on each graph that suits the device."""
     return [f"{model.value}-{graph}" for graph in _TRAINING_GRAPHS[device] for model in Model]
+
+
+def pruned_names(device: str) -> list[str]:
+    percentages = _PRUNED_PERCENTAGES[device]
+    return [f"pruned-{shape}-{each}" for shape in _PRUNED_SHAPES[device] for each in percentages]
 
 
 def _single(make: Callable[[int], sp.csr_array]) -> Callable[[str, int], Case]:
@@ -231,6 +250,11 @@ def generator(name: str) -> Callable[[], Workload]:
     size_text, *modifiers = rest.split("-")
     sizes = _sizes(size_text)
     form = kind, len(sizes)
+    if form == ("pruned", 3) and re.fullmatch(r"\d+(\.\d+)?", percent := "-".join(modifiers)):
+        if not 0 < float(percent) <= 100:
+            raise ValueError(f"cannot generate {name!r}: the percentage must be in (0, 100]")
+        rows, depth, columns = sizes
+        return functools.partial(Pruned.random, name, rows, depth, columns, float(percent) / 100)
     if form in _OTHERS and not modifiers:
         return functools.partial(_OTHERS[form], name, *sizes)
     if form not in _PRODUCTS or not set(modifiers) <= set(_MODIFIERS):

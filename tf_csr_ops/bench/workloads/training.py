@@ -32,6 +32,16 @@ class Model(enum.Enum):
     SAGE = "sage"
 
 
+def as_adjacency(pattern: sp.csr_array) -> sp.csr_array:
+    """Makes a graph symmetric, adds self-loops, and weights its edges as a GCN does."""
+    adjacency = sp.csr_array(pattern + pattern.T + sp.eye_array(pattern.shape[0]))
+    adjacency.sum_duplicates()
+    degrees = np.diff(adjacency.indptr)
+    scales = degrees.astype(np.float32) ** -0.5
+    adjacency.data = np.repeat(scales, degrees) * scales[adjacency.indices]
+    return adjacency
+
+
 @dataclass(frozen=True)
 class Training:
     """A model and its graph. The data and the first weights are the same in every process."""
@@ -39,16 +49,6 @@ class Training:
     name: str
     model: Model
     adjacency: sp.csr_array
-
-    @classmethod
-    def from_pattern(cls, name: str, model: Model, pattern: sp.csr_array) -> "Training":
-        """Makes the graph symmetric, adds self-loops, and weights its edges as a GCN does."""
-        adjacency = sp.csr_array(pattern + pattern.T + sp.eye_array(pattern.shape[0]))
-        adjacency.sum_duplicates()
-        degrees = np.diff(adjacency.indptr)
-        scales = degrees.astype(np.float32) ** -0.5
-        adjacency.data = np.repeat(scales, degrees) * scales[adjacency.indices]
-        return cls(name, model, adjacency)
 
     @property
     def nodes(self) -> int:

@@ -2,10 +2,13 @@
 
 The gradients are written out, so that the reference shares no code with a library that it checks.
 No array has a row of features for each edge, since that would not fit for the largest graph.
+That graph would also take minutes on one core, so the work on its edges is shared among threads.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -23,6 +26,9 @@ from tf_csr_ops.bench.workloads.training import (
 
 # Takes the gradient by a layer's output, and gives those by its input and by its weights.
 _Backward = Callable[[np.ndarray], tuple[np.ndarray, Weights]]
+# A thread gathers the features of about this many neighbours at a time. Fewer would mean more calls
+# of NumPy, and more would no longer stay in the cache.
+_GATHERED_ROWS = 2048
 
 
 class Losses(NamedTuple):
@@ -34,12 +40,22 @@ class Losses(NamedTuple):
         return self.after_one_step - self.first
 
 
+def _in_threads(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+    """Like `map`. NumPy and SciPy release the GIL."""
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(function, *arguments))
+
+
+def _times(a: sp.sparray, z: np.ndarray) -> np.ndarray:
+    return np.hstack(_in_threads(lambda part: a @ part, np.hsplit(z, HEADS)))
+
+
 def _gcn(a: sp.csr_array, h: np.ndarray, weights: Weights) -> tuple[np.ndarray, _Backward]:
     def backward(by_output: np.ndarray) -> tuple[np.ndarray, Weights]:
-        by_z = a.T @ by_output
+        by_z = _times(a.T, by_output)
         return by_z @ weights["kernel"].T, {"kernel": h.T @ by_z}
 
-    return a @ (h @ weights["kernel"]), backward
+    return _times(a, h @ weights["kernel"]), backward
 
 
 def _attention_head(
@@ -70,15 +86,15 @@ def _attention_head(
 
 
 def _gat(a: sp.csr_array, h: np.ndarray, weights: Weights) -> tuple[np.ndarray, _Backward]:
+    def attend(z: np.ndarray, query: np.ndarray, key: np.ndarray) -> tuple[np.ndarray, _Backward]:
+        return _attention_head(a, np.ascontiguousarray(z), {"query": query, "key": key})
+
     parts = np.hsplit(h @ weights["kernel"], HEADS)
-    heads = [
-        _attention_head(a, z, {"query": query, "key": key})
-        for z, query, key in zip(parts, weights["query"], weights["key"], strict=True)
-    ]
+    heads = _in_threads(attend, parts, weights["query"], weights["key"])
 
     def backward(by_output: np.ndarray) -> tuple[np.ndarray, Weights]:
-        pairs = zip(heads, np.hsplit(by_output, HEADS), strict=True)
-        by_parts, by_heads = zip(*(back(part) for (_, back), part in pairs), strict=True)
+        pairs = _in_threads(lambda head, part: head[1](part), heads, np.hsplit(by_output, HEADS))
+        by_parts, by_heads = zip(*pairs, strict=True)
         by_z = np.hstack(by_parts)
         by_weights = {name: np.stack([each[name] for each in by_heads]) for name in by_heads[0]}
         return by_z @ weights["kernel"].T, by_weights | {"kernel": h.T @ by_z}
@@ -86,15 +102,38 @@ def _gat(a: sp.csr_array, h: np.ndarray, weights: Weights) -> tuple[np.ndarray, 
     return np.hstack([output for output, _ in heads]), backward
 
 
+def _over_neighbours(
+    a: sp.csr_array, result: np.ndarray, reduce: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Fills `result`. `reduce` gets the neighbours of rows of one degree, as [rows, degree]."""
+    degrees = np.diff(a.indptr)
+    order = np.argsort(degrees, kind="stable")
+    groups = [
+        group
+        for rows in np.split(order, np.flatnonzero(np.diff(degrees[order])) + 1)
+        for group in np.array_split(rows, min(degrees[rows].sum() // _GATHERED_ROWS + 1, len(rows)))
+    ]
+
+    def fill(rows: np.ndarray) -> None:
+        result[rows] = reduce(a.indices[a.indptr[rows, None] + np.arange(degrees[rows[0]])])
+
+    _in_threads(fill, groups)
+    return result
+
+
 def _sage(a: sp.csr_array, h: np.ndarray, weights: Weights) -> tuple[np.ndarray, _Backward]:
-    # Libraries share out the gradient of a tie differently. That does not matter here, since the
-    # ties are at the zeros of a ReLU, which passes no gradient on.
-    winners = np.stack([cols[h[cols].argmax(0)] for cols in np.split(a.indices, a.indptr[1:-1])])
-    largest = np.take_along_axis(h, winners, 0)
+    largest = _over_neighbours(a, np.empty_like(h), lambda cols: h[cols].max(1))
+
+    def winners_among(cols: np.ndarray) -> np.ndarray:
+        # Libraries share out the gradient of a tie differently. That does not matter here, since
+        # the ties are at the zeros of a ReLU, which passes no gradient on.
+        return np.take_along_axis(cols, h[cols].argmax(1), 1)
 
     def backward(by_output: np.ndarray) -> tuple[np.ndarray, Weights]:
+        winners = _over_neighbours(a, np.empty(h.shape, np.int64), winners_among)
+        places = winners * h.shape[1] + np.arange(h.shape[1])
         by_h = by_output @ weights["self_kernel"].T
-        np.add.at(by_h, (winners, np.arange(h.shape[1])), by_output @ weights["kernel"].T)
+        np.add.at(by_h.ravel(), places.ravel(), (by_output @ weights["kernel"].T).ravel())
         return by_h, {"kernel": largest.T @ by_output, "self_kernel": h.T @ by_output}
 
     return largest @ weights["kernel"] + h @ weights["self_kernel"], backward
