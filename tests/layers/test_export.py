@@ -92,6 +92,7 @@ def test_dict_inputs_of_any_size(rng, exported, batch):
 
 
 @pytest.mark.parametrize("has_input", [True, False])
+@pytest.mark.usefixtures("each_path")
 def test_a_sequential_model(rng, exported, has_input, tmp_path):
     layer, x = csr.layers.SparseDense(3, 0.5), sparse_values(rng, 7, 6)
     model = keras.Sequential([keras.Input((6,), sparse=True)] * has_input + [layer])

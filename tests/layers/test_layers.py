@@ -49,6 +49,7 @@ def test_sparse_matmul(run, form, rng):
 
 
 @pytest.mark.parametrize("shape", [(7, 20), (2, 3, 20)])
+@pytest.mark.usefixtures("each_path")
 def test_sparse_dense(run, form, shape, rng):
     x, layer = sparse_values(rng, *shape), layers.SparseDense(10, density=0.25, **BIASED)
     layer.build(shape)

@@ -55,6 +55,7 @@ def model_on(*masks):
         lambda mask: 0.0 * csr.CSRMatrix.from_dense(mask),  # Stored zeros are entries.
     ],
 )
+@pytest.mark.usefixtures("each_path")
 def test_a_given_pattern(run, rng, form):
     mask, x = random_mask(rng), rng.normal(size=(3, WIDTH)).astype(np.float32)
     layer = SparseDense(UNITS, pattern=form(mask))
@@ -152,6 +153,7 @@ def test_state_is_kept_for_weights_that_stay_and_fresh_for_new_ones(rng, make):
 
 
 @pytest.mark.parametrize("jit", [False, True])
+@pytest.mark.usefixtures("each_path")
 def test_a_callback_changes_the_pattern_of_a_traced_step(rng, jit):
     masks = [random_mask(rng) for _ in range(4)]
     x, y = rng.normal(size=(9, WIDTH)), rng.normal(size=(9, UNITS))
@@ -173,7 +175,9 @@ UNDER_A_STRATEGY = """
     import os
     os.environ.pop("TF_FORCE_GPU_ALLOW_GROWTH")
     import keras, numpy as np, pytest, tensorflow as tf, tf_csr_ops as csr
-    kind = sys.argv[1]
+    kind, path = sys.argv[1:]
+    if path == "sparse":  # So small a layer chooses the dense path.
+        csr.layers.SparseDense._forced_dense_path = False
     part = tf.config.LogicalDeviceConfiguration(256 if kind == "GPU" else None)
     tf.config.set_logical_device_configuration(tf.config.list_physical_devices(kind)[0], [part] * 2)
     strategy = tf.distribute.MirroredStrategy(
@@ -209,9 +213,10 @@ UNDER_A_STRATEGY = """
 """
 
 
-def test_under_mirrored_strategy(run_python, device):
+@pytest.mark.parametrize("path", ["sparse", "chosen"])
+def test_under_mirrored_strategy(run_python, device, path):
     hidden = {"CUDA_VISIBLE_DEVICES": ""} if device == "CPU" else {}
-    run_python(UNDER_A_STRATEGY, device, **hidden)
+    run_python(UNDER_A_STRATEGY, device, path, **hidden)
 
 
 class StateByName(optimizers.SGD):

@@ -34,6 +34,7 @@ def test_fit_lowers_the_loss_and_moves_every_weight(make, form, policy):
         assert weight.dtype == ("float32" if weight.trainable else "int64")
 
 
+@pytest.mark.usefixtures("each_path")
 def test_fit_on_scipy_rows_that_are_unsorted_and_repeat(rng):
     x = sp.csr_matrix(
         (np.ones(200, np.float32), rng.integers(20, size=200), range(0, 201, 10)), (20, 20)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_csr_ops.python.functional import sparse_products
 from tf_csr_ops.python.functional.sparse import Sparse
-from tf_csr_ops.python.layers import kernel_functions, optimizer_state
+from tf_csr_ops.python.layers import break_even, kernel_functions, optimizer_state
 from tf_csr_ops.python.layers.affine import AffineLayer, affine_options, times_kernel
 from tf_csr_ops.python.layers.built_in import Shape, serializable
 from tf_csr_ops.python.layers.kernel_pattern import KernelPattern, matrix_from_config
@@ -23,6 +23,11 @@ class SparseDense(AffineLayer):
     """A Dense layer whose kernel has a sparse pattern: a random one, a given one, or a pruned one.
 
     Call it on dense or sparse inputs, [..., width]. Only the kernel's stored entries are weights.
+
+    Where that is faster, a call makes the kernel dense for the moment and multiplies densely. An
+    infinity or a NaN in an input then meets the pruned zeros too, so its whole row of the result is
+    NaN or infinite, and a GPU may round to TF32, both as in `Dense`. A kernel of more than 2**28
+    elements always stays sparse.
 
     Args:
         units: the width of the result.
@@ -54,6 +59,9 @@ class SparseDense(AffineLayer):
     """
 
     _supports_jit_by_default = True
+    _forced_dense_path: bool | None = (
+        None  # The benchmark and the tests set it to reach both paths.
+    )
 
     def __init__(
         self,
@@ -224,8 +232,14 @@ class SparseDense(AffineLayer):
 
     def call(self, inputs: Any) -> tf.Tensor:
         inputs = self._as_operand(inputs)
+        if not inputs.shape[-1:].is_compatible_with([self._width]):
+            raise ValueError(
+                f"the inputs of {self.name} must have width {self._width}, not shape {inputs.shape}"
+            )
         kernel = self._transposed_kernel(self._as_operand(self.kernel_values))
-        if isinstance(inputs, CSRMatrix) and tf_private.compiled_traces():
+        if self._takes_dense_path(inputs, kernel):
+            product = times_kernel(inputs, kernel.to_dense(), transpose_kernel=True)
+        elif isinstance(inputs, CSRMatrix) and tf_private.compiled_traces():
             product = sparse_products.dense_by_transposed(unwrap(inputs), unwrap(kernel))
         else:
             product = times_kernel(inputs, kernel, transpose_kernel=True)
@@ -273,6 +287,12 @@ class SparseDense(AffineLayer):
                     f"the stored pattern does not fit {self.name}: {error.message}"
                 ) from None
         super().load_own_variables(store)
+
+    def _takes_dense_path(self, inputs: CSRMatrix | tf.Tensor, kernel: CSRMatrix) -> bool:
+        if self._forced_dense_path is not None:
+            return self._forced_dense_path
+        device = tf_private.variable_behind(self.kernel_values).device
+        return break_even.dense_is_faster(inputs, kernel, on_gpu="GPU:" in device)
 
     def _check_constraint_keeps_pattern(self) -> None:
         constraint = self.kernel_constraint

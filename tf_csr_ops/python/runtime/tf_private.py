@@ -15,6 +15,7 @@ from tensorflow.python.eager import backprop, context
 from tensorflow.python.eager.polymorphic_function import tracing_compilation
 from tensorflow.python.eager.record import could_possibly_record, stop_recording
 from tensorflow.python.framework import cpp_shape_inference_pb2, kernels, op_def_registry, ops
+from tensorflow.python.framework.config import is_op_determinism_enabled
 from tensorflow.python.framework.ops import EagerTensor
 from tensorflow.python.framework.tensor_util import constant_value_as_shape
 from tensorflow.python.ops import control_flow_util, handle_data_util
@@ -26,7 +27,13 @@ from tensorflow.python.ops.linalg.sparse import sparse_csr_matrix_grad  # noqa: 
 from tensorflow.python.ops.parallel_for import pfor
 from tensorflow.python.util import dispatch
 
-__all__ = ["EagerTensor", "constant_value_as_shape", "could_possibly_record", "stop_recording"]
+__all__ = [
+    "EagerTensor",
+    "constant_value_as_shape",
+    "could_possibly_record",
+    "is_op_determinism_enabled",
+    "stop_recording",
+]
 
 # The functions behind a tensor's `+`, `==` and `!=`. Its other operators call public ones.
 TENSOR_ADD = tf.__operators__.add
