@@ -128,7 +128,8 @@ def test_an_export_for_any_batch_size_is_dense_and_follows_set_pattern(rng, tmp_
     csr.export(model, tmp_path / "model")
     x = rng.normal(size=(2, 20)).astype(np.float32)
     x[1, 0] = np.inf
-    (served,) = tf.nest.flatten(tf.saved_model.load(tmp_path / "model").serve(x=x))
+    loaded = tf.saved_model.load(tmp_path / "model")
+    (served,) = tf.nest.flatten(loaded.serve(x=x))
     kernel = layer.kernel.to_dense().numpy().astype(float)
     assert np.array_equal(kernel != 0, first & second) and not np.isfinite(served[1]).any()
     np.testing.assert_allclose(served[0], x[0] @ kernel, atol=1e-5)
