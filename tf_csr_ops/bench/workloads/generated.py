@@ -60,6 +60,8 @@ _RMAT_QUADRANTS = [0.57, 0.19, 0.19, 0.05]
 _VOCABULARY, _WORDS_PER_DOCUMENT, _STOP_WORDS = 50_000, 32, 100
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6}
 
+_RMAT_EDGES_AT_ONCE = 2**12  # Their draws then stay in the cache. The graph does not depend on it.
+
 
 def _pattern(rows: np.ndarray, cols: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
     return sp.csr_array((np.ones(len(rows), np.float32), (rows, cols)), shape)
@@ -89,12 +91,17 @@ def _grid27(side: int) -> sp.csr_array:
 def _rmat(scale: int, per_row: int = _ENTRIES_PER_ROW) -> sp.csr_array:
     rng = np.random.default_rng(0)
     size = 2**scale
-    quadrants = rng.choice(4, p=_RMAT_QUADRANTS, size=(size * per_row, scale))
-    place_values = 2 ** np.arange(scale)
+    ends, place_values = np.cumsum(_RMAT_QUADRANTS), 2 ** np.arange(scale)
+    rows, cols = np.empty((2, size * per_row), np.int64)
+    for first in range(0, len(rows), _RMAT_EDGES_AT_ONCE):
+        some = slice(first, first + _RMAT_EDGES_AT_ONCE)
+        # Each draw picks a quadrant, and so one bit of an edge's row and one of its column.
+        draws = rng.random((len(rows[some]), scale))
+        is_lower = draws >= ends[1]
+        is_right = (draws >= ends[0]) ^ is_lower ^ (draws >= ends[2])
+        rows[some], cols[some] = is_lower @ place_values, is_right @ place_values
     labels = rng.permutation(size)
-    return _pattern(
-        labels[quadrants // 2 @ place_values], labels[quadrants % 2 @ place_values], (size, size)
-    )
+    return _pattern(labels[rows], labels[cols], (size, size))
 
 
 def _hub(name: str, size: int) -> Case:
