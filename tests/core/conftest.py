@@ -40,3 +40,10 @@ def gpu_core():
 @pytest.fixture(params=["cpu", "gpu"])
 def core(request):
     return request.getfixturevalue(f"{request.param}_core")
+
+
+@pytest.fixture(params=[16, 32, 64])
+def vector_bytes(request):
+    if request.param > _native.VECTOR_BYTES:
+        pytest.skip(f"this processor has no vectors of {request.param} bytes")
+    return request.param

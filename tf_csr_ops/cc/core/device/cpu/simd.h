@@ -199,6 +199,16 @@ class SimdRegister {
     return shuffled;
   }
 
+  // Element i of the result is zero if mask[i] is 0, and that of this one if it is -1. S must be
+  // real.
+  SimdRegister Masked(const simd::Index<S>* mask) const {
+    PositionVector bits;
+    std::memcpy(&bits, mask, sizeof(bits));
+    SimdRegister masked;
+    masked.reals_ = Vector(PositionVector(reals_) & bits);
+    return masked;
+  }
+
   // The sums of adjacent pairs of elements: those of x, and then those of y. S must be real.
   static SimdRegister PairSums(const SimdRegister& x, const SimdRegister& y) {
     SimdRegister sums;
