@@ -149,8 +149,8 @@ def main() -> int:
                 print(error, file=sys.stderr)
                 failed, outcome = True, "FAILED"
         print(
-            f"{row.name}, {row.tensorflow} {row.series}, {'with' if row.cuda_archs else 'no'} nvcc:"
-            f" {outcome} in {time.monotonic() - start:.0f} s",
+            f"{row.name}, {row.tensorflow} {row.series}, {'with' if row.cuda_archs else 'no'} GPU "
+            f"kernels: {outcome} in {time.monotonic() - start:.0f} s",
             flush=True,
         )
     return int(failed)
