@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
+#include "tf_csr_ops/cc/core/device/cpu/entry_rows.h"
 #include "tf_csr_ops/cc/core/device/new_entries.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 
@@ -72,18 +73,28 @@ class Strips {
 
 // Moves each entry of some rows of one member to the next free place of its column.
 template <typename T, typename Place>
-void Scatter(const CsrView<T> from, int32_t first_of_member, int32_t begin_row, int32_t end_row,
-             Place* next_places, bool conjugate, const typename NewEntries<T>::Writer write) {
+void Scatter(const CsrView<T> from, int64_t nnz, int32_t first_of_member, int32_t begin_row,
+             int32_t end_row, Place* next_places, bool conjugate,
+             const typename NewEntries<T>::Writer write) {
   // The writes go all over the result, so their places are prefetched this many entries ahead.
   constexpr int64_t kLookAhead = 16;
-  const int64_t last = from.row_pointers[first_of_member + end_row] - 1;
-  for (int32_t row = begin_row; row < end_row; ++row) {
-    const EntryRange entries = from.Row(first_of_member + row);
-    for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
-      const Place ahead = next_places[from.cols[std::min(entry + kLookAhead, last)]];
-      Prefetch(write.cols + ahead);
-      if (write.values) Prefetch(write.values + ahead);
-      write(next_places[from.cols[entry]]++, row,
+  // A smaller result stays in the cache. On a Zen 5 core, prefetching made transposes of up to
+  // 370,000 entries 10% to 40% slower, and one of 800,000 random entries 25% faster.
+  constexpr int64_t kLeastEntriesToPrefetch = 1 << 18;
+  const int64_t* pointers = from.row_pointers + first_of_member;
+  const int64_t end = pointers[end_row];
+  const bool prefetches = nnz >= kLeastEntriesToPrefetch;
+  EntryRows entry_rows(pointers, begin_row, end_row);
+  for (int64_t begin = pointers[begin_row]; begin < end; begin += EntryRows::kWindow) {
+    const EntryRange window{begin, std::min(begin + EntryRows::kWindow, end)};
+    const int32_t* rows = entry_rows.Of(window);
+    for (int64_t entry = begin; entry < window.end; ++entry) {
+      if (prefetches) {
+        const Place ahead = next_places[from.cols[std::min(entry + kLookAhead, end - 1)]];
+        Prefetch(write.cols + ahead);
+        if (write.values) Prefetch(write.values + ahead);
+      }
+      write(next_places[from.cols[entry]]++, rows[entry - begin],
             [&] { return conjugate ? Conjugate(from.values[entry]) : from.values[entry]; });
     }
   }
@@ -121,7 +132,7 @@ Csr TransposeAs(const Device& device, const Csr& m, bool conjugate) {
   PreferHugePages(write.cols, m.nnz * sizeof(int32_t));
   if (write.values) PreferHugePages(write.values, m.nnz * sizeof(T));
   strips.ForEachStrip([&](int64_t member, int32_t begin_row, int32_t end_row, Place* places) {
-    Scatter(from, member * height, begin_row, end_row, places, conjugate, write);
+    Scatter(from, m.nnz, member * height, begin_row, end_row, places, conjugate, write);
   });
   return entries.AsMatrix(shape, m.dtype, row_pointers);
 }
