@@ -72,10 +72,9 @@ class CellDots {
           SimdRegister<S, kBytes> sums[kTileCells];
           self.MultiplyTile<kBytes, kHeads>(own, others.rows + first, others.upcoming + first, head,
                                             sums);
-          S totals[std::max<int>(kTileCells, kBytes / sizeof(S))];
-          StoreTotals<kTileCells, kBytes / sizeof(S)>(sums, totals);
+          const auto totals = TotalsOf<kTileCells>(sums);
           for (int i = 0; i < kRows; ++i) {
-            std::memcpy(dots + (first + i) * heads + head, totals + i * kHeads, kHeads * sizeof(S));
+            std::memcpy(dots + (first + i) * heads + head, &totals[i * kHeads], kHeads * sizeof(S));
           }
         }
       }
@@ -109,23 +108,6 @@ class CellDots {
         products.MultiplyAdd(Register::Load(own + at), Register::Load(rows[cell / kHeads] + at));
         sums[cell] += products.Masked(&rest_masks_[head * kSize]);
       }
-    }
-  }
-
-  // Adds up each run of kRun elements of kCount registers, which it overwrites. All runs are added
-  // up in the same order, so a dot product does not depend on its place in a tile.
-  template <int kCount, int kRun, typename Register>
-  static void StoreTotals(Register* sums, S* totals) {
-    if constexpr (kRun > 1) {
-      constexpr int kPairs = (kCount + 1) / 2;
-#pragma GCC unroll 4
-      for (int i = 0; i < kPairs; ++i) {
-        sums[i] = Register::PairSums(sums[2 * i], sums[std::min(2 * i + 1, kCount - 1)]);
-      }
-      StoreTotals<kPairs, kRun / 2>(sums, totals);
-    } else {
-#pragma GCC unroll 8
-      for (int i = 0; i < kCount; ++i) sums[i].Store(totals + i * Register::kSize);
     }
   }
 

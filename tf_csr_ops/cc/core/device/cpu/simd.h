@@ -5,6 +5,8 @@
 // last two fuse each multiplication with its addition, so results can differ between processors.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -181,6 +183,13 @@ class SimdRegister {
     return loaded;
   }
 
+  // Element i is from[indices[i]]. S must be real. The loads are scalar, because the instructions
+  // that gather are slower on AMD's processors, and on Intel's that are patched against Downfall.
+  template <typename T>
+  static SimdRegister Gather(const T* from, const uint32_t* indices) {
+    return Gather(from, indices, std::make_integer_sequence<int, kSize>{});
+  }
+
   template <typename T>
   void Store(T* to) const {
     if constexpr (std::is_same_v<T, S>) {
@@ -241,6 +250,13 @@ class SimdRegister {
     return *this;
   }
 
+  // S must be real.
+  SimdRegister operator*(const SimdRegister& other) const {
+    SimdRegister products;
+    products.reals_ = reals_ * other.reals_;
+    return products;
+  }
+
   // The sum of all elements, found by adding one half to the other until one element is left.
   S Total() const {
     using Half = SimdRegister<S, kBytes / 2>;
@@ -265,6 +281,20 @@ class SimdRegister {
   }
   static PositionVector Positions() {
     return Positions(std::make_integer_sequence<Position, kBytes / sizeof(Real)>{});
+  }
+
+  template <typename T, int... kLanes>
+  static SimdRegister Gather(const T* from, const uint32_t* indices,
+                             std::integer_sequence<int, kLanes...>) {
+    const auto index = [&](int lane) {
+      static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+      uint64_t pair;  // Loads are the bottleneck, so each brings two indices.
+      std::memcpy(&pair, indices + lane / 2 * 2, sizeof(pair));
+      return static_cast<uint32_t>(pair >> lane % 2 * 32);
+    };
+    SimdRegister gathered;
+    gathered.reals_ = Vector{S(from[index(kLanes)])...};
+    return gathered;
   }
 
   static Vector Broadcast(Real value) {
@@ -317,6 +347,32 @@ class SimdRegister<S, kBytes, /*kIsScalar=*/true> {
  private:
   S sum_ = {};
 };
+
+// The total of each of kCount registers, which takes fewer instructions than asking each for its
+// own. kCount is a power of two, S must be real, and the registers are overwritten. A total has the
+// same bits for any kCount and any place among the registers.
+template <int kCount, typename S, int kBytes>
+std::array<S, kCount> TotalsOf(SimdRegister<S, kBytes>* sums) {
+  using Register = SimdRegister<S, kBytes>;
+  constexpr int kSize = Register::kSize;
+  if constexpr (kSize > 1) {
+    // Each round halves the elements that belong to one total, and the registers that hold them.
+#pragma GCC unroll 4
+    for (int packed = 1; packed < kSize; packed *= 2) {
+      const int last = std::max(kCount / packed, 1) - 1;
+#pragma GCC unroll 8
+      for (int i = 0; i <= last; i += 2) {
+        sums[i / 2] = Register::PairSums(sums[i], sums[std::min(i + 1, last)]);
+      }
+    }
+  }
+  S elements[std::max(kCount, kSize)];
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; i += kSize) sums[i / kSize].Store(elements + i);
+  std::array<S, kCount> totals;
+  std::memcpy(totals.data(), elements, sizeof(totals));
+  return totals;
+}
 
 // Makes each sum the reduction of no terms.
 template <typename Semiring, typename S, int kBytes>

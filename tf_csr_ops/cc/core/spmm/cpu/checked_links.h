@@ -30,6 +30,27 @@ class CheckedLinks : public Links {
     return col;
   }
 
+  // The entries of the tall rows [begin, end). This and the next function check many indices in one
+  // vector loop, after which the caller may read them unchecked.
+  EntryRange Rows(int32_t begin, int32_t end) const {
+    uint64_t signs = row_pointers[end];  // A negative pointer or length sets the highest bit.
+    for (int64_t row = begin; row < end; ++row) {
+      const uint64_t pointer = row_pointers[row];
+      signs |= pointer | (row_pointers[row + 1] - pointer);
+    }
+    if (signs >> 63 || row_pointers[end] > nnz) Reject();
+    return {row_pointers[begin], row_pointers[end]};
+  }
+
+  // The columns from the first of the entries on.
+  const uint32_t* Columns(EntryRange entries) const {
+    const auto* first = reinterpret_cast<const uint32_t*>(cols) + entries.begin;
+    uint32_t largest = 0;
+    for (int64_t i = 0; i < entries.size(); ++i) largest = std::max(largest, first[i]);
+    if (entries.size() > 0 && !IsInBounds(largest)) Reject();
+    return first;
+  }
+
   // Starts to load `bytes` of the row of `c` that a later entry links, from element `offset` on.
   // The hardware cannot foresee such scattered rows. That entry's column is not checked, because a
   // prefetch cannot fault. Inlining is forced, or GCC drops the call as having no effect.

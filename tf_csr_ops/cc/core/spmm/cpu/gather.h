@@ -13,6 +13,7 @@
 #include "tf_csr_ops/cc/core/spmm/cpu/checked_links.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/gather_range.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/restore_nans.h"
+#include "tf_csr_ops/cc/core/spmm/cpu/segmented_spmv.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/spmv.h"
 
 namespace tf_csr_ops::cpu {
@@ -80,6 +81,18 @@ GatherKernel<T> PanelKernel(int count) {
   };
 }
 
+template <typename Semiring, typename T>
+GatherKernel<T> ChooseSpmvKernel(const Device& device) {
+  if constexpr (kIsPlusTimes<Semiring> && !kIsComplex<T>) {
+    GatherKernel<T> kernel;
+    VisitVectorBytes(device.vector_bytes(),
+                     [&](auto bytes) { kernel = SegmentedSpmv<T, bytes>::Run; });
+    return kernel;
+  } else {
+    return GatherElements<Semiring, T>;
+  }
+}
+
 // Takes the widest registers that a row fills, and the fewest panels of equal size that cover it.
 template <typename Semiring, typename T>
 GatherKernel<T> ChooseGatherKernel(const Device& device, int32_t width) {
@@ -88,7 +101,7 @@ GatherKernel<T> ChooseGatherKernel(const Device& device, int32_t width) {
   // is one more kernel to compile.
   constexpr int kMaxRegisters = 8;
   const int64_t row_bytes = width * sizeof(Sum<T>);
-  if (width == 1) return GatherElements<Semiring, T>;
+  if (width == 1) return ChooseSpmvKernel<Semiring, T>(device);
   // A row too short for any vector has at most three elements, and each gets a scalar register.
   if (row_bytes < 16) return PanelKernel<Semiring, T, sizeof(Sum<T>), 3>(width);
   GatherKernel<T> kernel;

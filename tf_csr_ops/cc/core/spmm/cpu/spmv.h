@@ -11,9 +11,8 @@
 
 namespace tf_csr_ops::cpu {
 
-// The gathering kernel for a width of one. It is scalar, because neither the processor's gather
-// instructions nor forming many terms at once measured faster. Even and odd entries have a sum
-// each, so that one reduction need not wait for the one before it.
+// The gathering kernel for a width of one, in the cases that segmented_spmv.h leaves. Even and odd
+// entries have a sum each, so that one reduction need not wait for the one before it.
 template <typename Semiring, typename T>
 void GatherElements(const GatherRange<T> range) {
   using S = Sum<T>;
