@@ -172,7 +172,7 @@ class Trial {
 
   void ByDense() {
     const Shape& shape = a_.shape;
-    const int64_t width = choices_.OneOf({1, 3, 8, 37});
+    const int64_t width = choices_.OneOf({1, 1, 3, 8, 37, 70});
     std::vector<T> x(shape.cols() * width), result(shape.tall_rows() * width), sampled(a_.nnz());
     for (T& element : x) element = SmallInteger<T>(choices_);
     const DenseInput dense{Shape({shape.cols(), width}), x.data()};
@@ -190,6 +190,7 @@ class Trial {
     EXPECT(std::equal(result.begin(), result.end(), expected.begin(), IsRounded<T>));
 
     for (T& element : result) element = SmallInteger<T>(choices_);
+    ByDenseTransposed({result_shape, result.data()});
     Sddmm(device_, a_.input(), {result_shape, result.data()}, dense, sampled.data());
     ForEachEntry(shape, a_.row_pointers.data(), a_.cols.data(), [&](Position at, int64_t e) {
       double dot = 0;
@@ -199,6 +200,21 @@ class Trial {
       }
       EXPECT(IsRounded(sampled[e], dot));
     });
+  }
+
+  // The result has the batch axes, or is summed over them.
+  void ByDenseTransposed(const DenseInput& r) {
+    const int64_t rows = a_.shape.rows(), cols = a_.shape.cols(), width = r.shape.cols();
+    const Shape shape(choices_.OneIn(2) ? a_.shape.batch_dims() : Dims(), cols, width);
+    std::vector<T> result(shape.tall_rows() * width);
+    Spmm(device_, a_.input(), r, {/*transpose_a=*/true}, {shape, result.data()});
+    std::vector<double> expected(result.size());
+    for (const auto& [at, value] : EntriesOf(a_)) {
+      const T* linked = static_cast<const T*>(r.elements) + (at[0] * rows + at[1]) * width;
+      double* sums = &expected[(at[0] % shape.members() * cols + at[2]) * width];
+      for (int64_t i = 0; i < width; ++i) sums[i] += value * RealPart(linked[i]);
+    }
+    EXPECT(std::equal(result.begin(), result.end(), expected.begin(), IsRounded<T>));
   }
 
   Choices& choices_;

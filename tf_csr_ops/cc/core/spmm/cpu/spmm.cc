@@ -1,10 +1,11 @@
-// SpMM on the CPU. This file chooses between gathering, scattering a vector, and transposing S so
-// that a scatter becomes a gather.
+// SpMM on the CPU. This file chooses between gathering, scattering a vector or narrow rows, and
+// transposing S so that a scatter becomes a gather.
 #include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/gather.h"
+#include "tf_csr_ops/cc/core/spmm/cpu/scatter.h"
 #include "tf_csr_ops/cc/core/spmm/cpu/spmv.h"
 #include "tf_csr_ops/cc/core/spmm/scatter_as_gather.h"
 
@@ -28,9 +29,14 @@ void SpmmAs(const Device& device, const UncheckedCsr& a, const DenseInput& b,
     PreferHugePages(to, size * sizeof(T));
     return GatherRows<Semiring>(device, links, values, from, to);
   }
-  if (links.width > 1) return ScatterAsGather(device, a, b, options, result);
-  SumInto(device, to, size,
-          [&](Sum<T>* sums) { ScatterElements(links, values, options.transpose_a, from, sums); });
+  const bool is_narrow = links.width * int64_t{sizeof(Sum<T>)} <= kMaxScatteredRowBytes;
+  if (links.width > 1 && !(options.transpose_a && is_narrow)) {
+    return ScatterAsGather(device, a, b, options, result);
+  }
+  SumInto(device, to, size, [&](Sum<T>* sums) {
+    if (links.width == 1) return ScatterElements(links, values, options.transpose_a, from, sums);
+    ScatterRows(device, links, values, from, sums, result.shape.tall_rows());
+  });
 }
 
 }  // namespace
