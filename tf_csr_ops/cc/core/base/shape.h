@@ -92,6 +92,9 @@ class Broadcast {
 
   TF_CSR_HOST_DEVICE Members operator()(int32_t member) const {
     Members source{0, 0};
+#ifdef __CUDA_ARCH__
+#pragma unroll 1  // Several batch axes are rare, and each division is a long run of instructions.
+#endif
     for (int i = 0; i < outermost_; ++i) {
       const int32_t index = member % axes_[i].size;
       member /= axes_[i].size;

@@ -14,9 +14,9 @@
 // These take an UncheckedCsr, because validating it would cost as much as a narrow product. The CPU
 // checks each index as it reads it, and rejects a bad one. The host never waits for a GPU kernel,
 // so it cannot learn of a bad index. The kernel stays within bounds, and gives NaN for a bad column
-// in any semiring, and NaN or wrong values for bad row pointers. Only an SpMM that has to transpose
-// S validates it. On a GPU, that is one which is deterministic and has a transpose or a sum over
-// the batch.
+// in any semiring, and NaN or wrong values for bad row pointers. Only an SpMM that transposes S
+// validates it. A GPU does that for a large product with `transpose_a`, and if it is deterministic,
+// for any with a transpose or a sum over the batch.
 //
 // On the CPU, results have the same bits for any number of threads.
 #pragma once

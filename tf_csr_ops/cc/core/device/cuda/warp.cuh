@@ -39,6 +39,12 @@ __device__ T ShuffleFrom(T value, int lane) {
   return ShuffleWords(value, [=](int word) { return __shfl_sync(kAllLanes, word, lane); });
 }
 
+// From the lane of this `rank` in the caller's aligned run of `lanes` lanes, a power of two.
+template <typename T>
+__device__ T ShuffleFromRank(T value, int rank, int lanes) {
+  return ShuffleWords(value, [=](int word) { return __shfl_sync(kAllLanes, word, rank, lanes); });
+}
+
 template <typename T>
 __device__ T ShuffleXor(T value, int flip) {
   return ShuffleWords(value, [=](int word) { return __shfl_xor_sync(kAllLanes, word, flip); });
@@ -114,6 +120,14 @@ __device__ T* Formed(T* address) {
   asm("" : "+l"(address));
   __builtin_assume(__isGlobal(address));
   return address;
+}
+
+// Formed, for an address in shared memory.
+template <typename T>
+__device__ T* FormedInShared(T* address) {
+  uint32_t offset = __cvta_generic_to_shared(address);
+  asm("" : "+r"(offset));
+  return static_cast<T*>(__cvta_shared_to_generic(offset));
 }
 
 }  // namespace tf_csr_ops::cuda

@@ -36,7 +36,7 @@ __device__ void AtomicAddPack(S* sums, const Pack<S, kSize>& terms) {
 // A warp takes `warp_entries` consecutive entries, and each layer of the grid takes one repeat.
 template <typename T, int kPackSize>
 __global__ void __launch_bounds__(kBlockSize)
-    ScatterKernel(const __grid_constant__ Links links, RowFinder row_of, LaneGroups groups,
+    ScatterKernel(const __grid_constant__ Links links, LinkRowFinder row_of, LaneGroups groups,
                   int warp_entries, const T* values, bool into_c, const T* __restrict__ from,
                   Sum<T>* __restrict__ to) {
   const int64_t repeat = GridLayer(), first = GridThread() / kWarpSize * warp_entries;

@@ -22,7 +22,7 @@ constexpr int kThreads = 128;
 // multiplying.
 template <typename T, int kPackSize>
 __global__ void __launch_bounds__(kThreads)
-    DotsKernel(const __grid_constant__ Links links, RowFinder row_of, LaneGroups groups,
+    DotsKernel(const __grid_constant__ Links links, LinkRowFinder row_of, LaneGroups groups,
                int group_entries, const T* __restrict__ r, const T* __restrict__ c, T* values) {
   using S = Sum<T>;
   using Elements = Pack<T, kPackSize>;
