@@ -54,6 +54,7 @@ CORE_SRCS = [
     "tf_csr_ops/cc/core/spmm/links.cc",
     "tf_csr_ops/cc/core/structure/cpu/merge.cc",
     "tf_csr_ops/cc/core/structure/cpu/structure.cc",
+    "tf_csr_ops/cc/core/winners/cpu/gradient_at_winners.cc",
     "tf_csr_ops/cc/core/winners/cpu/winners.cc",
 ]
 

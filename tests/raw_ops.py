@@ -180,13 +180,13 @@ def _other_arguments(op, rng, shape, row_sizes, matrices):
             return selection
         case "SelectedDenseMatMul":
             return selection | {"x": dense(*tall), "y": dense(*tall)}
-        case "SpmmWinners":
+        case "SpmmWinners" | "SpmmGradientAtWinners":
             # A term that is NaN wins whatever the product holds, so this need not compute it.
             return {
                 "b": np.full(tall, np.nan, np.float32),
                 "product": dense(*tall),
                 "semiring": "max_times",
-            }
+            } | ({} if op == "TfCsrSpmmWinners" else {"grad": dense(*tall)})
         case "SparseWinners":
             return {
                 "b_values": np.full(matrices["b"].tall.nnz, np.nan, np.float32),

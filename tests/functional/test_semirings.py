@@ -57,15 +57,16 @@ def check_product(run, rng, kinds, masked, batches, flags, reduction, dtype):
     incoming = small_integers(rng, expected.shape, np.float64)
 
     def compute(a, b, mask):
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(persistent=True) as tape:
             tape.watch([a, b])
             product = csr.matmul(a, b, **flags, **reduction, mask=mask if masked else None)
             dense = dense_of(product)
-        return product, tape.gradient(
-            dense, [a, b], tf.constant(incoming.astype(dtype.as_numpy_dtype))
-        )
+        by_product = tf.constant(incoming.astype(dtype.as_numpy_dtype))
+        # The gradient by a dense operand alone has an op of its own.
+        alone = [tape.gradient(dense, x, by_product) for x in (a, b) if isinstance(x, tf.Tensor)]
+        return product, tape.gradient(dense, [a, b], by_product), alone
 
-    product, gradients = run(compute, *given, to_matrix(mask))
+    product, gradients, alone = run(compute, *given, to_matrix(mask))
     if masked or kinds == "ss":
         assert_matrix(product, expected, pattern, dtype)
     else:
@@ -75,6 +76,8 @@ def check_product(run, rng, kinds, masked, batches, flags, reduction, dtype):
         right = semirings.gradients(*oracle, incoming * pattern, **reduction)
         for name, actual, by_operand in zip("ab", gradients, right, strict=True):
             assert_close(dense_of(actual), apply_flags(by_operand, name, flags), dtype)
+        for actual, name in zip(alone, "ab"[kinds.find("d") :], strict=False):
+            assert_close(actual, apply_flags(right["ab".index(name)], name, flags), dtype)
 
 
 @each_reduction

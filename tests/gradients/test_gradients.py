@@ -167,11 +167,28 @@ FUNCTIONS = {
     "variants": _stock_product,
     "mean": _semiring(reduce="mean"),
 }
+
+
+def _by_dense_operand_alone(**reduction):
+    """That gradient is an op of its own, whose gradients this lets the tests take."""
+
+    def function(m, n):
+        x = n.to_dense() + 0.1 * tf.range(3, dtype=n.dtype)[:, None]
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            squares = tf.square(csr.matmul(m, x, **reduction)[::2])  # The other row is empty.
+        return m * tape.gradient(squares, x)
+
+    return function
+
+
 REAL_FUNCTIONS = {
     "selected": lambda m, n: csr.matmul(m, n, top_k=1) + csr.matmul(n, m, mask=n, threshold=0.01),
     "excluding": _excluding,
     "max_times": _semiring(reduce="max"),
     "min_plus": _semiring(reduce="min", combine="add"),
+    "max_by_dense": _by_dense_operand_alone(reduce="max"),
+    "min_plus_by_dense": _by_dense_operand_alone(reduce="min", combine="add"),
     "extremes": lambda m, n: m * (m.max(0) * n.min(-1, explicit=True) + n.mean()),
     "softmax": lambda m, n: m.softmax() @ n.softmax(0),
     "attention": _attention(csr.attention),

@@ -31,6 +31,7 @@ MUST_BE_SORTED = {
     "TfCsrSumPlanned": ["a", "b", "product"],
     "TfCsrSoftmax": ["m"],
     "TfCsrSparseWinners": ["a", "b", "product"],
+    "TfCsrSpmmGradientAtWinners": ["a"],
     "TfCsrSpmmWinners": ["a"],
     "TfCsrKron": ["a", "b"],
     "TfCsrKronAdjoint": ["other", "target"],

@@ -124,6 +124,7 @@ inline tf::OpShapeInferenceFn ShapeFunction(const api::Signature& op) {
       {"TfCsrSegmentMatMul", SegmentProductShape},
       {"TfCsrSegmentOuter", SegmentOuterShape},
       {"TfCsrSpmm", tf::shape_inference::UnknownShape},
+      {"TfCsrSpmmGradientAtWinners", LikeInputs({"b"})},
       {"TfCsrSpmmToShape", DenseOfGivenShape},
       {"TfCsrSpmmWinners", LikeInputs({"product", "product"})},
       {"TfCsrTake", LikeInputs({"positions"})},

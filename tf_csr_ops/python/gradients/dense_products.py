@@ -5,8 +5,13 @@ import tensorflow as tf
 from tf_csr_ops.python.gradients.registry import Gradients, OpCall, of_matrix_op, of_tensor_op
 from tf_csr_ops.python.gradients.sparse_products import factors_for_a, factors_for_b, transposes_of
 from tf_csr_ops.python.gradients.winners import by_winners
-from tf_csr_ops.python.runtime import ops
+from tf_csr_ops.python.runtime import ops, tf_private
 from tf_csr_ops.python.runtime.arrays import Arrays, conj
+
+# From this size of the dense operand on, a shared transpose beats a GPU's atomics. On an H100 they
+# were about level at 16 columns, and a small matrix took longer to transpose than to scatter from.
+# The rule goes by rows, because a traced function does not know a matrix's number of entries.
+_MIN_ROWS_TO_SHARE, _MIN_WIDTH_TO_SHARE = 1 << 15, 32
 
 
 @of_tensor_op("TfCsrSpmm")
@@ -14,8 +19,11 @@ def _spmm_in_any_semiring(op: OpCall, grad_product: tf.Tensor) -> Gradients:
     semiring = op.attr("semiring")
     if semiring == ops.PLUS_TIMES:
         return _spmm(op, grad_product)
-    a, b = op.matrix("a"), op.input("b")
-    winners = ops.spmm_winners(a, b, op.result(), op.attr("vectors"), semiring)
+    a, b, vectors = op.matrix("a"), op.input("b"), op.attr("vectors")
+    if not op.needs("a_values"):
+        by_b = ops.spmm_gradient_at_winners(a, b, op.result(), grad_product, vectors, semiring)
+        return {"b": by_b}
+    winners = ops.spmm_winners(a, b, op.result(), vectors, semiring)
     return by_winners(op, winners, ("a_values", "b"), grad_product)
 
 
@@ -28,8 +36,27 @@ def _spmm(op: OpCall, grad_product: tf.Tensor) -> Gradients:
         x, y = (conj(b), grad_product) if transpose_a else (grad_product, conj(b))
         gradients["a_values"] = ops.sddmm(x, y, a.pattern, vectors)
     if op.needs("b"):
-        gradients["b"] = ops.spmm_like(a.conj(), grad_product, not transpose_a, vectors, like=b)
+        factor, transpose = a.conj(), not transpose_a
+        if transpose and _should_share_transpose(a, b):
+            factor, transpose = ops.transpose(factor), False
+        gradients["b"] = ops.spmm_like(factor, grad_product, transpose, vectors, like=b)
     return gradients
+
+
+def _should_share_transpose(a: Arrays, b: tf.Tensor) -> bool:
+    """Whether the gradient of `a @ b` should transpose `a` in an op of its own.
+
+    A graph merges ops that have the same inputs, so all layers on one matrix then share that op. A
+    single product leaves it to its kernel, which knows its device and may need no transpose.
+    """
+    if isinstance(a.col_indices, tf_private.EagerTensor):
+        return False
+    if a.dense_shape.shape != [2] or b.shape.rank != 2:
+        return False
+    rows, width = (size or 0 for size in b.shape)
+    if rows < _MIN_ROWS_TO_SHARE or width < _MIN_WIDTH_TO_SHARE:
+        return False
+    return sum(op.type == "TfCsrSpmm" for op in a.col_indices.consumers()) > 1
 
 
 @of_tensor_op("TfCsrSddmm")

@@ -26,6 +26,24 @@ def by_winners(
     return gradients
 
 
+@of_tensor_op("TfCsrSpmmGradientAtWinners")
+def _spmm_gradient_at_winners(op: OpCall, grad_by_b: tf.Tensor) -> Gradients:
+    a, b, product, semiring = (
+        op.matrix("a"),
+        op.input("b"),
+        op.input("product"),
+        op.attr("semiring"),
+    )
+    winners = ops.spmm_winners(a, b, product, op.attr("vectors"), semiring)
+    at_winners = ops.take(grad_by_b, winners.in_b)
+    if semiring != ops.MAX_TIMES:
+        return {"grad": at_winners}
+    return {
+        "grad": at_winners * ops.take(a.values, winners.in_a),
+        "a_values": ops.take_adjoint(at_winners * op.input("grad"), winners.in_a, like=a.values),
+    }
+
+
 @of_tensor_op("TfCsrTake")
 def _take(op: OpCall, grad_taken: tf.Tensor) -> Gradients:
     return {"source": ops.take_adjoint(grad_taken, op.input("positions"), like=op.input("source"))}

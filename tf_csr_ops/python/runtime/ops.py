@@ -260,6 +260,14 @@ def spmm_winners(
     return Winners(*unclustered(_ops.tf_csr_spmm_winners(*a, b, product, vectors, semiring)))
 
 
+def spmm_gradient_at_winners(
+    a: Arrays, b: tf.Tensor, product: tf.Tensor, grad: tf.Tensor, vectors: bool, semiring: str
+) -> tf.Tensor:
+    """The gradient of a max or min `spmm` by `b`, in one op."""
+    run = _ops.tf_csr_spmm_gradient_at_winners
+    return unclustered(run(*a, b, product, grad, vectors, semiring))
+
+
 def sparse_winners(
     a: Arrays, b: Arrays, product: Arrays, transpose_a: bool, transpose_b: bool, semiring: str
 ) -> Winners:

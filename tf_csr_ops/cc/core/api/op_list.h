@@ -83,6 +83,7 @@ const std::vector<Op<Device>>& Ops() {
       MakeOp<SelectOp, Device>(),
       MakeOp<SelectedDenseMatMulOp, Device>(),
       MakeOp<SpmmWinnersOp, Device>(),
+      MakeOp<SpmmGradientAtWinnersOp, Device>(),
       MakeOp<SparseWinnersOp, Device>(),
       MakeOp<LargestEntriesOp, Device>(),
       MakeOp<TakeOp, Device>(),

@@ -28,12 +28,16 @@ inline void CheckIsProductShape(const Shape& given, const Shape& expected) {
 }
 
 // `product` is the result of TfCsrSpmm on the same inputs.
+inline Signature SpmmWinnersSignature(std::string name) {
+  return WithSemiring(WinnersSignature(std::move(name)).Flag("vectors"))
+      .Matrix("a")
+      .Input("b")
+      .Input("product");
+}
+
 struct SpmmWinnersOp {
   static Signature Declare() {
-    return WithSemiring(WinnersSignature("TfCsrSpmmWinners").Flag("vectors"))
-        .Matrix("a")
-        .Input("b")
-        .Input("product")
+    return SpmmWinnersSignature("TfCsrSpmmWinners")
         .Gives({"in_a", ElementType::kUInt32})
         .Gives({"in_b", ElementType::kUInt32});
   }
@@ -53,6 +57,32 @@ struct SpmmWinnersOp {
   void Run(const Device& device, Outputs& out) const {
     const CanonicalCsr canonical = RequireCanonical(Validate(device, {a})[0]);
     SpmmWinners(device, canonical, b, product, ReadSemiring(in), AllocateWinners(out));
+  }
+};
+
+// `grad` is the gradient by the product.
+struct SpmmGradientAtWinnersOp {
+  static Signature Declare() {
+    return SpmmWinnersSignature("TfCsrSpmmGradientAtWinners").Input("grad").GivesDense("by_b");
+  }
+
+  const Inputs& in;
+  SpmmWinnersOp winners{in};
+
+  OutputShapes Check() const {
+    winners.Check();
+    if (in.Tensor("grad").dims != in.Tensor("product").dims) {
+      Reject("the gradient has shape ", DimsText(in.Tensor("grad").dims), ", but the product has ",
+             DimsText(in.Tensor("product").dims));
+    }
+    return {in.Tensor("b").dims};
+  }
+
+  template <typename Device>
+  void Run(const Device& device, Outputs& out) const {
+    const CanonicalCsr canonical = RequireCanonical(Validate(device, {winners.a})[0]);
+    SpmmGradientAtWinners(device, canonical, winners.b, winners.product, in.Tensor("grad").data,
+                          ReadSemiring(in), in.settings().deterministic, out.Allocate("by_b"));
   }
 };
 

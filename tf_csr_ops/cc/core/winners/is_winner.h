@@ -1,6 +1,8 @@
 // How a term is recognised as a winner: it is formed again, and compared with the known result.
 #pragma once
 
+#include <type_traits>
+
 #include "tf_csr_ops/cc/core/base/error.h"
 #include "tf_csr_ops/cc/core/base/host_device.h"
 #include "tf_csr_ops/cc/core/base/scalar.h"
@@ -13,6 +15,12 @@ namespace tf_csr_ops {
 template <typename T>
 TF_CSR_HOST_DEVICE bool IsWinner(T term, T result) {
   return (term == result) | (term != term);  // Without a branch, so that a loop can be vectorised.
+}
+
+// The gradient by one value of a winning term, from that by the term and from its `other` value.
+template <typename Semiring, typename T>
+TF_CSR_HOST_DEVICE T GradientByFactor(T by_term, T other) {
+  return std::is_same_v<Semiring, MinPlus> ? by_term : by_term * other;
 }
 
 // Calls visit(zero, semiring), with values of the two types. A sum has no winner, and is rejected.

@@ -41,10 +41,18 @@ struct Winners {
 };
 
 // For each element of `product`, which Spmm has formed in `semiring` from `a` and `b`. The shape of
-// `product` must be their ProductShape.
+// `product` must be their ProductShape. `winners.in_b` may be null.
 TF_CSR_ON_EACH_DEVICE(void SpmmWinners(const Device& device, const CanonicalCsr& a,
                                        const DenseInput& b, const DenseInput& product,
                                        SemiringName semiring, Winners winners));
+
+// The gradient of that product by `b`, where `grad` is the gradient by the product. It is what Take
+// and TakeAdjoint would give, in fewer passes and with a third of their memory. On the CPU, or if
+// `deterministic`, each sum has a fixed order.
+TF_CSR_ON_EACH_DEVICE(void SpmmGradientAtWinners(const Device& device, const CanonicalCsr& a,
+                                                 const DenseInput& b, const DenseInput& product,
+                                                 const void* grad, SemiringName semiring,
+                                                 bool deterministic, void* by_b));
 
 struct SparseWinnerOptions {
   bool transpose_a, transpose_b;

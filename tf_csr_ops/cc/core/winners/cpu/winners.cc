@@ -1,4 +1,4 @@
-// The two functions of winners.h that the CPU does in its own way.
+// SpmmWinners and TakeAdjoint on the CPU.
 #include "tf_csr_ops/cc/core/winners/winners.h"
 
 #include <algorithm>
@@ -31,7 +31,6 @@ void FindRowWinners(const SpmmTerms<T> terms, int32_t tall_row, int32_t repeat, 
   const int32_t width = terms.width;
   const T* results = terms.product + starts.in_product;
   int32_t* __restrict in_a = winners.in_a + starts.in_product;
-  int32_t* __restrict in_b = winners.in_b + starts.in_product;
   std::fill_n(in_a, width, kNoWinner);
   for (int32_t entry = entries.end - 1; entry >= entries.begin; --entry) {
     const T scale = terms.a.values[entry];
@@ -45,6 +44,8 @@ void FindRowWinners(const SpmmTerms<T> terms, int32_t tall_row, int32_t repeat, 
       in_a[j] = IsWinner(Semiring::Combine(scale, linked[j]), results[j]) ? entry : so_far;
     }
   }
+  if (!winners.in_b) return;
+  int32_t* __restrict in_b = winners.in_b + starts.in_product;
   for (int32_t j = 0; j < width; ++j) {
     in_b[j] = in_a[j] == kNoWinner ? kNoWinner : starts.in_b + terms.a.cols[in_a[j]] * width + j;
   }

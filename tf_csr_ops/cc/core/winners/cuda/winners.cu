@@ -1,12 +1,11 @@
-// The two functions of winners.h that the GPU does in its own way.
+// The functions of winners.h that the GPU does in its own way.
 #include <algorithm>
 
-#include "tf_csr_ops/cc/core/device/cuda/atomic_add.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/bursts.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/entries.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
-#include "tf_csr_ops/cc/core/device/group_sums.h"
-#include "tf_csr_ops/cc/core/device/tabulate.h"
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
+#include "tf_csr_ops/cc/core/winners/cuda/add_up.cuh"
 #include "tf_csr_ops/cc/core/winners/instantiate.h"
 #include "tf_csr_ops/cc/core/winners/is_winner.h"
 #include "tf_csr_ops/cc/core/winners/spmm_terms.h"
@@ -19,6 +18,10 @@ TF_CSR_INSTANTIATE_WINNERS(cuda::Device);
 namespace cuda {
 namespace {
 
+// A larger block holds its registers until its slowest warp is done, and smaller ones take longer
+// to schedule.
+constexpr int kOfferThreads = 128;
+
 // For each of a pack of a row's results, the first of `entries` whose term equals it. `linked` is
 // that pack in the first row of B.
 template <typename Semiring, typename T, int kPackSize>
@@ -27,32 +30,42 @@ __device__ Pack<int32_t, kPackSize> FirstWinners(const SpmmTerms<T>& terms, Entr
   Pack<int32_t, kPackSize> winners;
 #pragma unroll
   for (int32_t& winner : winners.elements) winner = kNoWinner;
-  // The loop does not end at the first winner, so that several loads can be in flight. It runs
-  // backwards, so that the first winner is the last to be noted.
-#pragma unroll 4
-  for (int32_t entry = entries.end - 1; entry >= int32_t(entries.begin); --entry) {
-    const T value = terms.a.values[entry];
-    const auto factors = Pack<T, kPackSize>::Load(linked + terms.a.cols[entry] * terms.width);
+  // The loop does not end at the first winner, so that a burst of loads can be in flight. It runs
+  // backwards, so that the first winner is the last to be noted. Its last burst may repeat an
+  // entry.
+  const int32_t begin = entries.begin;
+#pragma unroll 1
+  for (int32_t last = entries.end - 1; last >= begin; last -= kBurstSize) {
+    PerEntry<T> values;
+    PerEntry<Pack<T, kPackSize>> factors;
 #pragma unroll
-    for (int i = 0; i < kPackSize; ++i) {
-      const T term = Semiring::Combine(value, factors.elements[i]);
-      if (IsWinner(term, results.elements[i])) winners.elements[i] = entry;
+    for (int k = 0; k < kBurstSize; ++k) {
+      const int32_t entry = max(last - k, begin);
+      values[k] = terms.a.values[entry];
+      factors[k] = Pack<T, kPackSize>::Load(linked + terms.a.cols[entry] * terms.width);
+    }
+#pragma unroll
+    for (int k = 0; k < kBurstSize; ++k) {
+#pragma unroll
+      for (int i = 0; i < kPackSize; ++i) {
+        const T term = Semiring::Combine(values[k], factors[k].elements[i]);
+        if (IsWinner(term, results.elements[i])) winners.elements[i] = max(last - k, begin);
+      }
     }
   }
   return winners;
 }
 
-// A thread takes one pack of B's columns for `share` consecutive entries of A, so a long row is
-// spread over many threads. Neighbouring lanes read neighbouring packs. Each layer of the grid
-// takes one repeat.
+// A group of lanes takes one panel of B's columns for `share` consecutive entries of A, so a long
+// row is spread over many groups. Each layer of the grid takes one panel in one repeat.
 template <typename Semiring, typename T, int kPackSize>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kOfferThreads, ResidentBlocks(8, kOfferThreads))
     OfferEntriesKernel(const __grid_constant__ SpmmTerms<T> terms, RowFinder row_of, int64_t nnz,
-                       int share, int32_t* in_a) {
-  const int64_t packs = terms.width / kPackSize;
-  const int64_t repeat = GridLayer(), column = GridThread() % packs * kPackSize;
-  int64_t entry = GridThread() / packs * share;
-  if (repeat >= terms.pairing.repeats()) return;
+                       LaneGroups groups, uint32_t panels, int share, int32_t* in_a) {
+  const uint32_t repeat = GridLayer() / panels;
+  const int64_t column = (GridLayer() % panels * groups.lanes() + groups.rank()) * kPackSize;
+  if (repeat >= terms.pairing.repeats() || column >= terms.width) return;
+  int64_t entry = (GridThread() / kWarpSize * groups.count() + groups.index()) * share;
   for (const int64_t end = min(entry + share, nnz); entry < end;) {
     const int32_t tall_row = row_of(entry);
     const EntryRange row = terms.a.Row(tall_row), run{entry, min(row.end, end)};
@@ -80,46 +93,51 @@ int ShareOfThread(const Device& device, double loads) {
   return std::clamp(loads / (BlocksToFill(device) * kBlockSize), kLeast, kMost);
 }
 
-// The winning entry of A tells which row of B its term has read.
-void FindDenseElements(const Device& device, const Csr& a, const Shape& b, const Shape& product,
-                       Winners winners) {
-  const Broadcast broadcast(a.shape, b);
-  const int32_t* cols = a.cols.get();
-  const int64_t rows = product.rows(), inner = b.rows(), width = b.cols();
-  ForEach(device, product.tall_rows() * width, [=] __device__(int64_t element) {
-    const int32_t entry = winners.in_a[element];
-    const int64_t first_row = broadcast(element / width / rows).b * inner;
-    winners.in_b[element] =
-        entry == kNoWinner ? entry : (first_row + cols[entry]) * width + element % width;
-  });
-}
+// The winning entry of A tells which element of B its term has read.
+struct DenseElementFinder {
+  DenseElementFinder(const Csr& a, const Shape& b, const Shape& product)
+      : broadcast(a.shape, b),
+        cols(a.cols.get()),
+        member_size(int64_t{product.rows()} * product.cols()),
+        inner(b.rows()),
+        width(b.cols()) {}
 
-template <typename T>
-void AddWithAtomics(const Device& device, const T* values, Positions positions, T* sums) {
-  device.Zero(sums, positions.size * sizeof(T));
-  ForEach(device, positions.count, [=] __device__(int64_t i) {
-    // The zeros of all elements without a winner would queue up at one address.
-    if (positions.at[i] == kNoWinner) return;
-    AtomicAdd(sums + positions.Target(i), positions.Term(values, i));
-  });
-}
+  // B has fewer than 2^31 elements.
+  __device__ int32_t operator()(int64_t element, int32_t entry) const {
+    const int32_t member = element < member_size ? 0 : element / member_size;
+    return (broadcast(member).b * inner + cols[entry]) * width + element % width;
+  }
 
-// The values become one row of a matrix, with their positions as its columns. Its transpose then
-// has a row for each sum.
+  Broadcast broadcast;
+  const int32_t* cols;
+  int64_t member_size;  // That of the product.
+  int32_t inner, width;
+};
+
+// The addends of TakeAdjoint, in the form that AddUp takes.
 template <typename T>
-void AddInOrder(const Device& device, DType dtype, const T* values, Positions positions, T* sums) {
-  const int64_t count = positions.count;
-  const auto row_pointers =
-      Tabulate<int64_t>(device, 2, [=] TF_CSR_DEVICE(int64_t i) { return i * count; });
-  const auto cols = Tabulate<int32_t>(device, count,
-                                      [=] TF_CSR_DEVICE(int64_t i) { return positions.Target(i); });
-  const auto terms = Tabulate<T>(
-      device, count, [=] TF_CSR_DEVICE(int64_t i) { return positions.Term(values, i); });
-  const Csr row =
-      Csr::AssumeValid(Shape({1, positions.size}), dtype, count, row_pointers, cols, terms);
-  const Csr grouped = Transpose(device, row, /*conjugate=*/false);
-  SumGroups(device, grouped.values_as<T>(), count, RowGroups::Rows(grouped), sums);
-}
+struct AddendsAtPositions {
+  __device__ bool Exists(int64_t i) const { return positions.at[i] != kNoWinner; }
+  __device__ int32_t Target(int64_t i) const { return positions.Target(i); }
+  __device__ T Value(int64_t i) const { return positions.Term(values, i); }
+
+  Positions positions;
+  const T* values;
+};
+
+// Those of SpmmGradientAtWinners: one for each element of the product.
+template <typename Semiring, typename T>
+struct AddendsAtWinners {
+  __device__ bool Exists(int64_t i) const { return in_a[i] != kNoWinner; }
+  __device__ int32_t Target(int64_t i) const { return element_of(i, in_a[i]); }
+  __device__ T Value(int64_t i) const {
+    return GradientByFactor<Semiring>(grad[i], a_values[in_a[i]]);
+  }
+
+  const int32_t* in_a;
+  DenseElementFinder element_of;
+  const T *a_values, *grad;
+};
 
 }  // namespace
 
@@ -135,23 +153,46 @@ void SpmmWinners(const Device& device, const CanonicalCsr& a, const DenseInput& 
     VisitPackSize<T>(width, {b.elements, product.elements, winners.in_a}, [&](auto pack_size) {
       const int64_t packs = width / pack_size;
       const int share = ShareOfThread(device, double{1} * a.nnz * packs * terms.pairing.repeats());
-      const int64_t blocks = CeilDiv<int64_t>(CeilDiv<int64_t>(a.nnz, share) * packs, kBlockSize);
+      const LaneGroups groups(packs, 1, kWarpSize);
+      const int64_t panels = CeilDiv<int64_t>(packs, groups.lanes());
+      const int64_t threads = CeilDiv<int64_t>(a.nnz, share) * groups.lanes();
       Launch(device, OfferEntriesKernel<decltype(semiring), T, decltype(pack_size)::value>,
-             {blocks, kBlockSize, 0, terms.pairing.repeats()}, terms,
-             RowFinder{a.row_pointers.get(), tile_rows.get()}, a.nnz, share, winners.in_a);
+             {CeilDiv<int64_t>(threads, kOfferThreads), kOfferThreads, 0,
+              panels * terms.pairing.repeats()},
+             terms, RowFinder{a.row_pointers.get(), tile_rows.get()}, a.nnz, groups, panels, share,
+             winners.in_a);
     });
   });
-  FindDenseElements(device, a, b.shape, product.shape, winners);
+  if (!winners.in_b) return;
+  const DenseElementFinder element_of(a, b.shape, product.shape);
+  ForEach(device, size, [=] __device__(int64_t element) {
+    const int32_t entry = winners.in_a[element];
+    winners.in_b[element] = entry == kNoWinner ? entry : element_of(element, entry);
+  });
+}
+
+void SpmmGradientAtWinners(const Device& device, const CanonicalCsr& a, const DenseInput& b,
+                           const DenseInput& product, const void* grad, SemiringName semiring_name,
+                           bool deterministic, void* by_b) {
+  const int64_t width = b.shape.cols(), count = product.shape.tall_rows() * width;
+  const auto in_a = Allocate<int32_t>(device.allocator(), count);
+  SpmmWinners(device, a, b, product, semiring_name, {in_a.get(), /*in_b=*/nullptr});
+  VisitOrderedSemiring(a.dtype, semiring_name, [&](auto zero, auto semiring) {
+    using T = decltype(zero);
+    const AddendsAtWinners<decltype(semiring), T> addends{
+        in_a.get(), {a, b.shape, product.shape}, a.values_as<T>(), static_cast<const T*>(grad)};
+    AddUp(device, a.dtype, addends, count, deterministic, static_cast<T*>(by_b),
+          b.shape.tall_rows() * width);
+  });
 }
 
 void TakeAdjoint(const Device& device, DType dtype, const void* values, Positions positions,
                  bool deterministic, void* sums) {
-  if (positions.size == 0) return;
   VisitFloatOrDouble(dtype, [&](auto zero) {
     using T = decltype(zero);
-    const T* from = static_cast<const T*>(values);
-    if (deterministic) return AddInOrder(device, dtype, from, positions, static_cast<T*>(sums));
-    AddWithAtomics(device, from, positions, static_cast<T*>(sums));
+    const AddendsAtPositions<T> addends{positions, static_cast<const T*>(values)};
+    AddUp(device, dtype, addends, positions.count, deterministic, static_cast<T*>(sums),
+          positions.size);
   });
 }
 
