@@ -30,8 +30,9 @@ class _Costs(NamedTuple):
 # Measured in float32 on two cores with AVX-512, for kernels from 64 x 64 to 768 x 3,072 and batches
 # of 1 to 8,192 rows.
 _ON_CPU = _Costs(0.16, entries_per_column=12, rows_to_densify=64, rows_to_densify_in_training=0)
-# Estimated for an H100, from the speed of its memory and of a dense product in TF32.
-_ON_GPU = _Costs(0.01, entries_per_column=3, rows_to_densify=512, rows_to_densify_in_training=512)
+# The density was measured on an H100 with TF32, for kernels of 768 x 3,072 and 8,192 x 8,192, and
+# the rows with a batch of 64. The cost of a column is estimated from the speed of its memory.
+_ON_GPU = _Costs(0.012, entries_per_column=3, rows_to_densify=512, rows_to_densify_in_training=512)
 # The break-even for sparse inputs. Neither path then has a dense product, so the device and the
 # batch matter little. On the same cores it lay between 0.1 and 0.3 for most inputs.
 _DENSITY_FOR_SPARSE_INPUTS = 0.15
