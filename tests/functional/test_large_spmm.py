@@ -31,6 +31,13 @@ def test_a_batch_of_pruned_weights(rng, x_batch):
     assert_exact(to_matrix(batch) @ x, widened(batch) @ widened(x))
 
 
+@pytest.mark.parametrize("sizes", [[40, 40], [0, 9000]], ids=["even", "crowded"])
+def test_weights_whose_entries_may_crowd_into_few_rows(rng, sizes):
+    batch = random_batch(rng, (9000, 700), np.repeat(sizes, [8700, 300]))
+    batch, x = with_integers(rng, batch, tf.float32), integer_tensor(rng, (700, 256), tf.float32)
+    assert_exact(to_matrix(batch) @ x, batch.tall @ widened(x))
+
+
 def test_nan_and_infinity_reach_only_the_weights_that_are_stored(rng):
     batch = pruned(rng, (3000, 300), tf.float32)
     x = widened(integer_tensor(rng, (300, 512), tf.float32))
@@ -51,11 +58,32 @@ def power_law(rng, size, dtype=tf.float32):
     return with_integers(rng, random_batch(rng, (size, size), sizes), dtype)
 
 
+def count_transposes(function, rng):
+    arguments = to_matrix(power_law(rng, NODES)), tf.ones([NODES, 32])
+    compiled = function.experimental_get_compiler_ir(*arguments)("optimized_hlo")
+    return compiled.count('custom_call_target="TfCsrTranspose')
+
+
 def test_a_transposed_product_with_many_terms(dtype, rng):
     batch = power_law(rng, NODES, dtype)
     x = integer_tensor(rng, (NODES, 136), dtype)
     product = csr.matmul(to_matrix(batch, dtype), x, transpose_a=True)
     assert_exact(product, batch.tall.T @ widened(x))
+
+
+def test_graph_layers_share_the_transpose_of_their_adjacency(rng):
+    layers = [csr.layers.GraphConv(32) for _ in range(3)]
+
+    @tf.function(jit_compile=True)
+    def gradient(m, x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            h = x
+            for layer in layers:
+                h = layer([h, m])
+        return tape.gradient(h, x)
+
+    assert count_transposes(gradient, rng) == 1
 
 
 @pytest.mark.parametrize("jit_compile", [False, True], ids=["graph", "xla"])
@@ -77,20 +105,20 @@ def test_layers_on_one_matrix_have_right_gradients(rng, dtype, jit_compile):
     assert_exact(by_y, -2 * expected)
 
 
-@pytest.mark.parametrize(("layers", "transposes"), [(1, 0), (3, 1)])
-def test_layers_on_one_matrix_share_its_transpose(rng, layers, transposes):
+@pytest.mark.parametrize(
+    ("layers", "own_values", "transposes"), [(1, False, 0), (3, False, 1), (3, True, 0)]
+)
+def test_layers_on_one_matrix_share_its_transpose(rng, layers, own_values, transposes):
     @tf.function(jit_compile=True)
     def gradient(m, x):
         with tf.GradientTape() as tape:
             tape.watch(x)
             h = x
             for _ in range(layers):
-                h = tf.tanh(m @ h)
+                h = tf.tanh((m.with_values(tf.identity(m.values)) if own_values else m) @ h)
         return tape.gradient(h, x)
 
-    arguments = to_matrix(power_law(rng, NODES)), tf.ones([NODES, 32])
-    compiled = gradient.experimental_get_compiler_ir(*arguments)("optimized_hlo")
-    assert compiled.count('custom_call_target="TfCsrTranspose') == transposes
+    assert count_transposes(gradient, rng) == transposes
 
 
 def test_the_second_order_through_a_shared_transpose(rng):

@@ -37,7 +37,7 @@ def _spmm(op: OpCall, grad_product: tf.Tensor) -> Gradients:
         gradients["a_values"] = ops.sddmm(x, y, a.pattern, vectors)
     if op.needs("b"):
         factor, transpose = a.conj(), not transpose_a
-        if transpose and _should_share_transpose(a, b):
+        if transpose and not vectors and _should_share_transpose(a, b):
             factor, transpose = ops.transpose(factor), False
         gradients["b"] = ops.spmm_like(factor, grad_product, transpose, vectors, like=b)
     return gradients
@@ -49,14 +49,18 @@ def _should_share_transpose(a: Arrays, b: tf.Tensor) -> bool:
     A graph merges ops that have the same inputs, so all layers on one matrix then share that op. A
     single product leaves it to its kernel, which knows its device and may need no transpose.
     """
-    if isinstance(a.col_indices, tf_private.EagerTensor):
+    if isinstance(a.values, tf_private.EagerTensor):
         return False
     if a.dense_shape.shape != [2] or b.shape.rank != 2:
         return False
     rows, width = (size or 0 for size in b.shape)
     if rows < _MIN_ROWS_TO_SHARE or width < _MIN_WIDTH_TO_SHARE:
         return False
-    return sum(op.type == "TfCsrSpmm" for op in a.col_indices.consumers()) > 1
+    products = [op for op in a.values.consumers() if op.type == "TfCsrSpmm"]
+    plain = False, ops.PLUS_TIMES.encode()
+    return (
+        sum((op.get_attr("transpose_a"), op.get_attr("semiring")) == plain for op in products) > 1
+    )
 
 
 @of_tensor_op("TfCsrSddmm")

@@ -97,7 +97,8 @@ class OpCall:
     def needs(self, name: str, member: int = 0) -> bool:
         """Whether the gradient by an input, or by one member of a list input, is wanted.
 
-        Only an eager tape ever says no. A graph asks for all, and later prunes the unused ones.
+        Only a tape that has recorded the op itself ever says no. The gradient of a whole function
+        or loop asks for all, and the graph later prunes the unused ones.
         """
         place = self._places[name]
         position = place.start + member if isinstance(place, slice) else place

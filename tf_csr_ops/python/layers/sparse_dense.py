@@ -26,8 +26,8 @@ class SparseDense(AffineLayer):
 
     Where that is faster, a call makes the kernel dense for the moment and multiplies densely. An
     infinity or a NaN in an input then meets the pruned zeros too, so its whole row of the result is
-    NaN or infinite, and a GPU may round to TF32, both as in `Dense`. A kernel of more than 2**28
-    elements always stays sparse.
+    NaN or infinite, and a GPU may round to TF32, both as in `Dense`. A kernel that would take more
+    than 1 GiB always stays sparse.
 
     Args:
         units: the width of the result.
@@ -59,9 +59,8 @@ class SparseDense(AffineLayer):
     """
 
     _supports_jit_by_default = True
-    _forced_dense_path: bool | None = (
-        None  # The benchmark and the tests set it to reach both paths.
-    )
+    # The benchmark and the tests set this to reach both paths.
+    _forced_dense_path: bool | None = None
 
     def __init__(
         self,

@@ -6,17 +6,20 @@
 // layers run mostly one after another, so the L2 cache needs room for only one panel.
 //
 // The best way to divide S depends on its rows, which the host cannot see without waiting. So a
-// first launch looks at them (row_analysis.cuh), and the second follows its verdict:
+// first launch looks at them (row_analysis.cuh), and the blocks after it follow its verdict:
 //
+//   slab_gather.cuh   through shared memory, if S is full enough and its entries are well spread
 //   even_rows.cuh     equal numbers of rows for each block, if no row is long
 //   uneven_rows.cuh   equal numbers of entries, along the merge path
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/spmm/cuda/even_rows.cuh"
+#include "tf_csr_ops/cc/core/spmm/cuda/slab_gather.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/uneven_rows.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -30,9 +33,11 @@ __global__ void __launch_bounds__(GatherTuning::kThreads,
   const bool has_tile = blockIdx.x < gather.path.tiles(), loads_cut = has_tile && threadIdx.x < 2;
   const Cut cut = loads_cut ? gather.analysis.cuts[blockIdx.x + threadIdx.x] : Cut{};
   const uint32_t verdict = gather.analysis.Verdict();
+  if (gather.follows_slabs && RowAnalysis::SuitsSlabs(verdict)) return;
   const GatherLane<T, kPackSize> lane(gather);
-  if (verdict != RowAnalysis::kHasLongRow) {
-    SumEvenRows<Semiring>(gather, lane, verdict & RowAnalysis::kHasBadPointers);
+  const bool has_bad_pointers = verdict & RowAnalysis::kHasBadPointers;
+  if (has_bad_pointers || !(verdict & RowAnalysis::kHasLongRow)) {
+    SumEvenRows<Semiring>(gather, lane, has_bad_pointers);
   } else if (has_tile) {
     __shared__ Cut cuts[2];
     if (loads_cut) cuts[threadIdx.x] = cut;
@@ -58,8 +63,21 @@ void GatherRows(const Device& device, const Links& links, const T* values, const
 
   Gather<T, kPackSize> gather{plan, links, values, c, r};
   gather.parts = reinterpret_cast<Sums*>(scratch.get());
-  gather.analysis = AnalyseRows(device, links, plan.path, plan.longest_even_row, counters,
-                                scratch.get() + part_bytes);
+  const auto analyse = [&](RowLimits limits) {
+    gather.analysis =
+        AnalyseRows(device, links, plan.path, limits, counters, scratch.get() + part_bytes);
+  };
+  // Slabs are compiled only for what pruned weights need, since each kernel lengthens an install.
+  if constexpr (kIsPlusTimes<Semiring> && !kIsComplex<T> && kPackSize > 1) {
+    if (const std::optional<SlabPlan> slabs = PlanSlabs<T>(device, links)) {
+      analyse({plan.longest_even_row, slabs->most_block_entries,
+               slabs->group_rows * SlabLayout<T>::kGroups});
+      GatherFromSlabs(device, links, *slabs, gather.analysis, values, c, r);
+      gather.follows_slabs = true;
+    }
+  }
+  if (!gather.follows_slabs) analyse({plan.longest_even_row});
+
   const int64_t blocks = std::max(tiles, CeilDiv<int64_t>(links.tall_rows, plan.block_rows));
   const int shared_bytes = StagedTile<T, kPackSize>::SharedBytes(plan.path.tile_size());
   for (int64_t first = 0; first < all_layers; first += layers) {

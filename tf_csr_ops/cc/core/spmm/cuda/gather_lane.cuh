@@ -20,6 +20,7 @@ struct Gather : GatherPlan {
   // have.
   Pack<Sum<T>, kPackSize>* parts;
   uint32_t first_layer, layers;  // Those that this launch takes.
+  bool follows_slabs;            // Whether slab_gather.cuh has had its turn before.
 };
 
 // A lane has the same pack in each row of C and of R: that of its rank, in its layer's panel.

@@ -17,7 +17,8 @@ struct Link {
   int32_t r, c;
 };
 
-// Finds an entry's tall row. Both searches stay in bounds whatever the row pointers hold.
+// Finds an entry's tall row. Both searches stay in bounds whatever the row pointers hold. Here a
+// tile is 32 entries, as in device/cuda/entries.cuh, and has nothing to do with the merge path.
 struct LinkRowFinder {
   __device__ int32_t operator()(int64_t entry) const {
     if (by_tile.tile_rows) return by_tile(entry);

@@ -1,5 +1,5 @@
 // The first launch of the gathering SpMM. One pass over the row pointers checks them, finds out
-// whether the rows are even, and cuts the merge path in case they are not.
+// how evenly the entries are spread, and cuts the merge path in case it is needed.
 #pragma once
 
 #include <algorithm>
@@ -11,10 +11,19 @@
 
 namespace tf_csr_ops::cuda {
 
+// What the analysis compares the rows with.
+struct RowLimits {
+  int64_t longest_even_row;
+  // Any `window_rows` consecutive rows are *crowded* if they have more entries than this. With a
+  // window of no rows, that is not looked at.
+  int64_t most_window_entries;
+  int32_t window_rows;
+};
+
 // Where the analysis leaves its results.
 struct RowAnalysis {
   // The bits of a verdict.
-  static constexpr uint32_t kHasLongRow = 1, kHasBadPointers = 2;
+  static constexpr uint32_t kHasLongRow = 1, kIsCrowded = 2, kHasBadPointers = 4;
   // Each block writes a verdict of its own, so no launch is needed to clear a common one. They are
   // bytes, and there are so few that a warp reads them all with one load.
   static constexpr int kBlocksPerWord = sizeof(uint32_t), kMaxBlocks = kWarpSize * kBlocksPerWord;
@@ -24,6 +33,10 @@ struct RowAnalysis {
     uint32_t bytes = WarpOr(Lane() < words ? verdicts[Lane()] : 0);
     bytes |= bytes >> 16;
     return (bytes | bytes >> 8) & 0xff;
+  }
+
+  __device__ static bool SuitsSlabs(uint32_t verdict) {
+    return (verdict & (kIsCrowded | kHasBadPointers)) == 0;
   }
 
   Cut* cuts;  // [tiles + 1]. They mean nothing if the pointers are bad.
@@ -58,9 +71,9 @@ inline constexpr int kMaxAnalysisThreads = 1024;
 // It is static because it is no template, and defined in a header.
 static __global__ void __launch_bounds__(kMaxAnalysisThreads)
     AnalyseRowsKernel(const int64_t* __restrict__ row_pointers, int32_t rows, int64_t nnz,
-                      MergePath path, int64_t longest_even_row, RowAnalysis analysis) {
+                      MergePath path, RowLimits limits, RowAnalysis analysis) {
   constexpr int kInFlight = 4;  // The grid is small, so each thread needs several loads under way.
-  bool is_bad = false, is_long = false;
+  bool is_bad = false, is_long = false, is_crowded = false;
   if (GridThread() == 0) {
     is_bad = row_pointers[0] != 0 || row_pointers[rows] != nnz;
     analysis.cuts[path.tiles()] = {nnz, rows};
@@ -81,11 +94,16 @@ static __global__ void __launch_bounds__(kMaxAnalysisThreads)
       const EntryRange entries = loaded[i];
       is_bad |= entries.begin < 0 || entries.begin > entries.end || entries.end > nnz;
       if (__all_sync(kAllLanes, row >= rows) || __any_sync(kAllLanes, is_bad)) break;
-      is_long |= entries.size() > longest_even_row;
+      is_long |= entries.size() > limits.longest_even_row;
+      if (limits.window_rows > 0 && row < rows) {
+        const int64_t window_end = row_pointers[min(row + limits.window_rows, int64_t{rows})];
+        is_crowded |= window_end > entries.begin + limits.most_window_entries;
+      }
       WriteCuts(path, row < rows, row, entries, analysis.cuts);
     }
   }
   const uint8_t verdict = (__syncthreads_or(is_long) ? RowAnalysis::kHasLongRow : 0) |
+                          (__syncthreads_or(is_crowded) ? RowAnalysis::kIsCrowded : 0) |
                           (__syncthreads_or(is_bad) ? RowAnalysis::kHasBadPointers : 0);
   if (threadIdx.x == 0) reinterpret_cast<uint8_t*>(analysis.verdicts)[blockIdx.x] = verdict;
 }
@@ -97,7 +115,7 @@ inline int64_t AnalysisBytes(const MergePath& path, int64_t counters) {
 
 // Launches the analysis. `memory` must be aligned for a Cut.
 inline RowAnalysis AnalyseRows(const Device& device, const Links& links, const MergePath& path,
-                               int64_t longest_even_row, int64_t counters, void* memory) {
+                               RowLimits limits, int64_t counters, void* memory) {
   RowAnalysis analysis;
   analysis.cuts = static_cast<Cut*>(memory);
   analysis.finished_parts = reinterpret_cast<uint32_t*>(analysis.cuts + path.tiles() + 1);
@@ -110,7 +128,7 @@ inline RowAnalysis AnalyseRows(const Device& device, const Links& links, const M
   analysis.words =
       std::min<int64_t>(CeilDiv<int64_t>(work, threads * RowAnalysis::kBlocksPerWord), kWarpSize);
   Launch(device, AnalyseRowsKernel, {analysis.words * RowAnalysis::kBlocksPerWord, threads},
-         links.row_pointers, links.tall_rows, links.nnz, path, longest_even_row, analysis);
+         links.row_pointers, links.tall_rows, links.nnz, path, limits, analysis);
   return analysis;
 }
 

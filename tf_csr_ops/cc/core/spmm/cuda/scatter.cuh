@@ -8,6 +8,7 @@
 
 #include "tf_csr_ops/cc/core/base/invariant.h"
 #include "tf_csr_ops/cc/core/device/cuda/atomic_add.cuh"
+#include "tf_csr_ops/cc/core/device/cuda/bursts.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
 #include "tf_csr_ops/cc/core/device/cuda/packs.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/lane_links.cuh"
@@ -48,17 +49,32 @@ __global__ void __launch_bounds__(kBlockSize)
   const Link my_link = mine.In(links, repeat);
   const Sum<T> my_scale = mine.is_in_bounds ? Sum<T>(values[my_index]) : Poison<Sum<T>>();
 
-  // The groups take the entries in turns. `lane` is the lane that looked one up.
-  for (int lane = groups.index(); lane < warp_entries; lane += groups.count()) {
-    const Link link = ShuffleFrom(my_link, lane);
-    const Sum<T> scale = ShuffleFrom(my_scale, lane);
-    if (lane >= count) continue;
-    const T* from_row = from + int64_t{into_c ? link.r : link.c} * links.width;
-    Sum<T>* to_row = to + int64_t{into_c ? link.c : link.r} * links.width;
+  // The groups take the entries in turns, a burst at a time. `lane` is the lane that looked one up.
+  for (int first_lane = 0; first_lane < count; first_lane += kBurstSize * groups.count()) {
+    PerEntry<Link> burst;
+    PerEntry<Sum<T>> scales;
+    PerEntry<bool> exists;
+#pragma unroll
+    for (int k = 0; k < kBurstSize; ++k) {
+      const int lane = first_lane + k * groups.count() + groups.index();
+      burst[k] = ShuffleFrom(my_link, lane % kWarpSize);
+      scales[k] = ShuffleFrom(my_scale, lane % kWarpSize);
+      exists[k] = lane < count;
+    }
     for (uint32_t i = groups.rank() * kPackSize; i < links.width; i += groups.lanes() * kPackSize) {
-      Pack<Sum<T>, kPackSize> terms{};
-      ReduceScaled<PlusTimes>(terms, scale, Pack<T, kPackSize>::Load(from_row + i));
-      AtomicAddPack(to_row + i, terms);
+      PerEntry<Pack<T, kPackSize>> loaded;
+#pragma unroll
+      for (int k = 0; k < kBurstSize; ++k) {
+        const T* row = from + int64_t{into_c ? burst[k].r : burst[k].c} * links.width;
+        if (exists[k]) loaded[k] = Pack<T, kPackSize>::Load(row + i);
+      }
+#pragma unroll
+      for (int k = 0; k < kBurstSize; ++k) {
+        if (!exists[k]) break;
+        Pack<Sum<T>, kPackSize> terms{};
+        ReduceScaled<PlusTimes>(terms, scales[k], loaded[k]);
+        AtomicAddPack(to + int64_t{into_c ? burst[k].c : burst[k].r} * links.width + i, terms);
+      }
     }
   }
 }
@@ -69,12 +85,13 @@ void ScatterRows(const Device& device, const UncheckedCsr& s, const Links& links
                  const T* from, Sum<T>* to) {
   TF_CSR_ASSERT(links.width % kPackSize == 0);
   const LinkRows rows(device, s);
-  // A warp follows its entries one after another. So a small matrix gives each fewer, until a
-  // multiprocessor has this many warps. More would only repeat the search for rows, and fewer would
-  // leave the GPU idle.
-  constexpr int kBusyWarps = 64;
+  // A warp follows its bursts one after another. So a small matrix gives each fewer entries, until
+  // a multiprocessor has this many warps. More would not all run at once, and each repeats the
+  // search for rows. Fewer would leave the GPU idle.
+  constexpr int kBusyWarps = 32;
   const LaneGroups groups(links.width / kPackSize, 1, kWarpSize);
-  const int64_t share = links.nnz * links.repeats() / (device.multiprocessors() * kBusyWarps);
+  const int64_t share =
+      CeilDiv<int64_t>(links.nnz * links.repeats(), device.multiprocessors() * kBusyWarps);
   const int warp_entries = 1 << CeilLog2(std::clamp<int64_t>(share, groups.count(), kWarpSize));
   const int64_t threads = CeilDiv<int64_t>(links.nnz, warp_entries) * kWarpSize;
   const int block_size = std::min<int64_t>(threads, kBlockSize);

@@ -1,9 +1,9 @@
 // The gathering SpMM for a fairly full S, such as pruned weights, and a wide C.
 //
-// There, many rows of S link the same row of C, and gather.cuh would fetch it from the L2 cache for
-// each of them. Here a block takes up to 256 rows of S and one panel of C, and keeps all their
-// sums in registers. It goes down the panel in *slabs* of rows, each of which it copies to shared
-// memory once, while it works on the slab before. So the speed is that of shared memory.
+// There, many rows of S link the same row of C, and the other kernel would fetch it from the L2
+// cache for each of them. Here a block takes up to 256 rows of S and one panel of C, and keeps all
+// their sums in registers. It goes down the panel in *slabs* of rows, each of which it copies to
+// shared memory once, while it works on the slab before. So the speed is that of shared memory.
 //
 // A group of lanes has a few rows of S, and walks each as far as the slab reaches. That relies on
 // ascending columns only for speed: entries that are left at the end are read from global memory.
@@ -14,8 +14,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include "tf_csr_ops/cc/core/device/cuda/launch.cuh"
+#include "tf_csr_ops/cc/core/spmm/cuda/row_analysis.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/slab_row.cuh"
 
 namespace tf_csr_ops::cuda {
@@ -27,7 +29,8 @@ struct SlabPlan {
   uint32_t member_blocks;  // The blocks that one member of S takes.
   int group_rows;          // The rows of S that a group takes.
   uint32_t slab_rows;      // The rows of C in a slab.
-  bool pays;               // Whether this should be faster than gather.cuh.
+  // Beyond this many entries, one block would take longer than all the tiles of uneven_rows.cuh.
+  int64_t most_block_entries;
 };
 
 // The block's two slabs in shared memory. One is being copied while the other is being read.
@@ -78,11 +81,11 @@ class Slabs {
 
 template <typename T>
 __global__ void __launch_bounds__(SlabLayout<T>::kThreads, 1)
-    SlabGatherKernel(const __grid_constant__ Links links, SlabPlan plan,
+    SlabGatherKernel(const __grid_constant__ Links links, SlabPlan plan, RowAnalysis analysis,
                      const T* __restrict__ values, const T* __restrict__ c, T* __restrict__ r) {
   using Layout = SlabLayout<T>;
   const uint32_t repeat = GridLayer() / plan.panels, member = blockIdx.x / plan.member_blocks;
-  if (repeat >= links.repeats()) return;
+  if (repeat >= links.repeats() || !RowAnalysis::SuitsSlabs(analysis.Verdict())) return;
   const Links::Offsets offsets = links.OffsetsOf(member, repeat);
   const int64_t width = links.width;
   const uint32_t first_column = GridLayer() % plan.panels * Layout::kPanelPacks * Layout::kPackSize;
@@ -121,9 +124,10 @@ __global__ void __launch_bounds__(SlabLayout<T>::kThreads, 1)
   }
 }
 
-// Neither S nor R may be empty, and the width must be whole packs.
+// Gives no plan if slabs would not pay, even with the entries spread evenly. Neither S nor R may be
+// empty, and the width must be whole packs.
 template <typename T>
-SlabPlan PlanSlabs(const Device& device, const Links& links) {
+std::optional<SlabPlan> PlanSlabs(const Device& device, const Links& links) {
   using Layout = SlabLayout<T>;
   const int64_t multiprocessors = device.multiprocessors(), columns = links.columns;
   const int64_t packs = links.width / Layout::kPackSize;
@@ -141,26 +145,29 @@ SlabPlan PlanSlabs(const Device& device, const Links& links) {
 
   // Both times are in the unit of fetching one row of a panel from the L2 cache. On an H100, a term
   // from shared memory took a third of that, for matrices of 64 to 8,192 columns.
+  constexpr double kTermsPerUnit = 3;
   const double blocks = double{1} * links.members * plan.member_blocks;
-  const double block_time = columns + links.nnz / blocks / 3;
+  const double block_time = columns + links.nnz / blocks / kTermsPerUnit;
   const double slab_time = std::ceil(blocks * layers / multiprocessors) * block_time;
   const double gather_time =
       double{1} * links.nnz * links.repeats() * packs / Layout::kPanelPacks / multiprocessors;
   // A block with most of its groups idle would be slower than this estimate says.
-  plan.pays =
-      slab_time < gather_time && links.member_rows >= Layout::kGroups && links.nnz <= INT32_MAX;
+  if (slab_time >= gather_time || links.member_rows < Layout::kGroups) return std::nullopt;
+  if (links.nnz > INT32_MAX) return std::nullopt;  // SlabRow counts entries in 32 bits.
+  plan.most_block_entries = std::min<double>((gather_time - columns) * kTermsPerUnit, links.nnz);
   return plan;
 }
 
-// Writes all of R. The rows of C and R must be aligned packs.
+// Writes all of R if the verdict suits slabs, and otherwise nothing. The rows of C and R must be
+// aligned packs.
 template <typename T>
 void GatherFromSlabs(const Device& device, const Links& links, const SlabPlan& plan,
-                     const T* values, const T* c, T* r) {
+                     const RowAnalysis& analysis, const T* values, const T* c, T* r) {
   using Layout = SlabLayout<T>;
   const int shared_bytes = 2 * plan.slab_rows * Layout::kPanelPacks * kMaxPackBytes;
   const Grid grid{int64_t{links.members} * plan.member_blocks, Layout::kThreads, shared_bytes,
                   int64_t{plan.panels} * links.repeats()};
-  Launch(device, SlabGatherKernel<T>, grid, links, plan, values, c, r);
+  Launch(device, SlabGatherKernel<T>, grid, links, plan, analysis, values, c, r);
 }
 
 }  // namespace tf_csr_ops::cuda

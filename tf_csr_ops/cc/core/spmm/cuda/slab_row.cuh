@@ -24,8 +24,9 @@ struct SlabLayout {
   // and weigh less with more packs. But a block then has fewer rows, and copies more. With a
   // tenth stored, 2 packs were 10% slower, and 8 packs 3%.
   static constexpr int kPacks = 4;
-  // The most rows of S that a group takes: as many as have their sums in 64 registers.
-  static constexpr int kRows = 64 * 4 / (kPacks * sizeof(Sums));
+  // The most rows of S that a group takes: as many as have their sums in half of the registers.
+  static constexpr int kSumRegisters = 64;
+  static constexpr int kRows = kSumRegisters * sizeof(uint32_t) / (kPacks * sizeof(Sums));
 
   static constexpr int kPanelPacks = kLanes * kPacks, kGroups = kThreads / kLanes;
 };
@@ -40,15 +41,9 @@ class SlabRow {
   using Sums = typename Layout::Sums;
   using S = Sum<T>;
 
-  // A row whose pointers are bad has no entries, and poison as its sums.
   __device__ void Start(const Links& links, const T* values, int32_t tall_row, bool exists) {
-    const uint64_t begin = exists ? links.row_pointers[tall_row] : 0;
-    const uint64_t end = exists ? links.row_pointers[tall_row + 1] : 0;
-    const bool is_in_order = begin <= end && end <= static_cast<uint64_t>(links.nnz);
-    next_ = is_in_order ? begin : 0;
-    end_ = is_in_order ? end : 0;
-#pragma unroll
-    for (Sums& sums : sums_) sums = is_in_order ? Sums{} : Poison<Sums>();
+    next_ = exists ? links.row_pointers[tall_row] : 0;
+    end_ = exists ? links.row_pointers[tall_row + 1] : 0;
     LoadNextEntries(links, values);
   }
 
@@ -115,7 +110,7 @@ class SlabRow {
   uint32_t next_, end_;  // The entries that are left.
   uint32_t col_;
   T value_;
-  Sums sums_[Layout::kPacks];
+  Sums sums_[Layout::kPacks] = {};
 };
 
 }  // namespace tf_csr_ops::cuda

@@ -1,34 +1,29 @@
-// SpMM on the GPU. This file chooses between gathering, from global memory or from slabs,
+// SpMM on the GPU. This file chooses between gathering,
 // scattering with atomics, and transposing S so that a scatter becomes a gather.
+#include <algorithm>
+
 #include "tf_csr_ops/cc/core/device/wide_sums.h"
 #include "tf_csr_ops/cc/core/format/format.h"
 #include "tf_csr_ops/cc/core/spmm/cuda/gather.cuh"
 #include "tf_csr_ops/cc/core/spmm/cuda/scatter.cuh"
-#include "tf_csr_ops/cc/core/spmm/cuda/slab_gather.cuh"
 #include "tf_csr_ops/cc/core/spmm/scatter_as_gather.h"
 #include "tf_csr_ops/cc/core/spmm/spmm.h"
 
 namespace tf_csr_ops::cuda {
 namespace {
 
-template <typename Semiring, typename T, int kPackSize>
-void GatherAnyWay(const Device& device, const Links& links, const T* values, const T* c, T* r) {
-  // Slabs are compiled only for what pruned weights need, since each kernel lengthens an install.
-  if constexpr (kIsPlusTimes<Semiring> && !kIsComplex<T> && kPackSize > 1) {
-    const SlabPlan plan = PlanSlabs<T>(device, links);
-    if (plan.pays) return GatherFromSlabs(device, links, plan, values, c, r);
-  }
-  GatherRows<Semiring, T, kPackSize>(device, links, values, c, r);
-}
-
-// Whether transposing S and gathering should be faster than atomics. Both costs are in the bytes
-// that atomics would have to add, to fall behind a gather by as much. On an H100, a transposition
-// took 55 microseconds, and as many again for each million entries.
+// Whether to transpose S and gather, where atomics would do too.
 template <typename T>
-bool TransposingPays(const Links& links) {
-  constexpr double kFixedCost = 180e6, kCostOfEntry = 180;
-  const double bytes_of_entry = double{1} * links.repeats() * links.width * sizeof(Sum<T>);
-  return links.nnz * bytes_of_entry > kFixedCost + links.nnz * kCostOfEntry;
+bool TransposingPays(const Links& links, const Shape& b, const Shape& result) {
+  // On an H100, atomics fell a microsecond behind a gather for each 3.3 MB that they added. A
+  // transposition took 55 microseconds, and as many again for each million entries.
+  const double added_bytes = double{1} * links.nnz * links.repeats() * links.width * sizeof(Sum<T>);
+  if (added_bytes / 3.3e6 < 55 + 55e-6 * links.nnz) return false;
+  // Atomics need no scratch, so a program that has room for them must not run out of memory here.
+  constexpr double kScratchPerEntry = 28 + sizeof(T), kAlwaysAffordable = 1 << 30;
+  const double dense_bytes =
+      (double{1} * b.tall_rows() + result.tall_rows()) * links.width * sizeof(T);
+  return links.nnz * kScratchPerEntry <= std::max(dense_bytes, kAlwaysAffordable);
 }
 
 template <typename Semiring, typename T>
@@ -49,14 +44,15 @@ void SpmmAs(const Device& device, const UncheckedCsr& a, const DenseInput& b,
   // A sum over a batch keeps to atomics if it may, since S would have to be repeated as well.
   const int64_t members = int64_t{a.shape.members()} * links.repeats();
   const bool only_transposes = options.transpose_a && result.shape.members() == members;
-  if (!gathers && (options.deterministic || (only_transposes && TransposingPays<T>(links)))) {
+  if (!gathers && (options.deterministic ||
+                   (only_transposes && TransposingPays<T>(links, b.shape, result.shape)))) {
     return ScatterAsGather(device, a, b, options, result);
   }
   VisitPackSize<T>(links.width, {from, to}, [&](auto pack_size) {
     constexpr int kPackSize = decltype(pack_size)::value;
     if (gathers) {
-      return GatherAnyWay<Semiring, T, kPackSize>(device, links, static_cast<const T*>(a.values),
-                                                  from, to);
+      return GatherRows<Semiring, T, kPackSize>(device, links, static_cast<const T*>(a.values),
+                                                from, to);
     }
     SumInto(device, to, size, [&](Sum<T>* sums) {
       ScatterRows<T, kPackSize>(device, a, links, options.transpose_a, from, sums);

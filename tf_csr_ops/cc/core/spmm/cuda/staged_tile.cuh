@@ -19,7 +19,7 @@ inline constexpr int32_t kSumGoesOn = -1;      // Nowhere yet: the next entry is
 inline constexpr int32_t kPartBeforeCut = -2;  // To scratch: the row goes on in the next tile.
 inline constexpr int32_t kLastPart = -3;       // To scratch: the row began in an earlier tile.
 
-// A burst is four consecutive entries, whose rows of C a lane loads together.
+// The entries of one burst (device/cuda/bursts.cuh).
 template <typename S>
 struct StagedBurst {
   Pack<uint32_t, kBurstSize> c_rows;  // Tall rows of C.

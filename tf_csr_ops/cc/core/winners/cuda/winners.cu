@@ -20,7 +20,7 @@ namespace {
 
 // A larger block holds its registers until its slowest warp is done, and smaller ones take longer
 // to schedule.
-constexpr int kOfferThreads = 128;
+constexpr int kThreads = 128;
 
 // For each of a pack of a row's results, the first of `entries` whose term equals it. `linked` is
 // that pack in the first row of B.
@@ -59,9 +59,9 @@ __device__ Pack<int32_t, kPackSize> FirstWinners(const SpmmTerms<T>& terms, Entr
 // A group of lanes takes one panel of B's columns for `share` consecutive entries of A, so a long
 // row is spread over many groups. Each layer of the grid takes one panel in one repeat.
 template <typename Semiring, typename T, int kPackSize>
-__global__ void __launch_bounds__(kOfferThreads, ResidentBlocks(8, kOfferThreads))
-    OfferEntriesKernel(const __grid_constant__ SpmmTerms<T> terms, RowFinder row_of, int64_t nnz,
-                       LaneGroups groups, uint32_t panels, int share, int32_t* in_a) {
+__global__ void __launch_bounds__(kThreads, ResidentBlocks(8, kThreads))
+    FindWinnersKernel(const __grid_constant__ SpmmTerms<T> terms, RowFinder row_of, int64_t nnz,
+                      LaneGroups groups, uint32_t panels, int share, int32_t* in_a) {
   const uint32_t repeat = GridLayer() / panels;
   const int64_t column = (GridLayer() % panels * groups.lanes() + groups.rank()) * kPackSize;
   if (repeat >= terms.pairing.repeats() || column >= terms.width) return;
@@ -156,9 +156,8 @@ void SpmmWinners(const Device& device, const CanonicalCsr& a, const DenseInput& 
       const LaneGroups groups(packs, 1, kWarpSize);
       const int64_t panels = CeilDiv<int64_t>(packs, groups.lanes());
       const int64_t threads = CeilDiv<int64_t>(a.nnz, share) * groups.lanes();
-      Launch(device, OfferEntriesKernel<decltype(semiring), T, decltype(pack_size)::value>,
-             {CeilDiv<int64_t>(threads, kOfferThreads), kOfferThreads, 0,
-              panels * terms.pairing.repeats()},
+      Launch(device, FindWinnersKernel<decltype(semiring), T, decltype(pack_size)::value>,
+             {CeilDiv<int64_t>(threads, kThreads), kThreads, 0, panels * terms.pairing.repeats()},
              terms, RowFinder{a.row_pointers.get(), tile_rows.get()}, a.nnz, groups, panels, share,
              winners.in_a);
     });
