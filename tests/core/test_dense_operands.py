@@ -1,5 +1,7 @@
 """What TensorFlow cannot reach: narrower vector registers, and arrays that are not aligned."""
 
+from itertools import pairwise
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,13 +10,6 @@ from oracle import assert_exact, random_batch, small_integers
 from tf_csr_ops import _native
 
 DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.complex64, np.complex128]
-
-
-@pytest.fixture(params=[16, 32, 64])
-def vector_bytes(request):
-    if request.param > _native.VECTOR_BYTES:
-        pytest.skip(f"this processor has no vectors of {request.param} bytes")
-    return request.param
 
 
 def check_products(core, dtype, **options):
@@ -66,6 +61,32 @@ def test_a_single_nan_is_kept_wherever_it_lies(dtype, vector_bytes, semiring, re
             options = {"semiring": semiring, "vector_bytes": vector_bytes}
             result = _native.prepare("TfCsrSpmm", a=m, b=b, **options)()
             np.testing.assert_array_equal(result[0], reduce(combine(a.T, b), axis=0))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("semiring", "combine"), [("max_times", np.multiply), ("min_plus", np.add)]
+)
+def test_the_first_winner_is_found(cpu_core, dtype, vector_bytes, semiring, combine):
+    """Small integers make many ties. NumPy too takes the first of them, or the first NaN."""
+    rng = np.random.default_rng(0)
+    batch = random_batch(rng, (20, 70), [0, *rng.integers(30, size=19)])
+    batch = batch.with_values(small_integers(rng, batch.tall.nnz, dtype))
+    _, pointers, cols, values = a = cpu_core.parts(batch, dtype)
+    choose = np.argmax if semiring == "max_times" else np.argmin
+    for width in 1, 3, 5, 19, 64, 70, 150:
+        b = small_integers(rng, (70, width), dtype)
+        b[rng.random(b.shape) < 0.02] = np.nan
+        inputs = {"a": a, "b": b, "semiring": semiring, "vector_bytes": vector_bytes}
+        product = _native.prepare("TfCsrSpmm", **inputs)()
+        in_a, in_b = _native.prepare("TfCsrSpmmWinners", product=product, **inputs)()
+        for row, (begin, end) in enumerate(pairwise(pointers)):
+            if begin == end:
+                assert {*in_a[row], *in_b[row]} == {2**31 - 1}
+                continue
+            entries = begin + choose(combine(values[begin:end, None], b[cols[begin:end]]), axis=0)
+            np.testing.assert_array_equal(in_a[row], entries)
+            np.testing.assert_array_equal(in_b[row], cols[entries] * width + np.arange(width))
 
 
 @pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype is not ml_dtypes.bfloat16])

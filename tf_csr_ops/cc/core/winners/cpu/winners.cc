@@ -6,6 +6,7 @@
 
 #include "tf_csr_ops/cc/core/device/cpu/entries.h"
 #include "tf_csr_ops/cc/core/device/cpu/simd.h"
+#include "tf_csr_ops/cc/core/winners/cpu/row_winners.h"
 #include "tf_csr_ops/cc/core/winners/instantiate.h"
 #include "tf_csr_ops/cc/core/winners/is_winner.h"
 #include "tf_csr_ops/cc/core/winners/spmm_terms.h"
@@ -17,33 +18,13 @@ TF_CSR_INSTANTIATE_WINNERS(cpu::Device);
 namespace cpu {
 namespace {
 
-// How far ahead rows of B are prefetched, since the hardware cannot foresee them. With less, a row
-// would not arrive in time. With more, fewer of a short row's entries would have been prefetched.
-constexpr int kRowsAhead = 3;
-constexpr int kLineBytes = 64;
-
-// Goes through the row's entries from the last to the first, and each winner overwrites the one
-// before it. So the lowest k stays, and the loop over the width needs no branch.
-template <typename Semiring, typename T>
-void FindRowWinners(const SpmmTerms<T> terms, int32_t tall_row, int32_t repeat, Winners winners) {
+template <typename Semiring, int kBytes, typename T>
+void WriteRowWinners(const SpmmTerms<T> terms, int64_t nnz, int32_t tall_row, int32_t repeat,
+                     Winners winners) {
   const auto starts = terms.StartsOf(tall_row, repeat);
-  const EntryRange entries = terms.a.Row(tall_row);
   const int32_t width = terms.width;
-  const T* results = terms.product + starts.in_product;
   int32_t* __restrict in_a = winners.in_a + starts.in_product;
-  std::fill_n(in_a, width, kNoWinner);
-  for (int32_t entry = entries.end - 1; entry >= entries.begin; --entry) {
-    const T scale = terms.a.values[entry];
-    const T* linked = terms.b + starts.in_b + terms.a.cols[entry] * terms.width;
-    const T* upcoming =
-        terms.b + starts.in_b +
-        terms.a.cols[std::max<int64_t>(entry - kRowsAhead, entries.begin)] * terms.width;
-    for (int64_t j = 0; j < width; j += kLineBytes / sizeof(T)) __builtin_prefetch(upcoming + j);
-    for (int32_t j = 0; j < width; ++j) {
-      const int32_t so_far = in_a[j];
-      in_a[j] = IsWinner(Semiring::Combine(scale, linked[j]), results[j]) ? entry : so_far;
-    }
-  }
+  FindRowWinners<Semiring, kBytes>(terms, nnz, terms.a.Row(tall_row), starts, in_a);
   if (!winners.in_b) return;
   int32_t* __restrict in_b = winners.in_b + starts.in_product;
   for (int32_t j = 0; j < width; ++j) {
@@ -62,11 +43,11 @@ void FindAllWinners(const Device& device, const Csr& a, const SpmmTerms<T>& term
       device.TaskCount((a.nnz + rows) * repeats * (1 + terms.width / kElementsPerUnit));
   const std::vector<int32_t> starts = CutRows(a.row_pointers.get(), rows, a.nnz, tasks);
   device.RunTasks(tasks, [&](int64_t task, int) {
-    VisitVectorBytes(device.vector_bytes(), [&](auto bytes) {
+    VisitRegisterFor<T>(device.vector_bytes(), terms.width, [&](auto bytes) {
       Vectorized(bytes, [&] {
         for (int32_t repeat = 0; repeat < repeats; ++repeat) {
           for (int32_t row = starts[task]; row < starts[task + 1]; ++row) {
-            FindRowWinners<Semiring>(terms, row, repeat, winners);
+            WriteRowWinners<Semiring, decltype(bytes)::value>(terms, a.nnz, row, repeat, winners);
           }
         }
       });
