@@ -31,18 +31,26 @@ void FillWithIdentity(const Device& device, T* elements, int64_t count) {
   }
 }
 
-// Calls reduce(sums) on `count` sums of type Sum<T> that start from zero, and leaves the
-// outcome in `result`. The sums are `result` itself, unless they are wider than T.
-template <typename T, typename Device, typename Reduce>
-void SumInto(const Device& device, T* result, int64_t count, Reduce reduce) {
+// Calls write(sums), which must write all of `count` sums of type Sum<T>, and leaves the outcome in
+// `result`. The sums are `result` itself, unless they are wider than T.
+template <typename T, typename Device, typename Write>
+void WriteSums(const Device& device, T* result, int64_t count, Write write) {
   if constexpr (std::is_same_v<T, Sum<T>>) {
-    device.Zero(result, count * sizeof(T));
-    reduce(result);
+    write(result);
   } else {
     const auto sums = Allocate<Sum<T>>(device.allocator(), count);
-    SumInto(device, sums.get(), count, reduce);
+    write(sums.get());
     Convert(device, sums.get(), count, result);
   }
+}
+
+// The same for a reduce(sums) that needs the sums to start from zero.
+template <typename T, typename Device, typename Reduce>
+void SumInto(const Device& device, T* result, int64_t count, Reduce reduce) {
+  WriteSums(device, result, count, [&](Sum<T>* sums) {
+    device.Zero(sums, count * sizeof(Sum<T>));
+    reduce(sums);
+  });
 }
 
 }  // namespace tf_csr_ops

@@ -162,7 +162,7 @@ inline std::vector<int64_t> CutScatteredRows(const Links& links, int64_t c_rows,
   return starts;
 }
 
-// Adds all terms to C, which has `c_rows` tall rows.
+// Writes all of C, which has `c_rows` tall rows.
 template <typename T>
 void ScatterRows(const Device& device, const CheckedLinks& links, const T* values, const T* r,
                  Sum<T>* c, int64_t c_rows) {
@@ -174,7 +174,10 @@ void ScatterRows(const Device& device, const CheckedLinks& links, const T* value
       std::min<int64_t>({device.threads(), kMaxTasksPerMember * (c_rows / links.columns),
                          device.TaskCount(links.Work(sizeof(T)) * links.repeats())});
   const std::vector<int64_t> starts = CutScatteredRows(links, c_rows, tasks);
+  PreferHugePages(c, c_rows * width * sizeof(Sum<T>));
   device.RunTasks(tasks, [&](int64_t task, int) {
+    // The owner clears its range, which brings that into its own cache.
+    std::fill(c + starts[task] * width, c + starts[task + 1] * width, Sum<T>{});
     const auto add_member = [&](int32_t begin, int32_t end, Links::Offsets offsets) {
       const auto col_at = [&](int64_t c_row) -> uint32_t {
         return std::clamp<int64_t>(c_row - offsets.c, 0, links.columns);

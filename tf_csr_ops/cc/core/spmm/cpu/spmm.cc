@@ -29,14 +29,17 @@ void SpmmAs(const Device& device, const UncheckedCsr& a, const DenseInput& b,
     PreferHugePages(to, size * sizeof(T));
     return GatherRows<Semiring>(device, links, values, from, to);
   }
-  const bool is_narrow = links.width * int64_t{sizeof(Sum<T>)} <= kMaxScatteredRowBytes;
-  if (links.width > 1 && !(options.transpose_a && is_narrow)) {
-    return ScatterAsGather(device, a, b, options, result);
+  if (links.width == 1) {
+    return SumInto(device, to, size, [&](Sum<T>* sums) {
+      ScatterElements(links, values, options.transpose_a, from, sums);
+    });
   }
-  SumInto(device, to, size, [&](Sum<T>* sums) {
-    if (links.width == 1) return ScatterElements(links, values, options.transpose_a, from, sums);
-    ScatterRows(device, links, values, from, sums, result.shape.tall_rows());
-  });
+  if (options.transpose_a && links.width * int64_t{sizeof(Sum<T>)} <= kMaxScatteredRowBytes) {
+    return WriteSums(device, to, size, [&](Sum<T>* sums) {
+      ScatterRows(device, links, values, from, sums, result.shape.tall_rows());
+    });
+  }
+  ScatterAsGather(device, a, b, options, result);
 }
 
 }  // namespace
