@@ -1,6 +1,7 @@
 // Attention on the CPU. This file deals out the two steps of ../pieces.h to the threads, each of
 // which has a RowSummer. Results have the same bits for any number of threads.
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/attention/cpu/row_summer.h"
@@ -32,7 +33,15 @@ void RunPass(const Device& device, const Pass& pass) {
   if (walk.tall_rows() == 0) return;
   const int64_t repeats = walk.repeats(), tiles = walk.tiles();
   const int64_t tasks = device.TaskCount(WorkOf(pass));
-  const Summer fresh(device, pass);
+  // Each thread makes its own summer. Its many small arrays then come from that thread's heap, and
+  // share no cache lines with those of another thread.
+  std::vector<std::unique_ptr<Summer>> summers(device.threads());
+  const auto run_tasks = [&](int64_t count, auto run) {
+    device.RunTasks(count, [&](int64_t task, int worker) {
+      if (!summers[worker]) summers[worker] = std::make_unique<Summer>(device, pass);
+      run(*summers[worker], task);
+    });
+  };
 
   std::vector<int64_t> tiles_with_pieces;
   for (int64_t tile = 0; tile < tiles; ++tile) {
@@ -40,20 +49,19 @@ void RunPass(const Device& device, const Pass& pass) {
   }
   std::vector<Sums> pieces(tiles_with_pieces.empty() ? 0 : repeats * tiles);
   if (!pieces.empty()) {
-    RunTasksWith(device, repeats * tiles_with_pieces.size(), fresh,
-                 [&](Summer& summer, int64_t task) {
-                   const int64_t repeat = task % repeats, tile = tiles_with_pieces[task / repeats];
-                   const Walk::Run piece = walk.PieceIn(tile);
-                   Sums& sums = pieces[repeat * tiles + tile] = summer.NewSums();
-                   summer.SumEntries(walk.PlaceOf(piece.tall_row, repeat), piece.entries, sums);
-                 });
+    run_tasks(repeats * tiles_with_pieces.size(), [&](Summer& summer, int64_t task) {
+      const int64_t repeat = task % repeats, tile = tiles_with_pieces[task / repeats];
+      const Walk::Run piece = walk.PieceIn(tile);
+      Sums& sums = pieces[repeat * tiles + tile] = summer.NewSums();
+      summer.SumEntries(walk.PlaceOf(piece.tall_row, repeat), piece.entries, sums);
+    });
   }
 
   // Tasks divide the repeats among them, and also the rows if repeats are too few.
   const int64_t repeat_parts = std::min(tasks, repeats), row_parts = CeilDiv(tasks, repeat_parts);
   const std::vector<int32_t> starts =
       CutRows(walk.row_pointers(), walk.tall_rows(), walk.nnz(), row_parts);
-  RunTasksWith(device, repeat_parts * row_parts, fresh, [&](Summer& summer, int64_t task) {
+  run_tasks(repeat_parts * row_parts, [&](Summer& summer, int64_t task) {
     const int64_t repeat_part = task / row_parts, row_part = task % row_parts;
     Sums sums = summer.NewSums();
     for (int64_t repeat = PartStart(repeats, repeat_part, repeat_parts);
