@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <vector>
 
 #include "tf_csr_ops/cc/core/attention/cpu/row_list.h"
@@ -72,9 +71,11 @@ class CellDots {
           SimdRegister<S, kBytes> sums[kTileCells];
           self.MultiplyTile<kBytes, kHeads>(own, others.rows + first, others.upcoming + first, head,
                                             sums);
-          const auto totals = TotalsOf<kTileCells>(sums);
+          S totals[std::max<int>(kTileCells, kBytes / sizeof(S))];
+          StoreTotals<kTileCells>(sums, totals);
           for (int i = 0; i < kRows; ++i) {
-            std::memcpy(dots + (first + i) * heads + head, &totals[i * kHeads], kHeads * sizeof(S));
+            S* to = dots + (first + i) * heads + head;
+            for (int k = 0; k < kHeads; ++k) to[k] = totals[i * kHeads + k];
           }
         }
       }
@@ -104,6 +105,7 @@ class CellDots {
 #pragma GCC unroll 8
       for (int cell = 0; cell < kTileCells; ++cell) {
         const int64_t head = first_head + cell % kHeads, at = rest_offsets_[head];
+        __builtin_prefetch(upcoming[cell / kHeads] + at);
         Register products;
         products.MultiplyAdd(Register::Load(own + at), Register::Load(rows[cell / kHeads] + at));
         sums[cell] += products.Masked(&rest_masks_[head * kSize]);

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -83,6 +82,12 @@ void Broadcast(Real value, Vector& to) {
   to = value - Vector{};  // Adding zero instead would turn -0 into +0.
 }
 
+// `evens` is {0, 2, 4, ...}.
+template <typename Vector, typename Positions>
+void PairSums(const Vector& x, const Vector& y, const Positions& evens, Vector& sums) {
+  sums = __builtin_shuffle(x, y, evens) + __builtin_shuffle(x, y, evens + 1);
+}
+
 // Loads 16-bit values as floats.
 template <typename Narrow, typename Vector>
 void Widen(const Narrow* from, Vector& to) {
@@ -132,6 +137,20 @@ using Doubles8 = VectorOf<double, 64>::Type;
 [[gnu::target("avx2")]] inline void Broadcast(double x, Doubles4& to) { to = _mm256_set1_pd(x); }
 [[gnu::target("avx512f")]] inline void Broadcast(float x, Floats16& to) { to = _mm512_set1_ps(x); }
 [[gnu::target("avx512f")]] inline void Broadcast(double x, Doubles8& to) { to = _mm512_set1_pd(x); }
+
+// AVX2 has no shuffle across two whole registers, so the generic PairSums would take seven
+// instructions. These add within the halves of the registers, and then put the quarters in order.
+template <typename Positions>
+[[gnu::target("avx2")]] void PairSums(const Floats8& x, const Floats8& y, const Positions&,
+                                      Floats8& sums) {
+  const Floats8 in_halves = _mm256_shuffle_ps(x, y, 0x88) + _mm256_shuffle_ps(x, y, 0xdd);
+  sums = Floats8(_mm256_permute4x64_pd(Doubles4(in_halves), 0xd8));
+}
+template <typename Positions>
+[[gnu::target("avx2")]] void PairSums(const Doubles4& x, const Doubles4& y, const Positions&,
+                                      Doubles4& sums) {
+  sums = _mm256_permute4x64_pd(_mm256_unpacklo_pd(x, y) + _mm256_unpackhi_pd(x, y), 0xd8);
+}
 
 [[gnu::target("f16c")]] inline void Widen(const Float16* from, Floats8& to) {
   to = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
@@ -221,8 +240,7 @@ class SimdRegister {
   // The sums of adjacent pairs of elements: those of x, and then those of y. S must be real.
   static SimdRegister PairSums(const SimdRegister& x, const SimdRegister& y) {
     SimdRegister sums;
-    sums.reals_ = __builtin_shuffle(x.reals_, y.reals_, 2 * Positions()) +
-                  __builtin_shuffle(x.reals_, y.reals_, 2 * Positions() + 1);
+    simd::PairSums(x.reals_, y.reals_, PositionVector(2 * Positions()), sums.reals_);
     return sums;
   }
 
@@ -348,30 +366,24 @@ class SimdRegister<S, kBytes, /*kIsScalar=*/true> {
   S sum_ = {};
 };
 
-// The total of each of kCount registers, which takes fewer instructions than asking each for its
-// own. kCount is a power of two, S must be real, and the registers are overwritten. A total has the
-// same bits for any kCount and any place among the registers.
-template <int kCount, typename S, int kBytes>
-std::array<S, kCount> TotalsOf(SimdRegister<S, kBytes>* sums) {
+// Writes the total of each run of kRun elements in kCount registers, which it overwrites. That
+// takes fewer instructions than asking each register for its own. It writes whole registers, so
+// `totals` needs room for at least one. A total has the same bits for any kCount and any place
+// among the registers. kCount is a power of two, and S must be real.
+template <int kCount, typename S, int kBytes, int kRun = SimdRegister<S, kBytes>::kSize>
+void StoreTotals(SimdRegister<S, kBytes>* sums, S* totals) {
   using Register = SimdRegister<S, kBytes>;
-  constexpr int kSize = Register::kSize;
-  if constexpr (kSize > 1) {
-    // Each round halves the elements that belong to one total, and the registers that hold them.
+  if constexpr (kRun > 1) {
+    constexpr int kPairs = (kCount + 1) / 2;
 #pragma GCC unroll 4
-    for (int packed = 1; packed < kSize; packed *= 2) {
-      const int last = std::max(kCount / packed, 1) - 1;
-#pragma GCC unroll 8
-      for (int i = 0; i <= last; i += 2) {
-        sums[i / 2] = Register::PairSums(sums[i], sums[std::min(i + 1, last)]);
-      }
+    for (int i = 0; i < kPairs; ++i) {
+      sums[i] = Register::PairSums(sums[2 * i], sums[std::min(2 * i + 1, kCount - 1)]);
     }
-  }
-  S elements[std::max(kCount, kSize)];
+    StoreTotals<kPairs, S, kBytes, kRun / 2>(sums, totals);
+  } else {
 #pragma GCC unroll 8
-  for (int i = 0; i < kCount; i += kSize) sums[i / kSize].Store(elements + i);
-  std::array<S, kCount> totals;
-  std::memcpy(totals.data(), elements, sizeof(totals));
-  return totals;
+    for (int i = 0; i < kCount; ++i) sums[i].Store(totals + i * Register::kSize);
+  }
 }
 
 // Makes each sum the reduction of no terms.

@@ -136,7 +136,8 @@ class SegmentedSpmv {
 
   template <int kCount>
   void WriteTotals(Register* sums, int32_t first_row) const {
-    const auto totals = TotalsOf<kCount>(sums);
+    S totals[std::max(kCount, Register::kSize)];
+    StoreTotals<kCount>(sums, totals);
     T* to = range_.r + (first_row - range_.begin);
     for (int i = 0; i < kCount; ++i) to[i] = T(totals[i]);
   }
