@@ -96,7 +96,7 @@ def test_the_choice(size, density, rows, expected):
 
 
 def test_the_choice_depends_on_the_device_and_on_gradients(device):
-    assert multiplies_densely(built(1024, 1024, 0.06), 1024) == (device == "GPU")
+    assert multiplies_densely(built(1024, 1024, 0.12), 1024) == (device == "GPU")
     layer = built(1024, 1024, 0.5)
     with tf.GradientTape():
         assert multiplies_densely(layer, 1) == (device == "CPU")

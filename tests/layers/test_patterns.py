@@ -176,6 +176,7 @@ UNDER_A_STRATEGY = """
     os.environ.pop("TF_FORCE_GPU_ALLOW_GROWTH")
     import keras, numpy as np, pytest, tensorflow as tf, tf_csr_ops as csr
     kind, path = sys.argv[1:]
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     if path == "sparse":  # So small a layer chooses the dense path.
         csr.layers.SparseDense._forced_dense_path = False
     part = tf.config.LogicalDeviceConfiguration(256 if kind == "GPU" else None)

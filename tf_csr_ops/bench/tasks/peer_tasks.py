@@ -7,7 +7,7 @@ from typing import Any
 import scipy.sparse as sp
 
 from tf_csr_ops.bench.tasks.task import ProductTask, fastest
-from tf_csr_ops.bench.vendors import mkl
+from tf_csr_ops.bench.vendors import cusparse, mkl
 from tf_csr_ops.bench.workloads.case import Case, sorted_product
 
 
@@ -117,6 +117,8 @@ class CuPy(_Peer):
     def __init__(self, case: Case, device: str) -> None:
         import cupy
 
+        # CuPy's product does not do this itself, and an earlier task's stream may be gone.
+        cusparse.use_current_stream()
         self._stream = cupy.cuda.get_current_stream()
         self._pool = cupy.get_default_memory_pool()
         super().__init__(case, device)

@@ -39,7 +39,8 @@ def _call(name: str, *arguments: Any) -> None:
         raise RuntimeError(f"cusparse{name} returned status {status}")
 
 
-def _use_current_stream() -> None:
+def use_current_stream() -> None:
+    """CuPy's cuSPARSE handle otherwise keeps the stream of its last call."""
     import cupy
 
     _call("SetStream", _handle(), ctypes.c_void_p(cupy.cuda.get_current_stream().ptr))
@@ -84,7 +85,7 @@ class _Operand:
 def _prepare(name: str, flags: tuple[int, ...], a: Any, b: Any, c: Any, algorithm: int) -> Call:
     import cupy
 
-    _use_current_stream()
+    use_current_stream()
     result = _Operand(c)
     operands = _ONE, _Operand(a), _Operand(b), _ZERO, result
     arguments = _handle(), *flags, *operands, _FLOAT32, algorithm
@@ -96,7 +97,7 @@ def _prepare(name: str, flags: tuple[int, ...], a: Any, b: Any, c: Any, algorith
 
     def call() -> Any:
         values = cupy.empty(shape, np.float32)
-        _use_current_stream()
+        use_current_stream()
         _call(set_values, result, _address(values))
         _call(name, *arguments, _address(workspace))
         return values
