@@ -26,6 +26,12 @@ class Core:
 
 
 @pytest.fixture
+def rng():
+    """`make sanitize` runs this folder without tests/conftest.py, which imports TensorFlow."""
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
 def cpu_core():
     return Core(np)
 
