@@ -1,5 +1,5 @@
 // A libFuzzer target for the checks and the CPU kernels. Each operation must reject a matrix that
-// is not sound, and otherwise agree exactly with a plain loop over small integers.
+// is not sound, and otherwise agree with a plain loop over small integers.
 #include <cstdlib>
 #include <optional>
 #include <thread>
@@ -8,6 +8,7 @@
 #include "tests/core/expect.h"
 #include "tests/core/fuzz_entries.h"
 #include "tests/core/fuzz_everyday.h"
+#include "tests/core/fuzz_graph_layers.h"
 #include "tests/core/fuzz_input.h"
 #include "tf_csr_ops/cc/core/device/cpu/device.h"
 #include "tf_csr_ops/cc/core/format/format.h"
@@ -241,6 +242,7 @@ void RunTrial(Choices& choices, DType dtype) {
                            [](auto closure) { std::thread(closure).detach(); },
                            std::min<int>(choices.OneOf({16, 32, 64}), cpu::WidestVectorBytes())};
   if (choices.OneIn(3)) return EverydayTrial<T>(choices, dtype, device, b).Run();
+  if (choices.OneIn(4)) return GraphLayerTrial<T>(choices, dtype, device, a).Run();
   Trial<T>(choices, dtype, device, a, b).Run();
 }
 
